@@ -1,0 +1,29 @@
+"""Writing a file so that a failure leaves what was there before."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+FilePath = str | os.PathLike[str]
+
+
+def write_atomically(path: FilePath, content: bytes) -> None:
+    """Write beside the target, then rename over it: a reader sees the old file or the new one."""
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        Path(path).write_bytes(content)  # A rename would replace the device, such as /dev/null.
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".clearwood-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,189 @@
+"""Losses of a raw score, for boosting, linear models and networks.
+
+A model produces a raw score f; `inverse_link` turns it into a mean or into probabilities. `y` has
+shape (n,). So has f, except for softmax, where it is (n, n_classes) and `y` holds class numbers.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.errors import DataError
+
+Array = NDArray[Any]
+
+
+def sigmoid(raw: Array) -> Array:
+    """1 / (1 + exp(-f)). Where exp overflows, the result is still right: 0."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-raw))
+
+
+def log_softmax(raw: Array) -> Array:
+    """f[i] - log(sum_j exp(f[j])) along the last axis."""
+    # The shift cancels out and keeps exp from overflowing (Goodfellow et al. 2016, section 4.1).
+    shifted = raw - raw.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def softmax(raw: Array) -> Array:
+    """exp(f[i]) / sum_j exp(f[j]) along the last axis."""
+    exponentials = np.exp(raw - raw.max(axis=-1, keepdims=True))
+    exponentials /= exponentials.sum(axis=-1, keepdims=True)
+    return exponentials
+
+
+def weighted_quantile(values: Array, weight: Array, quantile: float) -> float:
+    """A minimiser of the pinball loss. Where a whole interval minimises it, its middle."""
+    order = np.argsort(values)
+    cumulative = np.cumsum(weight[order])
+    goal = quantile * cumulative[-1]
+    low, high = np.searchsorted(cumulative, [goal * (1 - 1e-12), goal * (1 + 1e-12)])
+    return float(values[order[low]] / 2 + values[order[min(high, len(order) - 1)]] / 2)
+
+
+class Loss:
+    """A loss per row, and its derivatives with respect to the raw score."""
+
+    # False where the second derivative is zero on whole stretches, so that Newton's step is useless.
+    smooth: ClassVar[bool] = True
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        """The loss of each row, shape (n,)."""
+        raise NotImplementedError
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        """The gradient and the diagonal of the hessian, each shaped like `raw`."""
+        raise NotImplementedError
+
+    def best_constant(self, y: Array, weight: Array) -> float | Array:
+        """The one raw score with the least loss on all rows."""
+        return float(np.average(y, weights=weight))
+
+    def inverse_link(self, raw: Array) -> Array:
+        """The prediction that a raw score stands for."""
+        return raw
+
+
+class SquaredLoss(Loss):
+    """(f - y)² / 2."""
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        return (raw - y) ** 2 / 2
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        return raw - y, np.ones_like(raw)
+
+
+@dataclass
+class QuantileLoss(Loss):
+    """The pinball loss: q (y - f) where y is above f, and (1 - q) (f - y) where it is below."""
+
+    quantile: float
+    smooth = False
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        return (raw - y) * self.derivatives(y, raw)[0]
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        gradient = (1 - self.quantile) * (raw > y) - self.quantile * (raw < y)
+        return gradient, np.zeros_like(raw)
+
+    def best_constant(self, y: Array, weight: Array) -> float:
+        return weighted_quantile(y, weight, self.quantile)
+
+
+@dataclass
+class AbsoluteLoss(QuantileLoss):
+    """|f - y|: twice the pinball loss of the median."""
+
+    quantile: float = 0.5
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        return np.sign(raw - y), np.zeros_like(raw)
+
+
+@dataclass
+class HuberLoss(Loss):
+    """r² / 2 for a residual r within delta of 0, and delta (|r| - delta / 2) beyond."""
+
+    delta: float
+    smooth = False
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        distance = np.abs(raw - y)
+        within = np.minimum(distance, self.delta)
+        return within * (distance - within / 2)
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        residual = raw - y
+        return np.clip(residual, -self.delta, self.delta), 1.0 * (np.abs(residual) <= self.delta)
+
+    def best_constant(self, y: Array, weight: Array) -> float:
+        # One step from the median towards the optimum (Friedman 2001, section 4.4).
+        median = weighted_quantile(y, weight, 0.5)
+        step = np.average(np.clip(y - median, -self.delta, self.delta), weights=weight)
+        return median + float(step)
+
+
+class PoissonLoss(Loss):
+    """Half the Poisson deviance of the mean exp(f): exp(f) - y - y (f - log y)."""
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        return np.exp(raw) - y - y * (raw - np.log(np.where(y > 0, y, 1)))
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        mean = np.exp(raw)
+        return mean - y, mean
+
+    def best_constant(self, y: Array, weight: Array) -> float:
+        if y.min() < 0 or y.max() == 0:
+            raise DataError("The Poisson loss needs targets of 0 or more, and not all of them 0.")
+        return float(np.log(np.average(y, weights=weight)))
+
+    def inverse_link(self, raw: Array) -> Array:
+        return np.exp(raw)
+
+
+class LogisticLoss(Loss):
+    """log(1 + exp(f)) - y f, for y of 0 or 1 and the log-odds f."""
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        # In this form exp never sees a positive number.
+        return np.maximum(raw, 0) - y * raw + np.log1p(np.exp(-np.abs(raw)))
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        probability = sigmoid(raw)
+        return probability - y, probability * (1 - probability)
+
+    def best_constant(self, y: Array, weight: Array) -> float:
+        share = np.clip(np.average(y, weights=weight), 1e-15, 1 - 1e-15)
+        return float(np.log(share / (1 - share)))
+
+    def inverse_link(self, raw: Array) -> Array:
+        return sigmoid(raw)
+
+
+@dataclass
+class SoftmaxLoss(Loss):
+    """The cross-entropy -log softmax(f)[y]."""
+
+    n_classes: int
+
+    def __call__(self, y: Array, raw: Array) -> Array:
+        return -log_softmax(raw)[np.arange(len(y)), y]
+
+    def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
+        gradient = softmax(raw)
+        hessian = gradient * (1 - gradient)
+        gradient[np.arange(len(y)), y] -= 1
+        return gradient, hessian
+
+    def best_constant(self, y: Array, weight: Array) -> Array:
+        shares = np.bincount(y, weight, self.n_classes) / weight.sum()
+        return np.log(np.maximum(shares, 1e-15))
+
+    def inverse_link(self, raw: Array) -> Array:
+        return softmax(raw)
