@@ -1,0 +1,362 @@
+"""The estimator contract: scikit-learn's conventions, without importing it."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._checks import check_number, suggest
+from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
+from clearwood.table.encode import Source, encode, learn_schema
+from clearwood.table.schema import Category, Schema
+from clearwood.table.targets import class_labels, numeric_targets, row_weights, target_matrix
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class BaseEstimator:
+    """Subclass this and write `fit` and `predict` to get a model that every tool accepts.
+
+    `__init__` stores each of its arguments under the same name and does nothing else. What `fit`
+    learns goes into attributes that end in an underscore.
+    """
+
+    # "classification", "regression" or "clustering". If None, tools tell it from the target.
+    task: ClassVar[str | None] = None
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        return {
+            parameter.name: parameter.default
+            for parameter in parameters
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings by name; if `deep`, those of inner models too, as `inner__setting`."""
+        settings = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(settings.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                settings |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings. They take effect at the next `fit`."""
+        known = self._defaults()
+        for key in sorted(settings, key=len):
+            name, _, inner = key.partition("__")
+            if name not in known:
+                raise ParameterError(
+                    f"{type(self).__name__} has no parameter {name!r}. {suggest(name, known)}"
+                )
+            if inner:
+                getattr(self, name).set_params(**{inner: settings[key]})
+            else:
+                setattr(self, name, settings[key])
+        return self
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={value.__name__ if inspect.isroutine(value) else repr(value)}"
+            for name, default in self._defaults().items()
+            if repr(value := getattr(self, name)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils  # Only scikit-learn calls this, so it is loaded already.
+
+        kinds = {"classification": "classifier", "regression": "regressor"}
+        kind = "clusterer" if self.task == "clustering" else kinds.get(self.task or "")
+        return utils.Tags(
+            estimator_type=kind,
+            target_tags=utils.TargetTags(required=self.task in kinds),
+            classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
+            regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
+            transformer_tags=utils.TransformerTags() if hasattr(self, "transform") else None,
+        )
+
+
+def clone(model: Any, **changes: Any) -> Any:
+    """An unfitted model with the same settings, but for `changes`."""
+    if not hasattr(model, "get_params"):
+        return copy.deepcopy(model)
+    settings = {
+        name: value if inspect.isroutine(value) else clone(value)
+        for name, value in model.get_params(deep=False).items()
+    }
+    return type(model)(**{**settings, **changes})
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Make `fit` start afresh, and leave the model as it was if it fails or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        before = vars(self)
+        self.__dict__ = {name: value for name, value in before.items() if not name.endswith("_")}
+        try:
+            return fit(self, *arguments, **keywords)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+class Rows(NamedTuple):
+    """Encoded rows of positive weight.
+
+    X: (n, n_features). y: class numbers or targets, (n,), or (n, n_outputs) for a model that takes
+    several outputs. weight: (n,). kept: which of the caller's rows these are; None for all.
+    """
+
+    X: NDArray[np.float64]
+    y: NDArray[Any]
+    weight: NDArray[np.float64]
+    kept: NDArray[np.intp] | None = None
+
+    def take(self, rows: Any) -> "Rows":
+        kept = np.arange(len(self.X)) if self.kept is None else self.kept
+        return Rows(self.X[rows], self.y[rows], self.weight[rows], kept[rows])
+
+
+class TableModel(BaseEstimator):
+    """A model of Clearwood's own. It learns a schema, and can be saved through `_state`."""
+
+    _several_outputs: ClassVar[bool] = False
+
+    schema_: Schema
+    target_names_: list[str]
+    n_outputs_: int
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self.schema_.named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = self._several_outputs
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = self._several_outputs
+        return tags
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise with_sklearn_twin(NotFittedError, "NotFittedError")(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
+
+    def _encode(self, X: Any) -> NDArray[np.float64]:
+        """New rows as a matrix, which may be the caller's own array: never write to it."""
+        self._check_fitted()
+        return encode(self.schema_, X, type(self).__name__)
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """Learn the schema and the target's description. Rows of weight 0 play no part."""
+        source = Source(X)
+        weight = row_weights(sample_weight, source.shape[0])
+        kept = None if weight.all() else np.flatnonzero(weight)
+        marked = getattr(self, "categorical_features", None)
+        self.schema_, matrix = learn_schema(source, marked, kept)
+        if self.task == "clustering":
+            self.target_names_, self.n_outputs_ = [], 0
+            targets = np.empty((len(matrix), 0))
+        else:
+            given = target_matrix(y, source.shape[0], self._several_outputs)
+            self.n_outputs_ = given.shape[1]
+            self.target_names_ = _target_names(y, self.n_outputs_)
+            targets = self._shaped(self._learn_targets(given if kept is None else given[kept]))
+        return Rows(matrix, targets, weight if kept is None else weight[kept], kept)
+
+    def _new_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """Labelled rows, encoded as the training rows were. An unknown class becomes -1."""
+        matrix = self._encode(X)
+        given = target_matrix(y, len(matrix), self._several_outputs)
+        if given.shape[1] != self.n_outputs_:
+            raise DataError(f"y has {given.shape[1]} columns, but {self.n_outputs_} in training.")
+        weight = row_weights(sample_weight, len(matrix))
+        rows = Rows(matrix, self._shaped(self._encode_targets(given)), weight)
+        return rows if weight.all() else rows.take(weight > 0)
+
+    def _validation_rows(self, X_val: Any, y_val: Any) -> Rows | None:
+        if X_val is None and y_val is None:
+            return None
+        if X_val is None or y_val is None:
+            raise DataError("Validation rows need both X_val and y_val.")
+        try:
+            rows = self._new_rows(X_val, y_val)
+        except DataError as error:
+            raise DataError(f"In X_val and y_val: {error}") from None
+        if len(rows.X) == 0:
+            raise DataError("X_val has no rows. Pass some, or leave it out.")
+        if self.task == "classification" and (rows.y < 0).all():
+            raise DataError("y_val has none of the classes of y. Use the same labels in both.")
+        return rows
+
+    def _shaped(self, columns: list[NDArray[Any]]) -> NDArray[Any]:
+        return np.column_stack(columns) if self._several_outputs else columns[0]
+
+    def _learn_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._encode_targets(given)
+
+    def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
+        return [numeric_targets(column) for column in given.T]
+
+    def _state(self) -> dict[str, Any]:
+        """What `fit` learnt, as plain values and arrays. Subclasses add to it."""
+        self._check_fitted()
+        return {"schema": self.schema_.state(), "target_names": self.target_names_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Undo `_state`. The file may hold anything, so check every array that a kernel reads."""
+        self.schema_ = Schema.restore(state["schema"])
+        self.target_names_ = [str(name) for name in state["target_names"]]
+        self.n_outputs_ = len(self.target_names_)
+
+
+class Regressor(TableModel):
+    """A model of numeric targets."""
+
+    task = "regression"
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: 1 for a perfect fit, 0 for always giving the mean."""
+        from clearwood.metrics import r2_score
+
+        return r2_score(y, self.predict(X), sample_weight=sample_weight)
+
+
+class Classifier(TableModel):
+    """A model of class labels. With several outputs, `classes_` is a list with an array each."""
+
+    task = "classification"
+
+    classes_: Any
+
+    @property
+    def _class_lists(self) -> list[NDArray[Any]]:
+        return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
+
+    @property
+    def n_classes_(self) -> int | list[int]:
+        counts = [len(classes) for classes in self._class_lists]
+        return counts if self.n_outputs_ > 1 else counts[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class. A tie goes to the first in `classes_`."""
+        probabilities = self.predict_proba(X)
+        per_output = probabilities if self.n_outputs_ > 1 else [probabilities]
+        return self._labels([shares.argmax(axis=1) for shares in per_output])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of rows that are predicted rightly, in all their outputs."""
+        from clearwood.metrics import accuracy
+
+        return accuracy(y, self.predict(X), sample_weight=sample_weight)
+
+    def _labels(self, codes: list[NDArray[Any]]) -> NDArray[Any]:
+        """Class numbers, an array for each output, as the user's labels."""
+        labels = [classes[code] for classes, code in zip(self._class_lists, codes, strict=True)]
+        if len({column.dtype for column in labels}) > 1:
+            labels = [column.astype(object) for column in labels]
+        return np.column_stack(labels) if self.n_outputs_ > 1 else labels[0]
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        rows = super()._training_rows(X, y, sample_weight)
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight is None:
+            return rows
+        each = class_weight if isinstance(class_weight, list) else [class_weight] * self.n_outputs_
+        if len(each) != self.n_outputs_:
+            raise ParameterError("As a list, class_weight needs one entry for each output.")
+        weight = rows.weight.copy()
+        outputs = rows.y.reshape(len(weight), -1).T
+        for setting, classes, codes in zip(each, self._class_lists, outputs, strict=True):
+            weight *= _class_weights(setting, classes, np.bincount(codes, rows.weight))[codes]
+        if not weight.any():
+            raise ParameterError("class_weight is zero for every class, so no row is left.")
+        rows = rows._replace(weight=weight)
+        return rows if weight.all() else rows.take(weight > 0)
+
+    def _learn_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
+        classes, codes = zip(*map(class_labels, given.T), strict=True)
+        self.classes_ = list(classes) if self.n_outputs_ > 1 else classes[0]
+        return list(codes)
+
+    def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
+        columns = []
+        for known, (found, codes) in zip(
+            self._class_lists, map(class_labels, given.T), strict=True
+        ):
+            position = {label: code for code, label in enumerate(known.tolist())}
+            recoded = [position.get(label, -1) for label in found.tolist()]
+            columns.append(np.array(recoded, dtype=np.intp)[codes])
+        return columns
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        state["classes"] = [
+            {"labels": each.tolist(), "dtype": "U" if each.dtype.kind in "UT" else each.dtype.name}
+            for each in self._class_lists
+        ]
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        classes = []
+        for saved in state["classes"]:
+            labels = saved["labels"]
+            if not labels or not all(isinstance(label, Category) for label in labels):
+                raise ValueError("its classes are no labels")
+            if saved["dtype"] != "U" and np.dtype(saved["dtype"]).kind not in "biufO":
+                raise ValueError("its classes have an unknown type")
+            classes.append(np.array(labels, dtype=saved["dtype"]))
+        if not classes or len(classes) != self.n_outputs_:
+            raise ValueError("its classes do not match its outputs")
+        self.classes_ = classes if self.n_outputs_ > 1 else classes[0]
+
+
+def _class_weights(setting: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
+    if isinstance(setting, str) and setting == "balanced":
+        return totals.sum() / (len(classes) * totals)
+    if not isinstance(setting, Mapping):
+        raise ParameterError(
+            f"class_weight must be None, 'balanced' or a dict of class to weight, not {setting!r}."
+        )
+    labels = classes.tolist()
+    # A class that one fold lacks is no mistake, provided that the fold's own classes are named.
+    strangers = [label for label in setting if label not in labels]
+    if strangers and any(label not in setting for label in labels):
+        raise ParameterError(f"class_weight names {strangers[0]!r}, but the classes are {labels}.")
+    for label, weight in setting.items():
+        check_number(f"class_weight[{label!r}]", weight, at_least=0)
+    return np.array([setting.get(label, 1.0) for label in labels])
+
+
+def _target_names(y: Any, n_outputs: int) -> list[str]:
+    names = getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)]))
+    if len(names) == n_outputs and all(isinstance(name, str) and name for name in names):
+        return list(names)
+    return ["y"] if n_outputs == 1 else [f"y{output}" for output in range(n_outputs)]

@@ -1,0 +1,39 @@
+"""The command line: arguments in, text out.
+
+Each command has a file. Commands import the library inside their bodies, so that `--help` answers
+at once.
+"""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from clearwood.errors import ClearwoodError
+
+# Each is a function of the same name in the file of the same name.
+COMMANDS: tuple[str, ...] = ()
+
+app = typer.Typer(
+    help="From a real table to a tested, readable model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"clearwood.cli.{name}"), name))
+
+
+def main() -> None:
+    """Run a command. A user's mistake gets one message and exit status 2."""
+    try:
+        app()
+    except ClearwoodError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

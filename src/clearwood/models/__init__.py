@@ -1,0 +1,1 @@
+"""Estimators, a file per family."""

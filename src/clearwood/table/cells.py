@@ -1,0 +1,161 @@
+"""One column of any container, reduced to an array of numbers or of category codes."""
+
+import datetime
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.errors import CellTypeError, DataError
+from clearwood.table.schema import Kind
+
+MISSING = -1
+_NULL_TYPES = ("NoneType", "NAType", "NaTType")  # By name, to do without importing pandas.
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Numbers or dates (NaN if missing), or else positions in `levels` (MISSING if missing)."""
+
+    kind: Kind
+    values: NDArray[Any]
+    levels: list[Any] = field(default_factory=list)
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind in ("category", "boolean")
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        return self.values == MISSING if self.is_coded else np.isnan(self.values)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def coded(self) -> "Cells":
+        """The same column with each distinct number as a category."""
+        if self.is_coded:
+            return self
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        codes[self.missing] = MISSING
+        levels = [int(v) if v % 1 == 0 else v for v in distinct[~np.isnan(distinct)].tolist()]
+        return Cells("category", codes, levels)
+
+
+def cells_of(column: Any, subject: str) -> Cells:
+    """Reduce a NumPy array or a pandas, polars or Arrow column. `subject` names it in errors."""
+    if isinstance(column, np.ndarray):
+        return _from_array(column, subject)
+    if hasattr(column, "factorize"):
+        return _from_pandas(column, subject)
+    return _from_polars(column, subject)
+
+
+def _from_array(values: NDArray[Any], subject: str) -> Cells:
+    match values.dtype.kind:
+        case "i" | "u" | "f":
+            return Cells("number", values)
+        case "b":
+            return Cells("boolean", values.astype(np.intp), [False, True])
+        case "M":
+            since_1970 = values.astype("datetime64[us]") - np.datetime64(0, "us")
+            return Cells("date", since_1970 / np.timedelta64(1, "s"))
+        case "m":
+            return Cells("number", values / np.timedelta64(1, "s"))
+        case "c":
+            raise DataError(f"Complex data not supported: {subject} holds complex numbers.")
+    objects = values.tolist()
+    try:
+        position = {level: code for code, level in enumerate(dict.fromkeys(objects))}
+    except TypeError:
+        return _from_levels(np.arange(len(objects)), objects, subject)  # It names the culprit.
+    codes = np.fromiter(map(position.__getitem__, objects), np.intp, len(objects))
+    return _from_levels(codes, list(position), subject)
+
+
+def _from_pandas(series: Any, subject: str) -> Cells:
+    if series.dtype.name == "category":
+        codes = series.cat.codes.to_numpy().astype(np.intp)
+        cells = _from_levels(codes, series.cat.categories.tolist(), subject)
+        return cells.coded() if cells.kind == "number" else cells
+    if getattr(series.dtype, "tz", None) is not None:
+        series = series.dt.tz_convert(None)
+    if isinstance(series.dtype, np.dtype):
+        return _from_array(series.to_numpy(), subject)
+    codes, levels = series.factorize()
+    return _from_levels(codes, levels.tolist(), subject)
+
+
+def _from_polars(column: Any, subject: str) -> Cells:
+    import polars as pl
+
+    series = pl.Series(column)
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = series.cast(pl.String)
+        levels = text.drop_nulls().unique()
+        codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(MISSING)
+        return _from_levels(codes.to_numpy(), levels.to_list(), subject)
+    if series.dtype.is_nested():
+        raise CellTypeError(f"{subject} holds lists or records. Give each part its own column.")
+    return _from_array(series.to_numpy(), subject)
+
+
+def _from_levels(codes: NDArray[Any], levels: list[Any], subject: str) -> Cells:
+    """Find the one kind that a column's distinct Python objects have."""
+    kinds = [_kind_of(level) for level in levels]
+
+    def example(kind: str | None) -> str:
+        code = kinds.index(kind)
+        return f"row {np.argmax(codes == code)} (counting from 0) holds {levels[code]!r:.60}"
+
+    found = [kind for kind in dict.fromkeys(kinds) if kind is not None]
+    if "other" in found:
+        raise CellTypeError(
+            f"In {subject}, {example('other')}. Each cell of the argument must be a string, "
+            "a number, a boolean or a date."
+        )
+    if set(found) == {"number", "boolean"}:
+        found = ["number"]
+    if len(found) > 1:
+        raise DataError(
+            f"Values of different types are mixed in {subject}: {example(found[0])}, but "
+            f"{example(found[1])}. Make them all numbers or all text."
+        )
+    known = np.array([kind is not None for kind in kinds] + [False])  # The last is for MISSING.
+    levels = [level for level, kind in zip(levels, kinds, strict=True) if kind is not None]
+    codes = np.where(known, np.cumsum(known) - 1, MISSING)[codes]
+    match found:
+        case ["category" | "boolean" as kind]:
+            plain = [level.item() if isinstance(level, np.generic) else level for level in levels]
+            return Cells(kind, codes, plain)
+        case ["date"]:
+            moments = np.array([*map(_in_utc, levels), None], dtype="datetime64[us]")
+            return _from_array(moments[codes], subject)
+    numbers = np.array(levels) if (codes != MISSING).all() else np.array([*levels, np.nan])
+    return Cells(
+        "number", (numbers if numbers.dtype.kind in "iu" else numbers.astype(float))[codes]
+    )
+
+
+def _kind_of(value: object) -> Any:
+    """The kind of one cell: None if it is missing, "other" if it is of no use."""
+    if isinstance(value, str):
+        return "category" if value else None
+    if isinstance(value, bool | np.bool_):
+        return "boolean"
+    if type(value).__name__ in _NULL_TYPES:
+        return None
+    if isinstance(value, Real | Decimal):
+        return "number" if value == value else None
+    if isinstance(value, datetime.date | np.datetime64):
+        return "date" if value == value else None
+    return "other"
+
+
+def _in_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None)

@@ -1,0 +1,100 @@
+"""Labels, numeric targets and row weights, checked and turned into arrays."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood.errors import DataError, DataWarning, with_sklearn_twin
+from clearwood.table.cells import Cells, cells_of
+
+
+def target_matrix(y: Any, n_rows: int, several_outputs: bool) -> NDArray[Any]:
+    """`y` as an array of shape (n_rows, n_outputs), with its values as they were given."""
+    if y is None:
+        raise DataError("fit requires y to be passed, but the target y is None.")
+    values = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+        raise DataError(f"y must hold a target for each row, but its shape is {values.shape}.")
+    if len(values) != n_rows:
+        raise DataError(f"X has {n_rows} rows, but y has {len(values)}. They must be equally long.")
+    if values.ndim == 2 and not several_outputs:
+        if values.shape[1] > 1:
+            raise DataError(f"This model takes one target column, but y has {values.shape[1]}.")
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Its one column is used.",
+            with_sklearn_twin(DataWarning, "DataConversionWarning"),
+            stacklevel=2,
+        )
+    return values[:, None] if values.ndim == 1 else values
+
+
+def class_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes of one target column, and each row's position among them."""
+    cells = _complete(labels)
+    if cells.is_coded:
+        levels = np.array(cells.levels, dtype=labels.dtype if cells.kind == "category" else bool)
+        present = np.flatnonzero(np.bincount(cells.values))
+        order = present[np.argsort(levels[present])]
+        position = np.zeros(len(levels), np.intp)
+        position[order] = np.arange(len(order))
+        return levels[order], position[cells.values]
+    classes = np.unique(cells.values)
+    if cells.kind == "date" or (classes % 1).any():
+        raise DataError(
+            "Unknown label type: y holds continuous values, and a classifier needs classes. "
+            "Use a regressor, or pass the labels as text."
+        )
+    return classes, np.searchsorted(classes, cells.values)
+
+
+def numeric_targets(targets: NDArray[Any]) -> NDArray[np.float64]:
+    """One target column as numbers."""
+    cells = _complete(targets)
+    if cells.kind == "boolean":
+        return np.array(cells.levels, dtype=np.float64)[cells.values]
+    if cells.kind != "number":
+        raise DataError(
+            f"A regressor needs numbers in y, but it holds {targets[:1].tolist()[0]!r}. "
+            "Convert them, or use a classifier."
+        )
+    values = np.ascontiguousarray(cells.values, dtype=np.float64)
+    if len(values) and max(values.max(), -values.min()) > 1e100:
+        raise DataError("y holds values beyond 1e100, whose squares cannot be summed. Rescale it.")
+    return values
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    """A weight of 0 or more for each row; 1 if none are given."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weight = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError):
+        raise DataError("sample_weight must hold numbers.") from None
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise DataError(f"There are {n_rows} rows, but sample_weight has shape {weight.shape}.")
+    bad = ~((weight >= 0) & (weight < 1e100))
+    if bad.any():
+        raise DataError(
+            f"sample_weight is {weight[bad][0]} in row {np.argmax(bad)} (counting from 0). "
+            "Weights must be 0 or more, and below 1e100."
+        )
+    if n_rows and not weight.any():
+        raise DataError("Every weight in sample_weight is zero, so no row is left.")
+    return weight
+
+
+def _complete(values: NDArray[Any]) -> Cells:
+    cells = cells_of(values, "y")
+    bad = cells.missing if cells.is_coded else ~np.isfinite(cells.values)
+    if bad.any():
+        what = "missing (NaN or empty)" if cells.missing[np.argmax(bad)] else "infinity"
+        raise DataError(
+            f"y is {what} in row {np.argmax(bad)} (counting from 0); {bad.sum()} row(s) have no "
+            "usable target. Leave those rows out, or fill them in."
+        )
+    return cells
