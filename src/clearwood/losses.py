@@ -47,7 +47,7 @@ def weighted_quantile(values: Array, weight: Array, quantile: float) -> float:
 class Loss:
     """A loss per row, and its derivatives with respect to the raw score."""
 
-    # False where the second derivative is zero on whole stretches, so that Newton's step is useless.
+    # False where the second derivative is zero on whole stretches, which rules out a Newton step.
     smooth: ClassVar[bool] = True
 
     def __call__(self, y: Array, raw: Array) -> Array:
