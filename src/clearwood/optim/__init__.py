@@ -1,0 +1,1 @@
+"""Optimisers on plain arrays, for linear models and networks alike."""
