@@ -1,0 +1,202 @@
+"""Holding rows back, so that a model is scored on rows that it never saw."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._checks import check_choice, check_number, random_generator
+from clearwood.base import clone
+from clearwood.errors import DataError, ParameterError
+from clearwood.metrics import accuracy, r2_score
+from clearwood.metrics.inputs import columns, groups
+from clearwood.table.cells import cells_of
+
+__all__ = ["CrossValidation", "cross_validate", "hold_out", "k_fold", "train_test_split"]
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # The rows to train on, and those to test on.
+
+METRICS = {"classification": accuracy, "regression": r2_score}
+
+
+def k_fold(n_rows: int, n_folds: int = 5, seed: Any = 0, stratify: Any = None) -> list[Split]:
+    """A (train, test) pair of sorted row numbers for each fold. Each row is tested once.
+
+    With labels in `stratify`, each class is spread evenly. A class with fewer rows than there are
+    folds is absent from some test parts.
+    """
+    check_number("n_folds", n_folds, at_least=2, whole=True)
+    if n_folds > n_rows:
+        raise DataError(f"{n_rows} row(s) cannot fill {n_folds} folds. Use fewer folds.")
+    fold = np.empty(n_rows, np.intp)
+    fold[_shuffled_by_class(_classes(stratify, n_rows), seed)] = np.arange(n_rows) % n_folds
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(n_folds)]
+
+
+def hold_out(n_rows: int, test_size: float = 0.25, seed: Any = 0, stratify: Any = None) -> Split:
+    """Shuffled row numbers to train on and to test on. `test_size` is a share or a count.
+
+    With labels in `stratify`, each class has its share of both parts. Rounding never takes a
+    class's last row from the training part, unless that part is too small to hold every class.
+    """
+    if isinstance(test_size, Integral):
+        check_number("test_size", test_size, at_least=1, whole=True)
+        n_test = int(test_size)
+    else:
+        check_number("test_size", test_size, above=0, below=1)
+        n_test = math.ceil(round(test_size * n_rows, 9))
+    if not 0 < n_test < n_rows:
+        raise DataError(
+            f"test_size={test_size} leaves none of the {n_rows} row(s) to train on. Lower it."
+        )
+    generator = random_generator(seed)
+    classes = _classes(stratify, n_rows)
+    order = _shuffled_by_class(classes, generator)
+    sizes = np.bincount(classes)
+    size = sizes[classes[order]]
+    rank = np.arange(n_rows) - (np.cumsum(sizes) - sizes)[classes[order]]
+    # Each class's rows are spaced evenly from 0 to 1, and the lowest places are tested.
+    place = np.where(rank == size - 1, 1, (rank + 0.5) / size)
+    order = order[np.argsort(place, kind="stable")]
+    return generator.permutation(order[n_test:]), generator.permutation(order[:n_test])
+
+
+def train_test_split(
+    *tables: Any, test_size: float = 0.25, seed: Any = 0, stratify: Any = None
+) -> list[Any]:
+    """`X_train, X_test, y_train, y_test = train_test_split(X, y)`. Each keeps its type."""
+    train, test = hold_out(count_rows(*tables), test_size, seed, stratify)
+    return [take_rows(table, rows) for table in tables for rows in (train, test)]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """Each fold's score, and the model that earned it."""
+
+    metric: str
+    scores: NDArray[np.float64]
+    models: list[Any]
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def std(self) -> float:
+        return float(self.scores.std())
+
+    def __repr__(self) -> str:
+        each = ", ".join(f"{score:.4f}" for score in self.scores)
+        return f"{self.metric} {self.mean:.4f} ± {self.std:.4f} (folds: {each})"
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any,
+    cv: int | Iterable[Split] = 5,
+    *,
+    metric: Callable[..., float] | None = None,
+    task: str | None = None,
+    sample_weight: Any = None,
+    seed: Any = 0,
+) -> CrossValidation:
+    """Fit a copy of anything with `fit` and `predict` on each training part, and score it.
+
+    cv: a number of shuffled folds, stratified for classes, or (train, test) pairs of row numbers.
+    metric: a function of (y_true, y_pred); by default accuracy or R².
+    """
+    task = task_of(model, y, task)
+    if metric is None and task == "clustering":
+        raise ParameterError("To score a clustering, pass metric=metrics.adjusted_rand_index.")
+    metric = metric or METRICS[task]
+    n_rows = count_rows(X, y, *([] if sample_weight is None else [sample_weight]))
+    if not isinstance(cv, Iterable):
+        cv = k_fold(n_rows, cv, seed, strata(y, task))
+
+    def weights(rows: Any) -> dict[str, Any]:
+        return {} if sample_weight is None else {"sample_weight": take_rows(sample_weight, rows)}
+
+    models, scores = [], []
+    for train, test in cv:
+        models.append(clone(model))
+        models[-1].fit(take_rows(X, train), take_rows(y, train), **weights(train))
+        predicted = models[-1].predict(take_rows(X, test))
+        scores.append(metric(take_rows(y, test), predicted, **weights(test)))
+    if not scores:
+        raise ParameterError("cv holds no (train, test) pair. Pass some, or a number of folds.")
+    return CrossValidation(getattr(metric, "__name__", "score"), np.array(scores), models)
+
+
+def task_of(model: Any, y: Any, task: str | None = None) -> str:
+    """`task` if given, else what the model says of itself, else what the target looks like."""
+    if task is not None:
+        check_choice("task", task, (*METRICS, "clustering"))
+        return task
+    if getattr(model, "task", None) in (*METRICS, "clustering"):
+        return str(model.task)
+    # scikit-learn's estimators say it by the mixins they inherit.
+    ancestors = {kind.__name__ for kind in type(model).__mro__}
+    if y is None or "ClusterMixin" in ancestors:
+        return "clustering"
+    if hasattr(model, "classes_") or "ClassifierMixin" in ancestors:
+        return "classification"
+    target = cells_of(columns(y, "y")[:, 0], "y")
+    few_whole = not np.any(target.values % 1) and len(np.unique(target.values)) <= 20
+    is_class = "RegressorMixin" not in ancestors and (target.is_coded or few_whole)
+    return "classification" if is_class else "regression"
+
+
+def strata(y: Any, task: str) -> Any:
+    """What to stratify by: the (first) column of classes, if there is one."""
+    return columns(y, "y")[:, 0] if task == "classification" else None
+
+
+def count_rows(*tables: Any) -> int:
+    """The length that the tables and columns share."""
+    try:
+        lengths = [
+            _eager(table).shape[0] if hasattr(table, "shape") else len(_eager(table))
+            for table in tables
+        ]
+    except (TypeError, IndexError):
+        raise DataError("Each argument must be a table or a column, with a row each.") from None
+    if len(set(lengths)) != 1:
+        raise DataError(f"The arguments must be equally long, but have {lengths} rows.")
+    return int(lengths[0])
+
+
+def take_rows(table: Any, rows: Any) -> Any:
+    """The rows at some positions of an array, list, frame or column, in the same container."""
+    if isinstance(table, list | tuple | range):
+        return [table[row] for row in rows]
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if hasattr(table, "column_names") or hasattr(table, "to_pylist"):  # Arrow
+        return table.take(rows)
+    return _eager(table)[rows]
+
+
+def _eager(table: Any) -> Any:
+    """The frame of a `read_table` result; anything else as it is."""
+    return vars(table).get("frame", table) if hasattr(table, "__dataclass_fields__") else table
+
+
+def _classes(stratify: Any, n_rows: int) -> NDArray[np.intp]:
+    if stratify is None:
+        return np.zeros(n_rows, np.intp)
+    classes = groups(stratify, "stratify")
+    if len(classes) != n_rows:
+        raise DataError(f"There are {n_rows} rows, but stratify has {len(classes)} labels.")
+    # Numbered by first appearance, so that the split does not depend on the container.
+    _, first, classes = np.unique(classes, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[classes]
+
+
+def _shuffled_by_class(classes: NDArray[np.intp], seed: Any) -> NDArray[np.intp]:
+    order = random_generator(seed).permutation(len(classes))
+    return order[np.argsort(classes[order], kind="stable")]
