@@ -64,7 +64,7 @@ def check_gradient(
     tolerance: float = 1e-5,
     seed: Any = 0,
 ) -> GradientCheck:
-    """Compare `gradient(theta)` with (loss(theta + h) - loss(theta - h)) / 2h, one coordinate at a time.
+    """Compare `gradient(θ)` with (loss(θ + h) - loss(θ - h)) / 2h, one coordinate at a time.
 
     `n_checks` coordinates are drawn at random; None checks all. `theta` has any shape and is left
     as it is. `gradient` may also be the array itself. The error of two values a and b is
