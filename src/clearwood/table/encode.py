@@ -1,5 +1,6 @@
 """From an array, a list of rows or a frame to the matrix that `schema` describes."""
 
+import warnings
 from collections import Counter
 from numbers import Integral
 from typing import Any
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import suggest
-from clearwood.errors import DataError, ParameterError
+from clearwood.errors import DataError, DataWarning, ParameterError
 from clearwood.table.cells import Cells, cells_of
-from clearwood.table.schema import UNSEEN, Column, Schema
+from clearwood.table.missing import spellings
+from clearwood.table.schema import UNSEEN, Column, Reading, Schema
+from clearwood.table.spelling import fold, match_names, shorten
 
 
 class Source:
@@ -19,9 +22,15 @@ class Source:
     def __init__(self, X: Any) -> None:
         self.names: list[str] | None = None
         self.array: NDArray[Any] | None = None
+        self.readings: dict[str, Reading] = {}
+        self.target: Column | None = None
+        if _is_table(X):
+            self.readings, self.target, X = X.readings, X.target_column, X.frame
         if hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose names need not be text or unique
             self.names, self.shape = [str(name) for name in X.columns], X.shape
             self._column = lambda index: X.iloc[:, index]
+        elif hasattr(X, "to_series") and hasattr(X, "get_columns"):  # polars
+            self.names, self.shape, self._column = X.columns, X.shape, X.to_series
         elif (frame := _as_frame(X)) is not None:
             self.names, self.shape = frame.columns, frame.shape
             self._column = lambda index: frame[:, index].to_native()
@@ -64,7 +73,7 @@ def learn_schema(
         return Schema(tuple(numbers), named=False), matrix
 
     columns = []
-    matrix = np.empty((source.shape[0] if rows is None else len(rows), len(names)))
+    matrix = np.empty((len(names), source.shape[0] if rows is None else len(rows)))
     for index, name in enumerate(names):
         cells = source.cells(index, name)
         cells = cells if rows is None else cells.take(rows)
@@ -75,17 +84,32 @@ def learn_schema(
         missing = cells.missing
         present = np.flatnonzero(np.bincount(cells.values[~missing])) if cells.is_coded else ()
         categories = tuple(sorted(cells.levels[code] for code in present))
-        columns.append(Column(name, cells.kind, categories, bool(missing.any())))
-        matrix[:, index] = _encode_column(columns[-1], cells)
-    return Schema(tuple(columns), named=source.names is not None), _finite(matrix, names, rows)
+        reading = source.readings.get(name)
+        if reading is None:
+            _warn_of_similar(name, categories)
+        columns.append(Column(name, cells.kind, categories, bool(missing.any()), reading))
+        matrix[index] = _encode_column(columns[-1], cells)
+    schema = Schema(tuple(columns), source.names is not None, source.target)
+    return schema, _finite(matrix.T, names, rows)
 
 
 def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float64]:
     """Encode new rows as the training rows were. Named columns are matched by name."""
-    source = Source(X)
+    if (
+        type(X) is np.ndarray
+        and X.dtype.kind == "f"
+        and X.shape[1:] == (len(schema.columns),)
+        and schema.all_numbers
+    ):
+        matrix = np.ascontiguousarray(X, dtype=np.float64)
+        if not np.count_nonzero(np.isinf(matrix)):
+            return matrix
+    source = Source(X.read_as(schema) if _is_table(X) else X)
     names = schema.names
     if schema.named and source.names is not None:
         position = {name: index for index, name in enumerate(source.names)}
+        if not all(name in position for name in names):
+            position |= {n: position[found] for n, found in match_names(names, position).items()}
         if absent := [name for name in names if name not in position]:
             others = [name for name in position if name not in names]
             raise DataError(
@@ -103,10 +127,10 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         return _finite(source.array, names)
     else:
         indices = list(range(len(names)))
-    matrix = np.empty((source.shape[0], len(names)))
+    matrix = np.empty((len(names), source.shape[0]))
     for place, (column, index) in enumerate(zip(schema.columns, indices, strict=True)):
-        matrix[:, place] = _encode_column(column, source.cells(index, column.name))
-    return _finite(matrix, names)
+        matrix[place] = _encode_column(column, source.cells(index, column.name))
+    return _finite(matrix.T, names)
 
 
 def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
@@ -119,8 +143,8 @@ def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
         if {isinstance(value, str) for value in column.categories[:1]} <= {
             isinstance(cells.levels[0], str)
         }:
-            position = {category: code for code, category in enumerate(column.categories)}
-            codes = [position.get(level, UNSEEN) for level in cells.levels]
+            known = column.codes
+            codes = [known[v] if v in known else _loose_code(column, v) for v in cells.levels]
             return np.array([*codes, np.nan])[cells.values]
     elif cells.kind == column.kind:
         return cells.values
@@ -133,6 +157,38 @@ def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
         f"Column {column.name!r} held {held} in training, but row {row} (counting from 0) holds "
         f"{'a date' if cells.kind == 'date' else repr(value)}. Convert the column to the same type."
     )
+
+
+def _loose_code(column: Column, level: Any) -> float:
+    """The code of a value that is no category as it stands, but may be one in another spelling."""
+    if not isinstance(level, str):
+        return UNSEEN
+    if (category := column.spelling_of(level)) is None:
+        is_gap = column.reading and level.strip() in spellings(column.reading.missing)
+        return np.nan if is_gap else UNSEEN
+    if column.reading is None:  # Otherwise the training rows were read by this very rule.
+        message = f"Column {column.name!r}: read {shorten(level)} as {shorten(category)}."
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return column.codes[category]
+
+
+def _warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
+    if not categories or not isinstance(categories[0], str):
+        return
+    first: dict[str, str] = {}
+    for category in categories:
+        if (other := first.setdefault(fold(category), category)) != category:
+            warnings.warn(
+                f"Column {name!r} has both {shorten(other)} and {shorten(category)}, which count "
+                "as different categories. If they are one, make them equal or use read_table.",
+                DataWarning,
+                stacklevel=2,
+            )
+            return
+
+
+def _is_table(X: Any) -> bool:
+    return hasattr(type(X), "read_as")  # Not isinstance, which would import polars.
 
 
 def _finite(

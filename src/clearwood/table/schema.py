@@ -11,24 +11,72 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.table.spelling import fold, lookup
+
 Kind = Literal["number", "date", "category", "boolean"]
 Category = str | int | float | bool
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
 UNSEEN = -1  # The code of a category that the training rows did not have.
 
 
 @dataclass(frozen=True)
+class Reading:
+    """How a column's cells were read from a file, so that a later file is read the same way."""
+
+    kind: Kind
+    missing: tuple[str, ...] = ()  # Spellings of a missing value, beside the empty cell.
+    decimal: str = "."
+    grouped: bool = False  # Whether there were points or commas between thousands.
+    unit: str = ""  # A currency sign, "%" or a word.
+    date_format: str = ""  # Empty if every date started with the year or named its month.
+    exact: bool = False  # Whether spellings stay apart that differ in case, spacing or form.
+    lenient: bool = False  # Whether a cell of another kind is missing, and not an error.
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        reading = cls(**{**state, "missing": tuple(state["missing"])})
+        texts = (*reading.missing, reading.unit, reading.date_format)
+        if not (
+            reading.kind in KINDS
+            and reading.decimal in (".", ",")
+            and all(isinstance(text, str) for text in texts)
+            and all(isinstance(f, bool) for f in (reading.grouped, reading.exact, reading.lenient))
+        ):
+            raise ValueError("a column's reading is not described properly")
+        return reading
+
+
+@dataclass(frozen=True)
 class Column:
-    """One input column. `categories` are sorted, and empty for numbers and dates."""
+    """One input column. `categories` are sorted, and empty for numbers and dates.
+
+    `reading` is None unless the column came from `read_table`.
+    """
 
     name: str
     kind: Kind
     categories: tuple[Category, ...] = ()
     has_missing: bool = False
+    reading: Reading | None = None
 
     @property
     def is_categorical(self) -> bool:
         return self.kind in ("category", "boolean")
+
+    @cached_property
+    def codes(self) -> dict[Category, int]:
+        """Each category's position."""
+        return {category: code for code, category in enumerate(self.categories)}
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        is_exact = self.reading is not None and self.reading.exact
+        return {} if is_exact else lookup(c for c in self.categories if isinstance(c, str))
+
+    def spelling_of(self, text: str) -> str | None:
+        """The category that `text` is, but for letter case, spacing or Unicode form."""
+        return self._by_key.get(fold(text))
 
     def describe(self, value: float) -> str:
         """An encoded value in the user's own terms."""
@@ -41,13 +89,31 @@ class Column:
             return str(moment).replace("T", " ").removesuffix(" 00:00:00")
         return f"{value:.15g}"
 
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        reading = None if state["reading"] is None else Reading.restore(state["reading"])
+        column = cls(**{**state, "categories": tuple(state["categories"]), "reading": reading})
+        if not (
+            isinstance(column.name, str)
+            and column.kind in KINDS
+            and all(isinstance(category, Category) for category in column.categories)
+            and len(column.codes) == len(column.categories)
+            and (column.is_categorical or not column.categories)
+        ):
+            raise ValueError("a column is not described properly")
+        return column
+
 
 @dataclass(frozen=True)
 class Schema:
-    """The input columns in order. Without names of their own they are x0, x1, ..."""
+    """The input columns in order. Without names of their own they are x0, x1, ...
+
+    `target` says how the labels were read, if X came from `Table.split`.
+    """
 
     columns: tuple[Column, ...]
     named: bool
+    target: Column | None = None
 
     @property
     def names(self) -> list[str]:
@@ -68,15 +134,8 @@ class Schema:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """The schema that `state` described."""
-        columns = [
-            Column(**{**column, "categories": tuple(column["categories"])})
-            for column in state["columns"]
-        ]
-        for column in columns:
-            if not (
-                isinstance(column.name, str)
-                and column.kind in get_args(Kind)
-                and all(isinstance(category, Category) for category in column.categories)
-            ):
-                raise ValueError("a column is not described properly")
-        return cls(tuple(columns), bool(state["named"]))
+        columns = tuple(map(Column.restore, state["columns"]))
+        if len({column.name for column in columns}) < len(columns):
+            raise ValueError("two columns have one name")
+        target = None if state["target"] is None else Column.restore(state["target"])
+        return cls(columns, bool(state["named"]), target)

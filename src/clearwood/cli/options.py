@@ -1,0 +1,57 @@
+"""The options of every command that reads a table.
+
+A command declares a parameter `reading: TableOptions`, is decorated with `@reads_table`, and calls
+`read_table(path, **reading)`.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from clearwood.errors import ParameterError
+
+TableOptions = dict[str, Any]
+
+# Each parameter of read_table: its option, whether it can be repeated, its value and its help.
+_OPTIONS = {
+    "encoding": ("--encoding", False, "NAME", "If the text is not UTF-8: gbk, cp1252, ..."),
+    "sheet": ("--sheet", False, "NAME", "The sheet of a workbook, by name or number."),
+    "separator": ("--separator", False, "MARK", "A character, or comma, semicolon, tab or bar."),
+    "decimal": ("--decimal", False, "MARK", "The decimal mark: point or comma."),
+    "date_format": ("--date-format", False, "FORMAT", "How dates are written, as in %d/%m/%Y."),
+    "missing": ("--missing", True, "TEXT", "One more spelling of a missing value. Repeatable."),
+    "types": ("--type", True, "COLUMN=KIND", "number, category, date or boolean. Repeatable."),
+    "exact": ("--exact", True, "COLUMN", "Keep a column's text exactly as written. Repeatable."),
+}
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `reading` by the table options, and gather them into it."""
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = {name: arguments.pop(name) for name in _OPTIONS}
+        reading["types"] = dict(map(_column_and_kind, reading["types"] or ()))
+        command(**arguments, reading=reading)
+
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name != "reading"]
+    for name, (flag, repeats, value, text) in _OPTIONS.items():
+        option = typer.Option(flag, metavar=value, help=text, rich_help_panel="Reading the table")
+        kind = Annotated[list[str] | None, option] if repeats else Annotated[str | None, option]
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        )
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_options
+
+
+def _column_and_kind(setting: str) -> tuple[str, str]:
+    column, _, kind = setting.rpartition("=")
+    if not column:
+        raise ParameterError(f"--type takes COLUMN=KIND, as in zip=category, not {setting!r}.")
+    return column, kind.strip().lower()

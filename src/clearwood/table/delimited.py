@@ -1,0 +1,188 @@
+"""From CSV text to a grid.
+
+polars parses the rows. It expects a regular file and cannot say where one is not, so an irregular
+file first goes through Python's csv module, which either mends it or names the faulty line.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from clearwood.errors import DataError, ParameterError
+from clearwood.table import limits
+from clearwood.table.grid import Grid, name_lines
+from clearwood.table.layout import TOP_ROWS, find_header, skipped_above
+from clearwood.table.spelling import counted, shorten
+
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # The first wins a tie.
+
+
+def read_delimited(data: bytes, separator: str | None, expected: Collection[str]) -> Grid:
+    """The header and the rows below it. `data` is UTF-8."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    top = [line.decode() for line in islice(io.BytesIO(data), TOP_ROWS)]
+    if top and "\0" in top[0].rstrip("\0\n"):
+        raise DataError("This is not a text file, or not in UTF-8. Try --encoding utf-16-le.")
+    if top and (stated := re.fullmatch(r"sep=(.)\s*", top[0])):  # Excel's convention
+        separator = separator or stated[1]
+        data, top[0] = data[len(top[0].encode()) - 1 :], "\n"
+    separator = _checked(separator) if separator else _guess_separator(top)
+
+    records = list(islice(_records(data, separator), TOP_ROWS))
+    header = find_header([cells for _, _, cells in records], expected)
+    first_line, width = records[header][0], len(records[header][2])
+    start = 0
+    for _ in range(first_line - 1):
+        start = data.index(b"\n", start) + 1
+    body = data[start:]
+    n_lines = body.count(b"\n") + (not body.endswith(b"\n"))
+    limits.check_shape(n_lines, width)
+
+    cells = _parse_if_regular(body, separator, width, n_lines)
+    if cells is None:
+        grid = _parse_irregular(body, separator, width, first_line)
+    else:
+        grid = Grid(cells, np.arange(n_lines) + first_line, separator=separator)
+    titles = skipped_above([(line, cells) for line, _, cells in records[:header]], "line")
+    return replace(grid, notes=(*titles, *grid.notes))
+
+
+def _checked(separator: str) -> str:
+    separator = {**SEPARATORS, "\\t": "\t", "space": " "}.get(separator, separator)
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise ParameterError(
+            f"--separator must be one ASCII character or one of {', '.join(SEPARATORS)}, "
+            f"not {separator!r}."
+        )
+    return separator
+
+
+def _guess_separator(top: list[str]) -> str:
+    """The separator that cuts most lines alike, the first of them into words and not numbers."""
+
+    def merit(separator: str) -> tuple[bool, bool, int, int]:
+        rows = [_split(line[:100_000], separator) for line in top if line.strip()]
+        cut = [row for row in rows if len(row) > 1]
+        if not cut:
+            return False, False, 0, separator == ","
+        width, alike = Counter(map(len, cut)).most_common(1)[0]
+        header = next(row for row in cut if len(row) == width)
+        in_words = not any(cell[:1].isdigit() for cell in header)
+        # A mark in a few cells of a single column is no separator.
+        return 2 * len(cut) >= len(rows), in_words, len(cut), alike
+
+    return max(SEPARATORS.values(), key=merit)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _parse(data: bytes, separator: str, width: int) -> pl.DataFrame:
+    schema = {str(index): pl.String for index in range(width)}
+    return pl.read_csv(data, has_header=False, separator=separator, schema=schema)
+
+
+def _parse_if_regular(body: bytes, separator: str, width: int, n_lines: int) -> pl.DataFrame | None:
+    """The cells, provided that each line is one row with as many of them as the header."""
+    has_quotes = b'"' in body
+    if has_quotes and (separator == " " or re.search(rb' "[^"%s\n]' % _escaped(separator), body)):
+        padded = rb'[%s\n] +"' % _escaped(separator)
+        if separator == " " or re.search(padded, b"\n" + body):
+            return None
+    try:
+        cells = _parse(body, separator, width)
+    except pl.exceptions.PolarsError:
+        return None
+    if len(cells) != n_lines:
+        return None
+    if cells[:, -1].has_nulls():  # An empty last cell and an absent one look the same.
+        between = body.count(separator.encode())
+        if has_quotes:
+            between -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
+        blank_at_end = max(len(body[-99:]) - len(body[-99:].rstrip(b"\n")) - 1, 0)
+        if between != (width - 1) * (n_lines - blank_at_end):
+            return None
+    return cells
+
+
+def _escaped(separator: str) -> bytes:
+    return re.escape(separator.encode())
+
+
+def _parse_irregular(body: bytes, separator: str, width: int, first_line: int) -> Grid:
+    mended = io.StringIO()
+    writer = csv.writer(mended, lineterminator="\n")
+    lines, short, swallowing = [], [], []
+    for line, n_lines, cells in _records(body, separator, first_line):
+        if len(cells) > width and (extra := [cell for cell in cells[width:] if cell.strip()]):
+            raise DataError(
+                f"Line {line} has {len(cells)} cells, but the header in line {first_line} has "
+                f"{width}: {shorten(extra[0])} is left over. Put quotes around a cell that holds "
+                f"{separator!r}, or pass the right --separator."
+            )
+        if len(cells) < width and any(cell.strip(" \t`") for cell in cells):
+            short.append(line)
+        if n_lines > 1 and any("\n" in c and c.count(separator) >= width - 1 > 0 for c in cells):
+            swallowing.append(line)
+        writer.writerow(cells[:width] + [""] * (width - len(cells)))
+        lines.append(line)
+    grid = Grid(_parse(mended.getvalue().encode(), ",", width), np.array(lines), {}, separator)
+    if short:
+        grid = grid.noting(
+            "short_rows",
+            f"{counted(len(short), 'row')} had fewer cells than the header ({name_lines(short)}). "
+            "The last columns are read as missing there.",
+        )
+    if swallowing:
+        grid = grid.noting(
+            "long_quote",
+            f"A quoted cell runs over several lines and looks like rows of the table "
+            f"({name_lines(swallowing)}). If the quotes are strays, remove them.",
+        )
+    return grid
+
+
+def _records(
+    data: bytes, separator: str, first_line: int = 1
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first line, its number of lines and its cells."""
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        for text in map(bytes.decode, io.BytesIO(data)):
+            taken.append(text)
+            yield text
+        taken.append("")  # Within a row, only an open quote reads on past the end.
+
+    line = first_line
+    try:
+        for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
+            if len(taken) > 1:
+                # Such a row is right only if its quotes close where its cells end.
+                tight = re.sub(f'" +(?={re.escape(separator)}|$)', '"', "".join(taken))
+                next(csv.reader([tight], delimiter=separator, skipinitialspace=True, strict=True))
+            elif '"' not in taken[0] and separator != " ":
+                cells = taken[0].rstrip("\n").split(separator)  # It keeps the spaces as typed.
+            yield line, len(taken), cells
+            line += len(taken)
+            taken.clear()
+    except csv.Error:
+        if len(taken) == 1:
+            raise DataError(
+                f"Line {line} has a cell over the limit of {limits.MAX_CELL_LENGTH:,} characters. "
+                "Shorten it, or pass the right --separator."
+            ) from None
+        column = len(_split(taken[0][:100_000], separator))
+        raise DataError(
+            f"A quote opens in line {line}, near column {column}, and is not closed: "
+            f'{shorten(taken[0].strip())}. Close it, or write a quote inside a cell as "".'
+        ) from None

@@ -1,0 +1,110 @@
+"""From a file to a grid of cells: CSV or TSV, either gzipped, Excel or Parquet."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from clearwood._files import FilePath
+from clearwood.errors import DataError, ParameterError
+from clearwood.table import limits
+from clearwood.table.delimited import read_delimited
+from clearwood.table.grid import Grid
+from clearwood.table.layout import find_table, name_columns
+from clearwood.table.workbook import read_workbook
+
+
+def read_grid(
+    path: FilePath,
+    encoding: str | None,
+    sheet: str | int | None,
+    separator: str | None,
+    expected: Collection[str],
+) -> Grid:
+    """The data rows under their column names. `expected` names help to find the header."""
+    data = _unpacked(Path(path).expanduser())
+    if data.startswith(b"PK\3\4"):
+        grid = find_table(read_workbook(data, sheet), expected)
+    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError("This is an .xls workbook, or one with a password. Save it as plain .xlsx.")
+    elif data.startswith(b"PAR1\x15"):
+        grid = _read_parquet(data)
+    else:
+        data = _as_utf8(data, encoding or "utf-8")
+        grid = find_table(read_delimited(data, separator, expected), expected)
+    _check_cell_lengths(grid)
+    return grid
+
+
+def _unpacked(path: Path) -> bytes:
+    limits.check_bytes(path.stat().st_size)
+    with path.open("rb") as file:
+        if not file.peek(2).startswith(b"\x1f\x8b"):
+            return _read_within_limit(file)
+        try:
+            return _read_within_limit(gzip.GzipFile(fileobj=file))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DataError(f"The gzip file is damaged ({error}). Copy it again.") from None
+
+
+def _read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    content = io.BytesIO()
+    while piece := file.read(2**22):
+        limits.check_bytes(content.tell() + len(piece))
+        content.write(piece)
+    return content.getvalue()
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise ParameterError(f"{encoding!r} is no text encoding. Try gbk or cp1252.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise DataError(
+            f"Line {line} is not {encoding} text. Try --encoding with the file's encoding, such "
+            "as gbk (Chinese Windows), cp1252 (Western Windows) or utf-16."
+        ) from None
+
+
+def _read_parquet(data: bytes) -> Grid:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise DataError(f"The Parquet file is damaged ({error}). Copy it again.") from None
+    if frame.is_empty():
+        raise DataError("The table is empty: it has no rows.")
+    nested = [c.name for c in frame if c.dtype.is_nested() or c.dtype == pl.Binary]
+    cells = pl.DataFrame([_number_or_text(column) for column in frame if column.name not in nested])
+    grid = Grid(cells, np.arange(1, len(frame) + 1))
+    for name in nested:
+        grid = grid.noting("skipped_column", f"Column {name!r} holds no plain values: left out.")
+    return name_columns(grid, cells.columns)
+
+
+def _number_or_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype.is_numeric():
+        return column if column.dtype.is_integer() else column.cast(pl.Float64).fill_nan(None)
+    return column.cast(pl.String)
+
+
+def _check_cell_lengths(grid: Grid) -> None:
+    for column in grid.cells:
+        # Bytes are quicker to count than characters, and never fewer.
+        if column.dtype == pl.String and (column.str.len_bytes() > limits.MAX_CELL_LENGTH).any():
+            rows = (column.str.len_chars() > limits.MAX_CELL_LENGTH).arg_true().to_numpy()
+            if len(rows):
+                raise DataError(
+                    f"Column {column.name!r} has a cell over the limit of "
+                    f"{limits.MAX_CELL_LENGTH:,} characters, in {grid.place(rows)}. Shorten it."
+                )

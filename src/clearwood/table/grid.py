@@ -1,0 +1,89 @@
+"""A file's cells as they were written, before anything is made of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood.table.spelling import INVISIBLE, counted
+
+SPACES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u202f\u3000" + INVISIBLE
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that reading did or noticed. `column` is None if it concerns the whole file."""
+
+    kind: str
+    column: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of cells, each with the line of the file on which it starts.
+
+    Cells are text, but for the numeric columns of a Parquet file. `numbers` has, under the same
+    column names, the cells that a spreadsheet stores as numbers: they have no spelling to decide.
+    """
+
+    cells: pl.DataFrame
+    lines: NDArray[np.intp]
+    numbers: dict[str, pl.Series] = field(default_factory=dict)
+    separator: str = ""
+    notes: tuple[Note, ...] = ()
+
+    def take(self, rows: NDArray[Any] | slice) -> Self:
+        numbers = {name: column[rows] for name, column in self.numbers.items()}
+        return replace(self, cells=self.cells[rows], lines=self.lines[rows], numbers=numbers)
+
+    def renamed(self, names: dict[str, str]) -> Self:
+        """Only the columns that `names` maps to a new name."""
+        cells = pl.DataFrame([self.cells[old].alias(new) for old, new in names.items()])
+        numbers = {new: self.numbers[old] for old, new in names.items() if old in self.numbers}
+        return replace(self, cells=cells, numbers=numbers)
+
+    def noting(self, kind: str, message: str, column: str | None = None) -> Self:
+        return replace(self, notes=(*self.notes, Note(kind, column, message)))
+
+    def place(self, rows: Sequence[int] | NDArray[Any]) -> str:
+        """Where these rows are, as "lines 4, 7, 9 and 2 more"."""
+        return name_lines(self.lines[rows], "line" if self.separator else "row")
+
+
+def name_lines(lines: Sequence[int] | NDArray[Any], word: str = "line") -> str:
+    listed = ", ".join(map(str, lines[:3]))
+    more = f" and {counted(len(lines) - 3, 'other')}" if len(lines) > 3 else ""
+    return f"{word}{'s' if len(lines) > 1 else ''} {listed}{more}"
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars(SPACES)
+
+
+def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
+    """`values`, with null wherever `where` is true."""
+    if not where.any():
+        return values
+    return pl.select(pl.when(where).then(None).otherwise(values)).to_series().alias(values.name)
+
+
+def unread(text: pl.Series, values: pl.Series) -> pl.Series:
+    """The positions of the cells that hold something, but gave no value."""
+    if values.null_count() == 0:
+        return pl.Series(dtype=pl.UInt32)
+    return (values.is_null() & text.is_not_null()).arg_true()
+
+
+def in_stages(text: pl.Series, first: Any, *others: Any) -> pl.Series:
+    """Apply parsers, quickest first, each to the cells that those before it could not read."""
+    values = first(text)
+    for parse in others:
+        rest = unread(text, values)
+        if rest.is_empty():
+            break
+        values = values.scatter(rest, parse(text.gather(rest)))
+    return values

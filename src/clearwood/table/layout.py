@@ -1,0 +1,246 @@
+"""Finding the table in a grid: its header, and the rows that are data.
+
+Titles, empty rows, repeated headers, totals and footnotes are left out, each with a note.
+"""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood.errors import DataError
+from clearwood.table.grid import Grid, Note, name_lines, stripped
+from clearwood.table.missing import NUMBER_MARKERS
+from clearwood.table.numbers import MARKS, find_unit, parse_numbers
+from clearwood.table.spelling import counted, fold, match_names, quoted, shorten, tidy
+
+TOP_ROWS = 60  # The header is looked for among these.
+_NUMBER = re.compile(r"[-+($€£¥]*\d[\d.,:/ -]*(e[-+]?\d+)?[%)€]?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|suma|average|mean"
+    r"|итого|всего|[合总總小][计計]|总和|平均值?|합계)( ?\(.*\)| général| general)? ?:?"
+)
+
+_GAPS = {"", *map(fold, NUMBER_MARKERS)}
+
+Row = Sequence[str | None]
+
+
+def find_table(grid: Grid, expected: Collection[str]) -> Grid:
+    """The data rows of a grid, under the names in its header."""
+    top = grid.cells.head(TOP_ROWS).rows()
+    # A text file comes cut at its header, since a title need not have the table's width.
+    header = 0 if grid.separator else find_header(top, expected)
+    titles = skipped_above(list(zip(grid.lines[:header], top[:header], strict=True)), "row")
+    names = _texts(top[header])
+    line = grid.place([header])
+    grid = replace(grid, notes=(*grid.notes, *titles)).take(slice(header + 1, None))
+    if not expected and any(
+        _NUMBER.fullmatch(name) and not name.isdecimal() for name in names if len(name) < 7
+    ):
+        message = f"The column names in {line} look like data. If they are, add a line of names."
+        grid = grid.noting("header", message)
+    grid = _without_other_rows(name_columns(grid, names), names, keeps_gaps=bool(expected))
+    if grid.cells.is_empty():
+        raise DataError(f"The table is empty: it has column names in {line}, but no rows.")
+    return grid
+
+
+def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
+    """Which of the first rows holds the column names."""
+    rows = {index: texts for index, row in enumerate(top) if any(texts := _texts(row))}
+    if not rows:
+        raise DataError("The table is empty: the file has no column names and no rows.")
+    for index, row in rows.items() if expected else ():
+        if 2 * len(match_names(expected, row)) > len(expected):
+            return index
+
+    filled = {index: sum(map(bool, row)) for index, row in rows.items()}
+    widest = max(filled.values())
+    for index, row in rows.items():
+        if filled[index] == widest - 1 and not row[0] and all(row[1:widest]) and len(row) == widest:
+            filled[index] = widest  # pandas and R give their row numbers no name.
+    header, *below = [index for index in rows if 2 * filled[index] > widest] or rows
+    if header != min(rows) and all(_NUMBER.fullmatch(cell) for cell in rows[header]):
+        return min(rows)  # One column with decimal commas, cut in two.
+    # Details of an export, or names for groups of columns, can be nearly as wide as the table.
+    for index, following in zip(below[:8], below[1:], strict=False):
+        is_set_apart = index - 1 not in rows or rows[header][0].endswith(":")
+        is_comment = rows[header][0].startswith("# ")
+        if (
+            filled[index] + (is_set_apart or is_comment) > filled[header]
+            and not any(map(_NUMBER.fullmatch, rows[index]))
+            and len(set(filter(None, rows[index]))) == sum(map(bool, rows[index]))
+            and any(
+                len(name) > 0 and fold(name) not in _GAPS and _NUMBER.fullmatch(cell)
+                for name, cell in zip(rows[index], rows[following], strict=False)
+            )
+        ):
+            header = index
+    return header
+
+
+def skipped_above(rows: Sequence[tuple[int, Row]], word: str) -> list[Note]:
+    """The note for the rows above the header, each given with its line."""
+    titles = {line: texts for line, row in rows if (texts := list(filter(None, _texts(row))))}
+    if not titles:
+        return []
+    first = shorten(" ".join(next(iter(titles.values()))))
+    message = f"Skipped {name_lines(list(titles), word)} above the column names: {first}."
+    return [Note("skipped_lines", None, message)]
+
+
+def name_columns(grid: Grid, header: list[str]) -> Grid:
+    """Give each column its name, and leave out those that have neither a name nor a value."""
+    names: dict[str, str] = {}
+    positions: dict[str, int] = {}
+    taken = set(header)
+    for position, (column, name) in enumerate(zip(grid.cells, header, strict=True), start=1):
+        name = " ".join(tidy(name).split())
+        if not name:
+            if _is_blank(column.cast(pl.String)).all():
+                continue
+            name = f"column_{position}"
+            while name in taken:
+                name += "_"
+            message = f"Column {position} has values but no name. It is called {name!r}."
+            grid = grid.noting("unnamed_column", message, name)
+        if name in positions:
+            raise DataError(
+                f"Columns {positions[name]} and {position} of the header are both named {name!r}. "
+                "Rename or remove one of them."
+            )
+        names[column.name], positions[name] = name, position
+    alike: dict[str, str] = {}
+    for name in positions:
+        if (first := alike.setdefault(fold(name), name)) != name:
+            message = f"Columns {first!r} and {name!r} have nearly the same name. Both are kept."
+            grid = grid.noting("similar_names", message, name)
+    return grid.renamed(names)
+
+
+def _without_other_rows(grid: Grid, header: list[str], keeps_gaps: bool) -> Grid:
+    empty = _rows_equal_to(grid, [""] * grid.cells.width)
+    is_data = np.ones(len(grid.lines), bool)
+    is_data[empty] = False
+    if not is_data.any():
+        return grid.take(slice(0))
+
+    names = [name if name in header else "" for name in grid.cells.columns]
+    repeats = _rows_equal_to(grid, names) if len(names) > 1 else empty[:0]
+    if len(repeats):
+        is_data[repeats] = False
+        grid = grid.noting("skipped_lines", f"Skipped {grid.place(repeats)}: the header again.")
+
+    rows = np.flatnonzero(is_data)
+    if footnotes := _count_footnotes(grid, rows):
+        rows, below = rows[:-footnotes], rows[-footnotes:]
+        text = shorten(" ".join(filter(None, _texts(grid.cells.row(int(below[0]))))))
+        grid = grid.noting("skipped_lines", f"Skipped {grid.place(below)} below the table: {text}.")
+    if len(rows) > 3 and (units := _units_in(grid, rows)):
+        message = f"Skipped {grid.place(rows[:1])}, which holds units: {quoted(units)}."
+        grid, rows = grid.noting("skipped_lines", message), rows[1:]
+    for _ in range(3):  # A sum can be followed by a mean.
+        is_total, label = _is_total(grid, rows) if len(rows) > 1 else (False, "")
+        if is_total:
+            message = f"Skipped {grid.place(rows[-1:])}, which holds totals."
+            grid, rows = grid.noting("totals_row", message), rows[:-1]
+        elif label:
+            message = f"Kept {grid.place(rows[-1:])}: it says {label!r}, but holds no column's sum."
+            grid = grid.noting("totals_row", f"{message} If it is no data, remove it.")
+            break
+
+    gaps = empty[empty < rows[-1]] if len(rows) else rows
+    if keeps_gaps and len(names) == 1:  # A lone missing value is written as an empty line.
+        rows = np.union1d(rows, gaps)
+    elif len(gaps):
+        message = f"Skipped {counted(len(gaps), 'empty row')} ({grid.place(gaps)})."
+        grid = grid.noting("empty_rows", message)
+    is_whole = len(rows) == 0 or rows[-1] == len(rows) - 1
+    return grid.take(slice(len(rows)) if is_whole else rows)
+
+
+def _rows_equal_to(grid: Grid, texts: list[str]) -> NDArray[np.intp]:
+    rows = np.arange(len(grid.lines))
+    for column, text in zip(grid.cells, texts, strict=True):
+        if len(rows) == 0:
+            break
+        cells = column if len(rows) == len(column) else column[rows]
+        rows = rows[(stripped(cells).fill_null("") == text).to_numpy()]
+    return rows
+
+
+def _count_footnotes(grid: Grid, rows: NDArray[np.intp]) -> int:
+    """Last rows with one cell of words each, after an empty row or marked as a remark."""
+    count = 0
+    for back in range(1, min(len(rows), 10)):
+        texts = list(filter(None, _texts(grid.cells.row(int(rows[-back])))))
+        if len(texts) > 1 or _NUMBER.fullmatch(texts[0] if texts else "0"):
+            break
+        is_remark = re.match(
+            r"```|# |\*+ |\(\d+ rows?\)|(source|notes?|注|来源) ?:", fold(texts[0])
+        )
+        is_set_apart = rows[-back] - rows[-back - 1] > 1 and " " in texts[0]
+        if is_remark or (is_set_apart and grid.cells.width > 1):
+            count = back
+    return count
+
+
+def _units_in(grid: Grid, rows: NDArray[np.intp]) -> list[str]:
+    """The first row's cells, if they are short words that stand over numbers and nowhere else."""
+    first, *others = (_texts(row) for row in grid.cells[rows[:10]].rows())
+    units = {index: text for index, text in enumerate(first) if text}
+    are_units = len(units) > 1 and all(
+        len(text) < 12
+        and not _NUMBER.fullmatch(text)
+        and (text == "-" or fold(text) not in _GAPS)
+        and any(_NUMBER.fullmatch(row[index]) for row in others)
+        and all(_NUMBER.fullmatch(row[index]) or fold(row[index]) in _GAPS for row in others)
+        for index, text in units.items()
+    )
+    return list(units.values()) if are_units and set(units.values()) != {"-"} else []
+
+
+def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
+    """Whether the last row sums up the others, and the label by which it claims to."""
+    last = dict(zip(grid.cells.columns, _texts(grid.cells.row(int(rows[-1]))), strict=True))
+    figures = [name for name, text in last.items() if _NUMBER.fullmatch(text)]
+    words = [name for name, text in last.items() if text and name not in figures]
+    has_gaps = not all(last.values())
+    sums = (_sums_up(grid.cells[name][rows]) for name in figures)
+    for name in words:
+        label = last[name]
+        if _TOTAL.fullmatch(fold(label)):
+            above = stripped(grid.cells[name][rows[:-1]])
+            if (above == label).any():  # A value like any other.
+                return False, ""
+            is_among_numbers = bool(_NUMBER.fullmatch(above[0] or ""))
+            return is_among_numbers or (has_gaps and len(words) == 1) or any(sums), label
+    is_likely = len(rows) > 3 and len(words) <= 1 and len(figures) + has_gaps > 1 + len(words)
+    return is_likely and bool(figures) and all(sums), ""
+
+
+def _sums_up(column: pl.Series) -> bool:
+    text = stripped(column)
+    for mark in MARKS:
+        sample = parse_numbers(text.tail(3), mark, unit := find_unit(text.tail(3))).abs()
+        if sample[-1] is None or sample[-1] <= sample[:-1].fill_null(0).max():
+            continue
+        values = parse_numbers(text, mark, unit)
+        if math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-4) and (
+            len(values) == 2 or values[-1] != values[:-1].max()
+        ):
+            return True
+    return False
+
+
+def _texts(row: Row) -> list[str]:
+    return [tidy(cell) if cell else "" for cell in row]
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    return stripped(column).fill_null("") == ""

@@ -1,0 +1,120 @@
+"""`read_table`: file, then grid of cells, then a decision for each column, then typed frame."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from clearwood._checks import check_choice
+from clearwood._files import FilePath
+from clearwood.errors import DataError, ParameterError
+from clearwood.table.columns import ColumnReader, FileReader, Options, Typed
+from clearwood.table.files import read_grid
+from clearwood.table.schema import KINDS, Column, Schema
+from clearwood.table.spelling import match_names
+from clearwood.table.table import Table, find_column
+
+_DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ",", None: None}
+
+
+def read_table(
+    path: FilePath,
+    *,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    missing: str | Iterable[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    exact: str | Iterable[str] | None = None,
+    schema: Schema | None = None,
+) -> Table:
+    """Read a CSV or TSV file (gzipped too), an Excel workbook or a Parquet file.
+
+    encoding: of a text file; UTF-8 by default.
+    sheet: a sheet's name, or its number counting from 1.
+    separator, decimal, date_format: needed only where the file leaves them open.
+    missing: more spellings of a missing value. With "" among them, the usual ones do not count.
+    types: a column's kind by its name: "number", "category", "date" or "boolean".
+    exact: columns to keep as text, exactly as written.
+    schema: a model's `schema_`. Its columns are read as they were in training.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise ParameterError(f"read_table takes a file's path, not a {type(path).__name__}.")
+    if not isinstance(schema, Schema | None):
+        raise ParameterError("schema must be a fitted model's schema_, or a table's schema.")
+    if not isinstance(types, Mapping | None):
+        raise ParameterError(f"types must be a dict of column name to kind, not {types!r}.")
+    check_choice("--decimal", decimal, _DECIMALS)
+    kinds: dict[str, Any] = {}
+    for name, kind in (types or {}).items():
+        kinds[name] = "category" if kind == "text" else kind
+        check_choice(f"The type of column {name!r}", kinds[name], KINDS)
+    if date_format is not None and "%" not in str(date_format):
+        raise ParameterError(
+            f"--date-format takes a pattern such as %d/%m/%Y, not {date_format!r}."
+        )
+
+    try:
+        expected = schema.names if schema and schema.named else []
+        grid = read_grid(path, encoding, sheet, separator, expected)
+        stored = _stored_columns(schema, grid.cells.columns) if schema else {}
+        grid = grid.renamed({n: stored[n].name if n in stored else n for n in grid.cells.columns})
+        known = {column.name: column for column in stored.values()}
+        names = grid.cells.columns
+
+        def resolved(given: Iterable[str]) -> dict[str, str]:
+            # Options for the training file may name columns that a later file lacks.
+            return (
+                match_names(given, names) if schema else {n: find_column(n, names) for n in given}
+            )
+
+        options = Options(
+            _DECIMALS[decimal],
+            date_format,
+            tuple(marker.strip() for marker in _texts(missing)),
+            {name: kinds[given] for given, name in resolved(kinds).items()},
+            frozenset(resolved(_texts(exact)).values()),
+        )
+        file = FileReader(grid, options)
+        columns = [_read_column(file, name, known.get(name), schema is not None) for name in names]
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+    return Table(
+        pl.DataFrame([column.values for column in columns]),
+        {name: column.reading for name, column in zip(names, columns, strict=True)},
+        (*grid.notes, *(note for column in columns for note in column.notes)),
+        grid,
+        options,
+    )
+
+
+def _stored_columns(schema: Schema, names: list[str]) -> dict[str, Column]:
+    """The schema's columns under the names that the file has for them."""
+    if not schema.named:
+        pairs = zip(names, schema.columns, strict=True) if len(names) == len(schema.columns) else ()
+        return {name: replace(column, name=name) for name, column in pairs}
+    columns = {column.name: column for column in (schema.target, *schema.columns) if column}
+    return {found: columns[name] for name, found in match_names(columns, names).items()}
+
+
+def _read_column(file: FileReader, name: str, stored: Column | None, has_schema: bool) -> Typed:
+    if stored is not None:
+        return ColumnReader(file, name).follow(stored)
+    try:
+        return ColumnReader(file, name).decide()
+    except DataError:
+        if not has_schema:
+            raise
+    # The model does not use this column, so nothing in it is worth a refusal.
+    return ColumnReader(FileReader(file.grid, Options(exact=frozenset([name]))), name).decide()
+
+
+def _texts(given: Any) -> list[str]:
+    if given is None:
+        return []
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return [str(item) for item in ([given] if is_one else given)]

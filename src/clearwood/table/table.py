@@ -1,0 +1,198 @@
+"""A typed frame that remembers how it was read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood._checks import check_choice, suggest
+from clearwood.errors import DataError
+from clearwood.table.columns import ColumnReader, FileReader, Options, Typed
+from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
+from clearwood.table.grid import Grid, Note
+from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
+from clearwood.table.spelling import counted, match_names, quoted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """What `read_table` returns, and what every estimator takes as X.
+
+    frame: numbers as Int64 or Float64, dates as Datetime in UTC, booleans, categories as String,
+    and null where a value is missing. readings: the decisions for each column. notes: whatever was
+    skipped, merged or assumed. target_column: the column that `split` took out.
+    """
+
+    frame: pl.DataFrame
+    readings: dict[str, Reading]
+    notes: tuple[Note, ...]
+    # The cells as written stay at hand, since a model may have read its columns in another way.
+    _grid: Grid
+    _options: Options
+    _rows: NDArray[np.intp] | None = None
+    target_column: Column | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.frame.shape
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def lines(self) -> NDArray[np.intp]:
+        """Each row's line in the file, or its row in the sheet."""
+        return self._grid.lines if self._rows is None else self._grid.lines[self._rows]
+
+    @property
+    def as_typed(self) -> pl.DataFrame:
+        """The cells as the file has them."""
+        return self._written(self.names).cells
+
+    @cached_property
+    def accounts(self) -> dict[str, str]:
+        """How each column was read, in plain words."""
+        return {name: _account(self.frame[name], self.readings[name]) for name in self.names}
+
+    @cached_property
+    def schema(self) -> Schema:
+        """All columns, for reading a second file as this one was read."""
+        return Schema(tuple(map(self._describe, self.names)), named=True, target=self.target_column)
+
+    def find(self, name: str) -> str:
+        """The name of the column that `name` means, whatever its case, spacing or Unicode form."""
+        return name if name in self.readings else find_column(name, self.names)
+
+    def target(self, name: str) -> pl.Series:
+        """One column's values, with null where one is missing."""
+        return self.frame[self.find(name)]
+
+    def split(self, target: str) -> tuple["Table", pl.Series]:
+        """X and y. A model that is fitted on this X also keeps how the target was read."""
+        name = self.find(target)
+        return replace(self.drop(name), target_column=self._describe(name)), self.frame[name]
+
+    def take(self, rows: Any) -> "Table":
+        """Some rows, given as positions, a mask or a slice."""
+        rows = rows if isinstance(rows, slice) else np.asarray(rows)
+        positions = np.arange(len(self))[rows if isinstance(rows, slice) or rows.size else slice(0)]
+        in_grid = positions if self._rows is None else self._rows[positions]
+        return replace(
+            self, frame=self.frame[np.atleast_1d(positions)], _rows=np.atleast_1d(in_grid)
+        )
+
+    def select(self, names: str | Iterable[str]) -> "Table":
+        """Only these columns, in this order, with their notes."""
+        readings = {name: self.readings[name] for name in self._find_all(names)}
+        notes = tuple(note for note in self.notes if note.column is None or note.column in readings)
+        frame = pl.DataFrame([self.frame[name] for name in readings])
+        return replace(self, frame=frame, readings=readings, notes=notes)
+
+    def drop(self, names: str | Iterable[str]) -> "Table":
+        dropped = set(self._find_all(names))
+        return self.select(name for name in self.names if name not in dropped)
+
+    def retype(self, name: str, kind: Kind) -> "Table":
+        """Read one column again, as if `types` had named it."""
+        check_choice("The kind", kind, KINDS)
+        name = self.find(name)
+        file = FileReader(self._written(self.names), replace(self._options, types={name: kind}))
+        return self._with([ColumnReader(file, name).decide()])
+
+    def read_as(self, schema: Schema) -> "Table":
+        """The same rows, with each column that `schema` has read by the decisions stored there."""
+        found = match_names(schema.names, self.names)
+        if not schema.named and len(self.names) == len(schema.columns):
+            found = dict(zip(schema.names, self.names, strict=True))
+        stale = [
+            replace(column, name=found[column.name])
+            for column in schema.columns
+            if column.name in found and column.reading != self.readings[found[column.name]]
+        ]
+        if not stale:
+            return self
+        file = FileReader(self._written(self.names), self._options)
+        return self._with([ColumnReader(file, column.name).follow(column) for column in stale])
+
+    def __getitem__(self, key: Any) -> Any:
+        """A column by name, columns by a list of names, or rows as `take` does."""
+        if isinstance(key, str):
+            return self.target(key)
+        if isinstance(key, list) and key and isinstance(key[0], str):
+            return self.select(key)
+        if isinstance(key, tuple) and key[1:] in ((...,), (slice(None),)):  # scikit-learn's way
+            return self.take(key[0])
+        return self.take(key)
+
+    def __repr__(self) -> str:
+        lines = [f"Table of {counted(len(self), 'row')} and {counted(self.shape[1], 'column')}"]
+        lines += [f"  {name}: {account}" for name, account in self.accounts.items()]
+        return "\n".join(lines + [note.message for note in self.notes])
+
+    def _find_all(self, names: str | Iterable[str]) -> list[str]:
+        return [self.find(name) for name in ([names] if isinstance(names, str) else names)]
+
+    def _written(self, names: list[str]) -> Grid:
+        grid = self._grid.renamed({name: name for name in names})
+        return grid if self._rows is None else grid.take(self._rows)
+
+    def _with(self, columns: list[Typed]) -> "Table":
+        readings = {column.values.name: column.reading for column in columns}
+        notes = [note for note in self.notes if note.column not in readings]
+        return replace(
+            self,
+            frame=self.frame.with_columns(column.values for column in columns),
+            readings=self.readings | readings,
+            notes=(*notes, *(note for column in columns for note in column.notes)),
+        )
+
+    def _describe(self, name: str) -> Column:
+        values, reading = self.frame[name], self.readings[name]
+        is_coded = reading.kind in ("category", "boolean")
+        categories = tuple(values.drop_nulls().unique().sort().to_list()) if is_coded else ()
+        return Column(name, reading.kind, categories, values.has_nulls(), reading)
+
+
+def find_column(name: str, names: list[str]) -> str:
+    if found := match_names([str(name)], names):
+        return found[str(name)]
+    raise DataError(f"The table has no column {name!r}. {suggest(name, names)}")
+
+
+def _account(values: pl.Series, reading: Reading) -> str:
+    if values.count() == 0:
+        return "empty"
+    parts = []
+    if reading.kind == "number":
+        low, high = (f"{float(value):.10g}" for value in (values.min(), values.max()))  # type: ignore[arg-type]
+        parts.append(f"{'whole ' * values.dtype.is_integer()}numbers from {low} to {high}")
+        parts += ["decimal comma"] * (reading.decimal == "," and values.dtype.is_float())
+        parts += ["thousands separators"] * reading.grouped
+        if reading.unit:
+            parts.append(
+                "percentages as shares of 1" if reading.unit == "%" else f"in {reading.unit}"
+            )
+    elif reading.kind == "date":
+        low, high = (str(value).removesuffix(" 00:00:00") for value in (values.min(), values.max()))
+        parts.append(f"dates from {low} to {high}")
+        if reading.date_format:
+            orders = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
+            parts.append(orders.get(reading.date_format, f"written as {reading.date_format}"))
+    elif reading.kind == "boolean":
+        parts.append("true or false")
+    else:
+        levels = values.drop_nulls().unique()
+        listed = f" ({quoted(levels.sort())})" if len(levels) <= 4 else ""
+        parts.append(f"{len(levels):,} {'category' if len(levels) == 1 else 'categories'}{listed}")
+        parts += ["exactly as written"] * reading.exact
+    if values.has_nulls():
+        parts.append(f"{values.null_count():,} missing")
+    return ", ".join(parts)
