@@ -1,0 +1,120 @@
+"""Where a network's large arrays come from, and how work on them is shared among threads."""
+
+import math
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from clearwood._threads import Threads, blocks, thread_count
+
+Array = NDArray[Any]
+
+_SMALL_BYTES = 1 << 15
+_MOST_IDLE_BYTES = 1 << 29
+_CACHE_LINE = 64
+# Waking a thread takes about as long as one pass over this many numbers.
+_WORTH_A_THREAD = 400_000
+
+_idle: defaultdict[int, list[memoryview]] = defaultdict(list)
+
+
+def empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    """`np.empty`, from memory that an earlier step has finished with.
+
+    The C library returns large blocks to the system, and the page faults of getting them back
+    in the next step can take longer than the arithmetic.
+    """
+    count = math.prod(shape)
+    n_bytes = count * np.dtype(dtype).itemsize
+    if n_bytes < _SMALL_BYTES:
+        return np.empty(shape, dtype)
+    size = 1 << (n_bytes - 1).bit_length()
+    try:
+        memory = _idle[size].pop()
+    except IndexError:
+        fresh = np.empty(size + _CACHE_LINE, np.uint8)
+        memory = fresh[-fresh.ctypes.data % _CACHE_LINE :][:size].data
+    # Every view keeps `lease` alive, so the memory is idle once that is gone.
+    lease = np.frombuffer(memory, dtype, count)
+    weakref.finalize(lease, _keep, memory).atexit = False
+    return lease.reshape(shape)
+
+
+def _keep(memory: memoryview) -> None:
+    if (
+        len(memory) + sum(size * len(kept) for size, kept in _idle.copy().items())
+        <= _MOST_IDLE_BYTES
+    ):
+        _idle[len(memory)].append(memory)
+
+
+def zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """`np.zeros`, from the same memory as `empty`."""
+    array = empty(shape, dtype)
+    flat = array.reshape(-1).view(np.uint8)
+    in_parallel(lambda part: flat[part].fill(0), flat.size, array.size // 2)
+    return array
+
+
+def copy(array: Array) -> Array:
+    """A contiguous copy."""
+    return (
+        array.copy()
+        if array.nbytes < _SMALL_BYTES
+        else assign(empty(array.shape, array.dtype), array)
+    )
+
+
+def assign(target: Array, source: Array) -> Array:
+    """`target[:] = source`, for arrays of one shape."""
+    in_parallel(lambda part: np.copyto(target[part], source[part]), len(target), target.size)
+    return target
+
+
+def contiguous(array: Array) -> Array:
+    """The array in the one form that kernels are compiled for, copied only if need be."""
+    return array if array.flags.carray else copy(array)
+
+
+def elementwise(function: np.ufunc, *arrays: Array) -> Array:
+    """`function(*arrays)`, with the result's memory taken from `empty`."""
+    if max(array.nbytes for array in arrays) < _SMALL_BYTES:
+        return np.asarray(function(*arrays))
+    return function(*arrays, out=empty(np.broadcast(*arrays).shape, np.result_type(*arrays)))
+
+
+def in_parallel(
+    function: Callable[[slice], object], count: int, work: float, unit: int = 1
+) -> None:
+    """Call `function` on slices of `range(count)`, one for each thread, cut at multiples of `unit`.
+
+    `work` is the cost of it all, in numbers read and written. The limit on threads is that of
+    NumPy's matrix products, so OPENBLAS_NUM_THREADS and threadpoolctl govern both.
+    """
+    n_threads = 1
+    if work >= 2 * _WORTH_A_THREAD:
+        limit = min([library.num_threads for library in _blas()], default=thread_count(None))
+        n_threads = min(limit, int(work / _WORTH_A_THREAD))
+    if n_threads == 1:
+        function(slice(0, count))
+    else:
+        size = math.ceil(count / n_threads / unit) * unit
+        _threads(os.getpid()).map(function, blocks(count, size))
+
+
+@cache
+def _blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@cache
+def _threads(process: int) -> Threads:
+    """Threads that outlive a call, since a step makes dozens. A forked child gets its own."""
+    return Threads(None)

@@ -1,0 +1,56 @@
+"""Sums over all rows of a (rows, channels) array, for biases and batch norm.
+
+NumPy would start its inner loop afresh for each short row.
+"""
+
+import numpy as np
+
+from clearwood._jit import kernel
+from clearwood.nn._arrays import Array, contiguous, in_parallel
+from clearwood.nn._vectors import lanes, width, zeros
+
+# Rows are summed in blocks, and the blocks in float64, which keeps rounding small.
+_BLOCK = 128
+
+
+def as_rows(array: Array) -> Array:
+    """The array as a contiguous matrix, with a column for each channel."""
+    return contiguous(array).reshape(-1, array.shape[-1])
+
+
+def channel_sums(array: Array) -> Array:
+    """The sum over all axes but the last."""
+    rows = as_rows(array)
+    if len(rows) <= _BLOCK:
+        return rows.sum(axis=0)
+    zero = np.zeros(rows.shape[1], rows.dtype)
+    return moments(rows, zero, rows, zero)[0].astype(rows.dtype)
+
+
+def moments(first: Array, first_centre: Array, second: Array, second_centre: Array) -> Array:
+    """The column sums of a and of a · b in float64, for a and b less their centres."""
+    sums = np.empty((-(-len(first) // _BLOCK), 2, first.shape[1]), first.dtype)
+
+    def work(blocks: slice) -> None:
+        rows = slice(blocks.start * _BLOCK, blocks.stop * _BLOCK)
+        _moments(first[rows], first_centre, second[rows], second_centre, sums[blocks])
+
+    in_parallel(work, len(sums), first.size / 2)
+    return sums.sum(axis=0, dtype=np.float64)
+
+
+@kernel
+def _moments(
+    first: Array, first_centre: Array, second: Array, second_centre: Array, sums: Array
+) -> None:
+    n_rows, n_channels = first.shape
+    for block in range(len(sums)):
+        for start in range(0, n_channels, width(first)):
+            channels = lanes(start, n_channels)
+            total = products = zeros(first, channels)
+            for row in range(block * _BLOCK, min((block + 1) * _BLOCK, n_rows)):
+                deviation = first[row, channels] - first_centre[channels]
+                total += deviation
+                products += deviation * (second[row, channels] - second_centre[channels])
+            sums[block, 0, channels] = total
+            sums[block, 1, channels] = products

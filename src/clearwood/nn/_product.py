@@ -1,0 +1,198 @@
+"""One matrix product for dense layers, convolutions and recurrences.
+
+Its left side and its result are tables of offsets into flat arrays. So the matrix of all patches
+of an image can be multiplied, transposed and added into without ever being copied out. The loops
+follow Goto and van de Geijn (2008), "Anatomy of high-performance matrix multiplication": the
+right side is packed into narrow panels that stay in the cache, and a tile of the result stays in
+registers. Each number is summed by one thread in one order, so threads do not change the result.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearwood._jit import inline, kernel, subroutine
+from clearwood.nn._arrays import Array, contiguous, empty, in_parallel
+from clearwood.nn._vectors import REGISTER_BYTES, double_lanes, lanes, width, zeros
+
+TILE_ROWS = 8
+_BLOCK_ROWS = 128
+_BLOCK_DEPTH = 256
+# A core does about this many multiply-adds in the time that it takes to copy one number.
+PRODUCTS_PER_COPY = 8
+
+
+class Matrix(NamedTuple):
+    """The matrix whose entry (i, j) is `values[rows[i] + columns[j]]`."""
+
+    values: Array
+    rows: Array
+    columns: Array
+
+    @classmethod
+    def of(cls, array: Array) -> "Matrix":
+        if array.flags.f_contiguous and not array.flags.c_contiguous:
+            return cls.of(array.T).transposed()
+        n_rows, n_columns = array.shape
+        rows = np.arange(0, n_rows * n_columns, n_columns)
+        return cls(contiguous(array).reshape(-1), rows, np.arange(n_columns))
+
+    def transposed(self) -> "Matrix":
+        return Matrix(self.values, self.columns, self.rows)
+
+    def part(self, rows: slice) -> "Matrix":
+        return Matrix(self.values, self.rows[rows], self.columns)
+
+
+class Panels(NamedTuple):
+    """A matrix cut into strips: `values[p]` holds its columns `starts[p]` to `starts[p + 1]`."""
+
+    values: Array
+    starts: Array
+
+
+def matmul(left: Array, right: Array, bias: Array | None = None) -> Array:
+    """left @ right + bias, for two matrices of one type."""
+    if len(left) < TILE_ROWS or len(left) * right.size <= 1 << 18:  # Packing would not pay.
+        return left @ right if bias is None else left @ right + bias
+    return multiply(Matrix.of(left), right, bias)
+
+
+def multiply(left: Matrix, right: Array, bias: Array | None = None) -> Array:
+    """left @ right + bias, as a new array."""
+    result = empty((len(left.rows), right.shape[1]), right.dtype)
+    if not (result.size and right.size):
+        result[:] = 0 if bias is None else bias
+        return result
+    start = np.zeros(right.shape[1], right.dtype) if bias is None else contiguous(bias)
+    _share(left, pack(right), Matrix.of(result), start, TILE_ROWS)
+    return result
+
+
+def multiply_into(result: Matrix, left: Array, right: Array, run: int, unit: int) -> None:
+    """result += left @ right, where entries of `result` may share a place.
+
+    Its columns lie side by side in runs of `run`, and only rows within one `unit` overlap.
+    """
+    _share(Matrix.of(left), pack(right, run), result, np.empty(0, right.dtype), unit)
+
+
+def _share(left: Matrix, right: Panels, result: Matrix, start: Array, unit: int) -> None:
+    def work(rows: slice) -> None:
+        product(left.part(rows), right, result.part(rows), start)
+
+    n_rows = len(left.rows)
+    in_parallel(work, n_rows, n_rows * right.values.size / PRODUCTS_PER_COPY, unit)
+
+
+def pack(matrix: Array, run: int | None = None) -> Panels:
+    """Cut a matrix into panels, none of which crosses a multiple of `run` columns."""
+    depth, n_columns = matrix.shape
+    run = run or n_columns
+    size = REGISTER_BYTES // matrix.itemsize
+    # Only AVX-512 has enough registers for a tile that is two of them wide.
+    if REGISTER_BYTES == 64 and run > size:
+        size *= 2
+    starts = _panel_starts(n_columns, run, size)
+    if n_columns == run == size and matrix.flags.carray:
+        return Panels(matrix[np.newaxis], starts)
+    panels = Panels(empty((len(starts) - 1, depth, size), matrix.dtype), starts)
+    source = Matrix.of(matrix)
+    in_parallel(lambda rows: _pack(source, panels, rows.start, rows.stop), depth, matrix.size)
+    return panels
+
+
+@lru_cache(maxsize=256)
+def _panel_starts(n_columns: int, run: int, size: int) -> Array:
+    starts = np.add.outer(np.arange(0, n_columns, run), np.arange(0, run, size))
+    return np.append(starts, n_columns)
+
+
+@kernel
+def _pack(matrix: Matrix, panels: Panels, first_row: int, stop_row: int) -> None:
+    values, rows, columns = matrix
+    packed, starts = panels
+    for top in range(first_row, stop_row, 16):
+        for panel in range(len(packed)):
+            first, count = starts[panel], starts[panel + 1] - starts[panel]
+            side_by_side = columns[first + count - 1] - columns[first] == count - 1
+            for row in range(top, min(top + 16, stop_row)):
+                source = rows[row] + columns[first]
+                # Lanes past the stop are read as zeros, which fill up the last panel.
+                stop = source + count if side_by_side else source
+                for lane in range(0, packed.shape[2], width(values)):
+                    vector = values[lanes(source + lane, stop)]
+                    packed[panel, row, lanes(lane, lane + width(values))] = vector
+                if not side_by_side:
+                    for lane in range(count):
+                        place = np.uintp(rows[row] + columns[np.uintp(first + lane)])
+                        packed[panel, np.uintp(row), lane] = values[place]
+
+
+@kernel
+def product(left: Matrix, right: Panels, result: Matrix, start: Array) -> None:
+    """result = start + left @ right, for a row `start`. If that is empty, result += left @ right."""
+    n_rows, depth, size = len(left.rows), len(left.columns), right.values.shape[2]
+    n_blocks = (depth + _BLOCK_DEPTH - 1) // _BLOCK_DEPTH
+    for top in range(0, n_rows, _BLOCK_ROWS):
+        rows = (top, min(top + _BLOCK_ROWS, n_rows))
+        for block in range(n_blocks):
+            steps = (depth * block // n_blocks, depth * (block + 1) // n_blocks)
+            first = start if block == 0 else start[:0]
+            for panel in range(len(right.values)):
+                if size == width(start):
+                    _tiles(left, right, result, first, rows, steps, panel, lanes)
+                else:
+                    _tiles(left, right, result, first, rows, steps, panel, double_lanes)
+
+
+@subroutine
+def _tiles(
+    left: Matrix,
+    right: Panels,
+    result: Matrix,
+    start: Array,
+    rows: tuple[int, int],
+    steps: tuple[int, int],
+    panel: int,
+    span: Any,
+) -> None:
+    """Multiply some rows by one panel, eight rows at a time, each summed in its own vector."""
+    strip = right.values[panel]
+    first, count = right.starts[panel], right.starts[panel + 1] - right.starts[panel]
+    whole = span(0, 1 << 20)
+    for top in range(rows[0], rows[1], TILE_ROWS):
+        # A tile that sticks out at the bottom repeats the last row.
+        last = rows[1] - 1
+        row0 = left.values[_offset(left, top, last) :]
+        row1 = left.values[_offset(left, top + 1, last) :]
+        row2 = left.values[_offset(left, top + 2, last) :]
+        row3 = left.values[_offset(left, top + 3, last) :]
+        row4 = left.values[_offset(left, top + 4, last) :]
+        row5 = left.values[_offset(left, top + 5, last) :]
+        row6 = left.values[_offset(left, top + 6, last) :]
+        row7 = left.values[_offset(left, top + 7, last) :]
+        sum0 = start[span(first, first + count)] if len(start) else zeros(start, whole)
+        sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = sum0
+        for step in range(steps[0], steps[1]):
+            column, vector = np.uintp(left.columns[np.uintp(step)]), strip[step, whole]
+            sum0 += row0[column] * vector
+            sum1 += row1[column] * vector
+            sum2 += row2[column] * vector
+            sum3 += row3[column] * vector
+            sum4 += row4[column] * vector
+            sum5 += row5[column] * vector
+            sum6 += row6[column] * vector
+            sum7 += row7[column] * vector
+        sums = (sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)
+        for row in range(TILE_ROWS):
+            if top + row <= last:
+                corner = result.rows[np.uintp(top + row)] + result.columns[first]
+                place = span(corner, corner + count)
+                result.values[place] = sums[row] if len(start) else result.values[place] + sums[row]
+
+
+@inline
+def _offset(matrix: Matrix, row: int, last: int) -> np.uintp:
+    return np.uintp(matrix.rows[np.uintp(min(row, last))])

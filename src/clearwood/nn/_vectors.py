@@ -1,0 +1,248 @@
+"""The processor's vector registers, as values in a kernel.
+
+    for start in range(0, n_channels, width(array)):
+        channels = lanes(start, n_channels)
+        output[row, channels] = array[row, channels] * 2 + 1
+
+`lanes` is a slice as long as one register, cut short at its stop. Indexing with it gives a vector,
+on which arithmetic works lane by lane. Numba's own vectoriser needs long loops to pay off, and a
+network's inner loops, over 16 or 32 channels, are short. This file is plumbing: it only tells
+LLVM what each operator means.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, config
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
+
+
+class Lanes(types.Type):
+    def __init__(self, registers: int) -> None:
+        self.registers = registers
+        super().__init__(f"Lanes({registers})")
+
+    def of(self, array: Any) -> Vector:
+        return Vector(array.dtype, self.registers * REGISTER_BYTES * 8 // array.dtype.bitwidth)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.count))
+
+
+@register_model(Lanes)
+class _LanesModel(models.StructModel):
+    def __init__(self, manager: Any, span: Lanes) -> None:
+        super().__init__(manager, span, [("start", types.intp), ("stop", types.intp)])
+
+
+def _lanes_of(registers: int) -> Any:
+    @intrinsic
+    def make(_: Any, start: Any, stop: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, bounds: Any) -> Any:
+            return cgutils.make_anonymous_struct(builder, bounds)
+
+        return Lanes(registers)(types.intp, types.intp), generate
+
+    return make
+
+
+lanes, double_lanes = _lanes_of(1), _lanes_of(2)
+
+
+@intrinsic
+def width(_: Any, array: Any) -> Any:
+    """How many of the array's numbers fit in a register."""
+    count = Lanes(1).of(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def zeros(_: Any, array: Any, span: Any) -> Any:
+    """A vector of zeros, of the type of `array[span]`."""
+    vector = span.of(array)
+    return vector(array, span), lambda context, *_: context.get_constant_null(vector)
+
+
+def _repeat(builder: Any, scalar: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, count), None)
+    first = builder.insert_element(empty, scalar, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, count), None))
+
+
+def _lane_by_lane(build: Callable[..., Any], compares: bool = False) -> Any:
+    """A compiled function of vectors. Plain numbers among its arguments fill every lane."""
+
+    @intrinsic
+    def apply(_: Any, operands: Any) -> Any:
+        vector = [kind for kind in operands if isinstance(kind, Vector)][-1]
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = cgutils.unpack_tuple(builder, arguments[0])
+            for index, kind in enumerate(operands):
+                if not isinstance(kind, Vector):
+                    scalar = context.cast(builder, values[index], kind, vector.dtype)
+                    values[index] = _repeat(builder, scalar, vector.count)
+            return build(builder, *values)
+
+        return (Vector(types.boolean, vector.count) if compares else vector)(operands), generate
+
+    return apply
+
+
+def _define(operators: list[Any], build: Callable[..., Any], compares: bool = False) -> None:
+    apply = _lane_by_lane(build, compares)
+
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply((left, right))
+
+        return implementation if Vector in (type(left), type(right)) else None
+
+    for function in operators:
+        overload(function, jit_options={"forceinline": True})(choose)
+
+
+_FUSED = ["contract"]  # Lets a * b + c become one instruction.
+_define([operator.add, operator.iadd], lambda code, a, b: code.fadd(a, b, flags=_FUSED))
+_define([operator.sub], lambda code, a, b: code.fsub(a, b, flags=_FUSED))
+_define([operator.mul], lambda code, a, b: code.fmul(a, b, flags=_FUSED))
+_define([operator.truediv], lambda code, a, b: code.fdiv(a, b))
+_define([operator.gt], lambda code, a, b: code.fcmp_ordered(">", a, b), compares=True)
+_define([operator.eq], lambda code, a, b: code.fcmp_ordered("==", a, b), compares=True)
+_select = _lane_by_lane(lambda code, condition, a, b: code.select(condition, a, b))
+
+
+def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`np.where` for vectors, of which `otherwise` must be one."""
+    raise NotImplementedError
+
+
+@overload(where, jit_options={"forceinline": True})
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    def implementation(condition: Any, chosen: Any, otherwise: Any) -> Any:
+        return _select((condition, chosen, otherwise))
+
+    return implementation
+
+
+def _span(array: Any, index: Any) -> Lanes | None:
+    """The last part of an index, if it is `lanes` and picks a run of a contiguous array."""
+    parts = list(index) if isinstance(index, types.BaseTuple) else [index]
+    fits = isinstance(array, types.Array) and array.layout == "C" and array.ndim == len(parts)
+    return parts[-1] if fits and isinstance(parts[-1], Lanes) else None
+
+
+def _locate(context: Any, builder: Any, kinds: Any, values: Any, vector: Vector) -> Any:
+    """The address of `array[index]`, whether all its lanes are in use, and which are."""
+    parts, part_kinds = [values[1]], [kinds[1]]
+    if isinstance(kinds[1], types.BaseTuple):
+        parts, part_kinds = cgutils.unpack_tuple(builder, values[1]), list(kinds[1])
+    start, stop = cgutils.unpack_tuple(builder, parts.pop(), 2)
+    leading = [
+        context.cast(builder, *part, types.intp) for part in zip(parts, part_kinds, strict=False)
+    ]
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    item = cgutils.get_item_pointer(context, builder, kinds[0], array, [*leading, start])
+    count = builder.sub(stop, start)
+    numbers = ir.Constant(ir.VectorType(_INT, vector.count), list(range(vector.count)))
+    used = builder.icmp_signed(
+        "<", numbers, _repeat(builder, builder.trunc(count, _INT), vector.count)
+    )
+    whole = builder.icmp_signed(">=", count, count.type(vector.count))
+    return builder.bitcast(item, context.get_value_type(vector).as_pointer()), whole, used
+
+
+def _masked(builder: Any, action: str, vector: Vector, result: Any, arguments: list[Any]) -> Any:
+    name = f"llvm.masked.{action}.v{vector.count}f{vector.dtype.bitwidth}.p0"
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic
+def _load(_: Any, array: Any, index: Any) -> Any:
+    vector = _span(array, index).of(array)  # type: ignore[union-attr]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, whole, used = _locate(context, builder, signature.args, arguments, vector)
+        empty = context.get_constant_null(vector)
+        result = cgutils.alloca_once(builder, empty.type)
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(builder.load(address, align=4), result)
+            with some_lanes:
+                masked = [address, _INT(4), used, empty]
+                builder.store(_masked(builder, "load", vector, empty.type, masked), result)
+        return builder.load(result)
+
+    return vector(array, index), generate
+
+
+@intrinsic
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, whole, used = _locate(context, builder, signature.args, arguments, value)
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(arguments[2], address, align=4)
+            with some_lanes:
+                masked = [arguments[2], address, _INT(4), used]
+                _masked(builder, "store", value, ir.VoidType(), masked)
+
+    return types.void(array, index, value), generate
+
+
+@overload(operator.getitem, jit_options={"forceinline": True})
+def _get(array: Any, index: Any) -> Any:
+    def implementation(array: Any, index: Any) -> Any:
+        return _load(array, index)
+
+    return implementation if _span(array, index) else None
+
+
+@overload(operator.setitem, jit_options={"forceinline": True})
+def _set(array: Any, index: Any, value: Any) -> Any:
+    def implementation(array: Any, index: Any, value: Any) -> None:
+        _store(array, index, value)
+
+    span = _span(array, index)
+    return implementation if span and span.of(array) == value else None
+
+
+def tanh(vector: Any) -> Any:
+    """tanh of each lane, to the precision of its type."""
+    raise NotImplementedError
+
+
+@overload(tanh, jit_options={"forceinline": True})
+def _tanh(vector: Any) -> Any:
+    # Beyond the limit, tanh rounds to ±1.
+    limit, last = (9, 27) if vector.dtype == types.float32 else (19, 63)
+
+    def implementation(vector: Any) -> Any:
+        # Lambert's fraction x / (1 + x² / (3 + x² / (5 + ...))), from the inside out, kept as a
+        # numerator and a denominator so that it takes one division.
+        clipped = where(vector > limit, limit, where(-limit > vector, -limit, vector))
+        square = clipped * clipped
+        numerator, denominator = square + last * (last + 2), square * 0 + (last + 2)
+        for odd in range(last - 2, 0, -2):
+            numerator, denominator = odd * numerator + square * denominator, numerator
+        return clipped * denominator / numerator
+
+    return implementation
