@@ -1,57 +1,91 @@
-"""One spelling for each category of a column."""
+"""A column of categories or booleans: one spelling for each value."""
 
 import polars as pl
 
-from clearwood.table.grid import Note
-from clearwood.table.schema import Column
+from clearwood.table.column import RawColumn, Typed, sample_of
+from clearwood.table.grid import blanked
+from clearwood.table.missing import TEXT_MARKERS, meant_as_values, spellings
+from clearwood.table.schema import Column, Reading
 from clearwood.table.spelling import fold, lookup, option, quoted, shorten, tidy
 
+_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 
-def merge_spellings(text: pl.Series, name: str, notes: list[Note]) -> pl.Series:
+
+def decide_boolean(column: RawColumn, reading: Reading) -> Typed | None:
+    """Only true and false make booleans unasked: yes and no are categories in their own words."""
+    text = column.present(reading.missing)
+    if reading.lenient or all(
+        part.str.to_lowercase().is_in(["true", "false"]).all() for part in (sample_of(text), text)
+    ):
+        return follow_boolean(column, reading)
+    return None
+
+
+def follow_boolean(column: RawColumn, reading: Reading) -> Typed:
+    text = column.present(reading.missing)
+    values = text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    return column.typed(text, values, reading)
+
+
+def decide_category(column: RawColumn) -> Typed:
     """Write values that differ only in case, spacing or Unicode form in their commonest way."""
-    counts = text.drop_nulls().alias("value").value_counts()
-    values = counts["value"].to_list()
-    keys = list(map(fold, values))
-    distinct = set(keys)
-    if len(distinct) == len(values):
+    if column.name in column.options.exact:
+        return _exactly(column, Reading("category", column.options.missing, exact=True))
+    counts = dict(column.text.drop_nulls().alias("value").value_counts().iter_rows())
+    meant = meant_as_values(counts)
+    markers = column.options.markers(tuple(m for m in TEXT_MARKERS if m not in meant))
+    if "NA" in meant and "NA" in counts and "NA" not in markers:
+        column.note("kept_marker", "'NA' is read as a code. If it is a gap, pass --missing NA.")
+    for marker in spellings(markers):
+        counts.pop(marker, None)
+
+    keys = {value: fold(value) for value in counts}
+    distinct = set(keys.values())
+    if len(distinct) == len(keys):
         changes = {
-            value: new for value in values if not value.isascii() and (new := tidy(value)) != value
+            v: tidy(v) for v in keys if not (v.isascii() and v.isprintable()) and tidy(v) != v
         }
     else:
         commonest: dict[str, str] = {}
-        ranked = sorted(zip((-counts["count"].cast(pl.Int64)).to_list(), values, keys, strict=True))
-        for _, value, key in ranked:
-            commonest.setdefault(key, tidy(value))
-        changes = {value: commonest[key] for _, value, key in ranked if value != commonest[key]}
-        notes.append(
-            _merge_note(name, changes, f" To keep them apart, pass {option('exact', name)}.")
-        )
-    if dotted := sorted(
-        v for v, k in zip(values, keys, strict=True) if k[-1:] in ".。" and k[:-1] in distinct
-    ):
-        message = f"{quoted(dotted)} and the same without the full stop are different categories."
-        notes.append(Note("similar_categories", name, f"Column {name!r}: {message}"))
-    return text.replace(changes) if changes else text
+        ranked = sorted(keys, key=lambda value: (-counts[value], value))
+        for value in ranked:
+            commonest.setdefault(keys[value], tidy(value))
+        changes = {v: commonest[keys[v]] for v in ranked if v != commonest[keys[v]]}
+        _note_changes(column, changes, f" To keep them apart, pass {option('exact', column.name)}.")
+    if dotted := [v for v, key in keys.items() if key[-1:] in ".。" and key[:-1] in distinct]:
+        message = f"{quoted(sorted(dotted))} and the same without the full stop are kept apart."
+        column.note("similar_categories", message)
+    return _respelt(column, changes, Reading("category", markers))
 
 
-def respell(text: pl.Series, column: Column, notes: list[Note], from_cells: bool) -> pl.Series:
+def follow_category(column: RawColumn, reading: Reading, trained: Column) -> Typed:
     """Write each value as the training rows did. Unseen values stay as they are."""
-    known = set(column.categories)
-    strangers = sorted(
-        value for value in text.drop_nulls().unique().to_list() if value not in known
-    )
-    changes = {value: new for value in strangers if (new := column.spelling_of(value)) is not None}
-    if from_cells and len(changes) < len(strangers):
+    if reading.exact:
+        return _exactly(column, reading)
+    values = column.present(reading.missing).drop_nulls().unique().sort().to_list()
+    strangers = [value for value in values if value not in trained.codes]
+    changes = {v: known for v in strangers if (known := trained.spelling_of(v)) is not None}
+    if digits := [value for value in strangers if value.isdecimal() and value[0] != "0"]:
         # A spreadsheet turns the code 007 into the number 7.
-        codes = lookup((str(c) for c in known if str(c).isdecimal()), lambda code: code.lstrip("0"))
-        changes |= {v: codes[v.lstrip("0")] for v in strangers if v.lstrip("0") in codes}
-    if not changes:
-        return text
-    notes.append(_merge_note(column.name, changes))
-    return text.replace(changes)
+        codes = lookup(map(str, trained.categories), lambda code: code.lstrip("0"))
+        changes |= {value: codes[value] for value in digits if value in codes}
+    if changes:
+        _note_changes(column, changes)
+    return _respelt(column, changes, reading)
 
 
-def _merge_note(name: str, changes: dict[str, str], hint: str = "") -> Note:
+def _exactly(column: RawColumn, reading: Reading) -> Typed:
+    cells = column.cells if column.is_text else column.text
+    text = blanked(cells, column.present(reading.missing).is_null())
+    return column.typed(text, text, reading)
+
+
+def _respelt(column: RawColumn, changes: dict[str, str], reading: Reading) -> Typed:
+    text = column.present(reading.missing)
+    return column.typed(text, text.replace(changes) if changes else text, reading)
+
+
+def _note_changes(column: RawColumn, changes: dict[str, str], hint: str = "") -> None:
     pairs = [f"{shorten(old)} as {shorten(new)}" for old, new in list(changes.items())[:5]]
     more = f", and {len(changes) - 5:,} more" if len(changes) > 5 else ""
-    return Note("merged_spellings", name, f"Column {name!r}: read {', '.join(pairs)}{more}.{hint}")
+    column.note("merged_spellings", f"read {', '.join(pairs)}{more}.{hint}")

@@ -85,6 +85,8 @@ def _from_pandas(series: Any, subject: str) -> Cells:
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype):
         return _from_array(series.to_numpy(), subject)
+    if series.dtype.kind in "iuf" and (series.hasnans or series.dtype.kind == "f"):
+        return Cells("number", series.to_numpy(np.float64, na_value=np.nan))
     codes, levels = series.factorize()
     return _from_levels(codes, levels.tolist(), subject)
 
@@ -105,6 +107,8 @@ def _from_polars(column: Any, subject: str) -> Cells:
 
 def _from_levels(codes: NDArray[Any], levels: list[Any], subject: str) -> Cells:
     """Find the one kind that a column's distinct Python objects have."""
+    if levels and set(map(type, levels)) == {str} and "" not in levels:
+        return Cells("category", codes, levels)
     kinds = [_kind_of(level) for level in levels]
 
     def example(kind: str | None) -> str:

@@ -1,12 +1,17 @@
-"""Dates as people write them. All that a column must decide is whether day or month comes first."""
+"""A column of dates. All that it must decide is whether the day or the month comes first."""
+
+from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from clearwood.errors import ParameterError
-from clearwood.table.grid import blanked, in_stages
+from clearwood.table.column import RawColumn, Typed, sample_of
+from clearwood.table.grid import blanked, in_stages, unread
+from clearwood.table.schema import Reading
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
-MOMENT = pl.Datetime("us")
+_MOMENT = pl.Datetime("us")
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ZONE = r"(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
@@ -17,7 +22,66 @@ _DAYS = (
     rf"\d\d?(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*(?:\d{{4}}|\d\d)",
     rf"{_MONTH}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/., ]+\d{{4}}",
 )
-DATE = rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)}){_TIME}$"
+_DATE = rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)}){_TIME}$"
+
+
+def decide_date(column: RawColumn, reading: Reading) -> Typed | None:
+    """Read the column as dates, unless too many of its cells are none."""
+    text, known = column.present(reading.missing), column.options.date_format or ""
+    sample = sample_of(text)
+    fits = sample.str.normalize("NFKC").str.contains(_DATE)
+    if known:
+        fits |= _with_format(sample, known).is_not_null()
+    if not reading.lenient and 2 * fits.sum() <= len(sample):
+        return None
+    values = parse_dates(text, known)
+    if not known and len(unread(text, values)):
+        day_first, month_first = (parse_dates(text, order) for order in (DAY_FIRST, MONTH_FIRST))
+        only_day = (day_first.is_not_null() & month_first.is_null()).arg_true()
+        only_month = (month_first.is_not_null() & day_first.is_null()).arg_true()
+        if len(only_day) and len(only_month):
+            odd, usual = (rows[0] for rows in sorted((only_day, only_month), key=len))
+            column.refuse(
+                odd,
+                f"{text[odd]!r}, but {column.grid.place([usual])} holds {text[usual]!r}",
+                "Write all dates in one order, and name it with --date-format.",
+            )
+        if len(only_day) or len(only_month):
+            known, values = (DAY_FIRST, day_first) if len(only_day) else (MONTH_FIRST, month_first)
+        else:
+            _refuse_open_order(column, text, day_first != month_first)
+            values = day_first
+    if reading.lenient and values.count() == 0:
+        reading = replace(reading, lenient=False)
+    elif not (reading.lenient or column.has_only_strays(text, values, "date")):
+        return None
+    return column.typed(text, values, replace(reading, date_format=known))
+
+
+def follow_date(column: RawColumn, reading: Reading) -> Typed:
+    """Read in the stored order. Where the file plainly has the other, read what has one meaning."""
+    text, given = column.present(reading.missing), column.options.date_format
+    known = given or reading.date_format
+    values = parse_dates(text, known)
+    if not given and len(unread(text, values)):
+        day_first, month_first = (parse_dates(text, order) for order in (DAY_FIRST, MONTH_FIRST))
+        either = values.fill_null(day_first).fill_null(month_first)
+        if either.count() > values.count():
+            reason = f"Other dates here are not in the training file's format, {known}. "
+            _refuse_open_order(column, text, day_first != month_first, reason if known else "")
+        values = either
+    return column.typed(text, values, replace(reading, date_format=known))
+
+
+def _refuse_open_order(
+    column: RawColumn, text: pl.Series, is_open: pl.Series, reason: str = ""
+) -> None:
+    for row in is_open.arg_true().head(1):
+        column.refuse(
+            row,
+            f"{text[row]!r}, where the day or the month could come first",
+            f"{reason}Pass --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}.",
+        )
 
 
 def parse_dates(text: pl.Series, date_format: str) -> pl.Series:
@@ -29,14 +93,14 @@ def parse_dates(text: pl.Series, date_format: str) -> pl.Series:
     distinct = text.unique()
     moments = in_stages(
         distinct,
-        lambda cells: with_format(cells, date_format or "%Y-%m-%d"),
-        lambda cells: with_format(cells, "%Y-%m-%d %H:%M:%S%.f"),
+        lambda cells: _with_format(cells, date_format or "%Y-%m-%d"),
+        lambda cells: _with_format(cells, "%Y-%m-%d %H:%M:%S%.f"),
         lambda cells: _parse_any(cells, date_format),
     )
-    return text.replace_strict(distinct, moments, default=None, return_dtype=MOMENT)
+    return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT)
 
 
-def with_format(text: pl.Series, date_format: str) -> pl.Series:
+def _with_format(text: pl.Series, date_format: str) -> pl.Series:
     try:
         moments = text.str.to_datetime(date_format, strict=False, time_unit="us")
     except pl.exceptions.PolarsError as error:
@@ -45,11 +109,15 @@ def with_format(text: pl.Series, date_format: str) -> pl.Series:
             f"An example is {DAY_FIRST}."
         ) from None
     moments = moments.dt.replace_time_zone(None)
+    if date_format.replace("%", "").isalpha():  # Or %Y%m%d would make dates of 6-digit numbers.
+        moments = blanked(
+            moments, moments.dt.to_string(date_format).str.len_chars() != text.str.len_chars()
+        )
     return blanked(moments, moments.dt.year() < 1000)  # %Y takes 24 for the year 24.
 
 
 def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
-    parts = text.str.normalize("NFKC").str.to_lowercase().str.extract_groups(DATE).struct
+    parts = text.str.normalize("NFKC").str.to_lowercase().str.extract_groups(_DATE).struct
     day = parts[0].str.replace(r"(\d)(?:st|nd|rd|th)", "${1} ")
     day = day.str.replace(r"([a-z]{3})[a-z]*", " ${1} ")
     day = day.str.replace_all("[^0-9a-z]+", " ").str.strip_chars()
@@ -62,12 +130,10 @@ def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
     time = parts[1].fill_null("0:00").str.replace(r"^(\d+:\d\d)($|[^:])", "${1}:00${2}")
     time = time.str.replace_many([" ", ",", "utc", "gmt", "z"], ["", ".", "", "", ""])
     clocks = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f%p", "%I:%M:%S%.f%p%#z"]
-    start = pl.Series([0]).cast(MOMENT)
-    since_midnight = (
-        _first_fit("1970 " + "01 01 " + time, [f"%Y %m %d {c}" for c in clocks]) - start
-    )
+    start = pl.Series([0]).cast(_MOMENT)
+    since_midnight = _first_fit("1970 01 01 " + time, [f"%Y %m %d {c}" for c in clocks]) - start
     return _first_fit(day, formats) + since_midnight
 
 
 def _first_fit(text: pl.Series, formats: list[str]) -> pl.Series:
-    return in_stages(text, *(lambda cells, f=each: with_format(cells, f) for each in formats))
+    return in_stages(text, *(partial(_with_format, date_format=each) for each in formats))

@@ -65,10 +65,10 @@ def learn_schema(
     if source.array is not None and source.is_numeric and not marked:
         matrix = _finite(source.array if rows is None else source.array[rows], names, rows)
         gaps = np.isnan(matrix)
-        has_missing = gaps.any(axis=0) if gaps.any() else np.zeros(len(names), bool)
+        counts = gaps.sum(axis=0).tolist() if gaps.any() else [0] * len(names)
         numbers = [
-            Column(name, "number", (), bool(gap))
-            for name, gap in zip(names, has_missing, strict=True)
+            Column(name, "number", has_missing=count > 0, is_empty=count == len(matrix))
+            for name, count in zip(names, counts, strict=True)
         ]
         return Schema(tuple(numbers), named=False), matrix
 
@@ -87,7 +87,8 @@ def learn_schema(
         reading = source.readings.get(name)
         if reading is None:
             _warn_of_similar(name, categories)
-        columns.append(Column(name, cells.kind, categories, bool(missing.any()), reading))
+        has_missing, is_empty = bool(missing.any()), bool(missing.all())
+        columns.append(Column(name, cells.kind, categories, has_missing, reading, is_empty))
         matrix[index] = _encode_column(columns[-1], cells)
     schema = Schema(tuple(columns), source.names is not None, source.target)
     return schema, _finite(matrix.T, names, rows)
@@ -104,7 +105,7 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         matrix = np.ascontiguousarray(X, dtype=np.float64)
         if not np.count_nonzero(np.isinf(matrix)):
             return matrix
-    source = Source(X.read_as(schema) if _is_table(X) else X)
+    source = Source(_read_again(X, schema) if _is_table(X) else X)
     names = schema.names
     if schema.named and source.names is not None:
         position = {name: index for index, name in enumerate(source.names)}
@@ -135,7 +136,7 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
 
 def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
     missing = cells.missing
-    if missing.all():
+    if missing.all() or (column.is_empty and cells.kind != column.kind):
         return np.full(len(missing), np.nan)
     if column.is_categorical and cells.kind != "date":
         cells = cells.coded()
@@ -185,6 +186,15 @@ def _warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
                 stacklevel=2,
             )
             return
+
+
+def _read_again(table: Any, schema: Schema) -> Any:
+    """A table by the model's decisions. The caller never sees it, so its doubts become warnings."""
+    again = table.read_as(schema)
+    for note in again.notes:
+        if note.kind in ("assumed_decimal", "unreadable_cells") and note not in table.notes:
+            warnings.warn(note.message, DataWarning, stacklevel=2)
+    return again
 
 
 def _is_table(X: Any) -> bool:

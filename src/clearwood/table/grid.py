@@ -35,6 +35,7 @@ class Grid:
     numbers: dict[str, pl.Series] = field(default_factory=dict)
     separator: str = ""
     notes: tuple[Note, ...] = ()
+    header: dict[str, str] = field(default_factory=dict)  # Each column's name in the file.
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         numbers = {name: column[rows] for name, column in self.numbers.items()}
@@ -44,7 +45,8 @@ class Grid:
         """Only the columns that `names` maps to a new name."""
         cells = pl.DataFrame([self.cells[old].alias(new) for old, new in names.items()])
         numbers = {new: self.numbers[old] for old, new in names.items() if old in self.numbers}
-        return replace(self, cells=cells, numbers=numbers)
+        header = {new: self.header.get(old, new) for old, new in names.items()}
+        return replace(self, cells=cells, numbers=numbers, header=header)
 
     def noting(self, kind: str, message: str, column: str | None = None) -> Self:
         return replace(self, notes=(*self.notes, Note(kind, column, message)))

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from clearwood.errors import DataError
 from clearwood.table.grid import Grid, Note, name_lines, stripped
 from clearwood.table.missing import NUMBER_MARKERS
-from clearwood.table.numbers import MARKS, find_unit, parse_numbers
+from clearwood.table.numerals import MARKS, find_unit, parse_numbers
 from clearwood.table.spelling import counted, fold, match_names, quoted, shorten, tidy
 
 TOP_ROWS = 60  # The header is looked for among these.
@@ -68,7 +69,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
     if header != min(rows) and all(_NUMBER.fullmatch(cell) for cell in rows[header]):
         return min(rows)  # One column with decimal commas, cut in two.
     # Details of an export, or names for groups of columns, can be nearly as wide as the table.
-    for index, following in zip(below[:8], below[1:], strict=False):
+    for index, following in pairwise(below[:9]):
         is_set_apart = index - 1 not in rows or rows[header][0].endswith(":")
         is_comment = rows[header][0].startswith("# ")
         if (
@@ -76,7 +77,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
             and not any(map(_NUMBER.fullmatch, rows[index]))
             and len(set(filter(None, rows[index]))) == sum(map(bool, rows[index]))
             and any(
-                len(name) > 0 and fold(name) not in _GAPS and _NUMBER.fullmatch(cell)
+                fold(name) not in _GAPS and _NUMBER.fullmatch(cell)
                 for name, cell in zip(rows[index], rows[following], strict=False)
             )
         ):

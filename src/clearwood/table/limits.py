@@ -28,3 +28,11 @@ def check_shape(rows: int, columns: int) -> None:
             f"The table spans {rows:,} rows and {columns:,} columns, and the limit is "
             f"{MAX_CELLS:,} cells. Save a part of it, or pass a data frame from Python."
         )
+
+
+def check_classes(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise DataError(
+            f"The target has {count:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
+            "quantity, use a regressor (--task regression); if it is an identifier, choose another."
+        )

@@ -1,93 +1,220 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5 and $12 and 7% and (3)."""
+"""A column of numbers: which decimal mark it has, and which unit."""
 
-import re
-from collections.abc import Iterable
+from dataclasses import replace
+from typing import NoReturn
 
 import polars as pl
 
-from clearwood.table.grid import blanked, in_stages
+from clearwood.table.column import RawColumn, Typed, sample_of
+from clearwood.table.grid import blanked, unread
+from clearwood.table.numerals import (
+    MARKS,
+    TWO_FACED,
+    find_unit,
+    is_currency,
+    parse_numbers,
+    shown_mark,
+)
+from clearwood.table.schema import Reading
+from clearwood.table.spelling import shorten
 
-MARKS = (".", ",")
-_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿元円]|USD|EUR|GBP|CNY|RMB|JPY|CHF"
-# Cells that are a number under either decimal mark, and not the same one.
-TWO_FACED = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
-
-
-def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> pl.Series:
-    """Each cell's value, or null if it is no finite number with this decimal mark and unit."""
-
-    def plain(cells: pl.Series) -> pl.Series:
-        if decimal == ",":
-            cells = blanked(cells, cells.str.contains(".", literal=True))
-            cells = cells.str.replace(",", ".", literal=True)
-        values = cells.cast(pl.Float64, strict=False)
-        # Among percentages, a bare 5 could be 5% or 500%.
-        return blanked(values, values != 0 if unit == "%" else ~values.is_finite())
-
-    return in_stages(text, plain, lambda cells: _parse_dressed(cells, decimal, unit))
+_NAME = {".": "point", ",": "comma"}
+_OTHER = {".": ",", ",": "."}
 
 
-def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> pl.Series:
-    group = "[,'’ ]" if decimal == "." else "[.'’ ]"
-    point = re.escape(decimal)
-    # The second way of grouping is India's: 12,34,567.
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
-    number = rf"({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
-    sign = f"( ?{pl.escape_regex(unit)} ?)?" if unit else ""
-    body = f"{sign}{number}{sign}"
-    pattern = rf"^([-+]?{body}|{sign}[-+]{number}|{body}-|{sign}\({body}\){sign})$"
-
-    text = text.str.normalize("NFKC").str.replace("^[−–]", "-")
-    is_number = text.str.contains(pattern)
-    if unit == "%":
-        is_number &= text.str.contains("%", literal=True)
-    text = blanked(text, ~is_number)
-    digits = text.str.replace_many([unit or "(", "(", ")", *group[1:-1]], [""])
-    digits = digits.str.replace(",", ".", literal=True)
-    is_negative = text.str.contains("(", literal=True) | digits.str.contains("^-|-$")
-    digits = digits.str.strip_chars("+-")
-    values = digits.cast(pl.Float64, strict=False)
-    if unit == "%":  # Moving the point rounds as typing 0.071 would; dividing by 100 does not.
-        values = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
-    return blanked(values * (1 - 2 * is_negative.cast(pl.Float64)), ~values.is_finite())
+def decide_plain(column: RawColumn, reading: Reading) -> Typed | None:
+    """The commonest case, at little cost: each cell is a number as Python would write it."""
+    if not column.is_text:
+        return _typed(column, _no_text(column), _no_text(column).cast(pl.Float64), reading)
+    if column.stored_numbers is not None or column.options.decimal == ",":
+        return None
+    top = column.cells.head(100)
+    if top.cast(pl.Float64, strict=False).null_count() > top.null_count():
+        return None
+    if shown_mark(top) == ".":
+        values = column.cells.cast(pl.Float64, strict=False)
+    elif "," not in column.file.marks and not _padded(column.cells).any():
+        values = column.cells.cast(pl.Int64, strict=False)
+    else:
+        return None
+    if len(unread(column.cells, values)) or values.count() == 0 or not values.is_finite().all():
+        return None
+    return _typed(column, column.cells, values, reading)
 
 
-def find_unit(text: pl.Series) -> str:
-    """The commonest currency or percent sign, or else a word that follows every number."""
-    text = text.drop_nulls().str.normalize("NFKC")
-    signs = text.str.extract(f"(%|{_CURRENCY})").drop_nulls()
-    if len(signs):
-        return str(signs.mode().sort()[0])
-    # A few values such as "1st" or "2号" are names, not measurements.
-    word = re.fullmatch(
-        r"[-+]?[\d.,' ]*\d ?([^\W\d][^\d()]{0,9}|°.?)", text[0] if len(text) else ""
+def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
+    """Read the column as numbers, unless too many of its cells are none."""
+    text = _written(column, reading)
+    sample = sample_of(text)
+    unit, given = find_unit(sample), column.options.decimal
+    read = {m: parse_numbers(sample, m, unit).count() for m in ([given] if given else MARKS)}
+    mark = max(read, key=read.__getitem__)
+    is_mostly_text = column.stored_numbers is None or column.stored_numbers.count() == 0
+    is_words = read[mark] < 0.1 * len(sample) and is_mostly_text and not reading.lenient
+    if is_words and not _fit_other_mark(sample, mark, unit):
+        return None
+    values, unit = _parse(text, mark, unit)
+    if not given and (settled := _settle_mark(column, text, values, mark, unit)) != mark:
+        mark, values = settled, parse_numbers(text, settled, unit)
+    is_grouped = text.filter(values.is_not_null()).str.contains(_OTHER[mark], literal=True).any()
+    reading = replace(reading, decimal=mark, unit=unit, grouped=is_grouped)
+
+    rows = unread(text, values)
+    if len(rows) and _fit_other_mark(text.gather(rows), mark, unit):
+        column.refuse(
+            rows[0],
+            f"{text[rows[0]]!r}, but its numbers are read with a decimal {_NAME[mark]}",
+            "Give them all one decimal mark, and name it with --decimal.",
+        )
+    everything = _with_stored(column, values)
+    if everything.count() == 0 and len(rows):
+        reading = replace(reading, lenient=False)
+    elif everything.count() == 0:  # Nothing was learnt, so nothing in a later file is wrong.
+        reading = replace(reading, lenient=True)
+    if column.name not in column.options.types and (
+        not column.has_only_strays(text, everything, "number")
+        if len(rows)
+        else _are_codes(column, text)
+    ):
+        return None
+    return _typed(column, text, values, reading)
+
+
+def follow_number(column: RawColumn, reading: Reading) -> Typed:
+    """Read by the stored mark. Where the file plainly has the other, read what has one meaning."""
+    text = _written(column, reading)
+    mark = column.options.decimal or reading.decimal
+    values, unit = _parse(text, mark, reading.unit)
+    if not column.options.decimal:
+        other, known = _OTHER[mark], f"The training file had a decimal {_NAME[mark]}"
+        rest = text.gather(unread(text, values))
+        has_other = len(rest) > 0 and _fit_other_mark(rest, mark, unit)
+        if has_other or (column.file.marks == {other} and shown_mark(sample_of(text)) != mark):
+            if cell := _first_two_faced(text):
+                _refuse_two_faced(column, cell, f"{known}, and this file seems not to.")
+            values = values.fill_null(parse_numbers(text, other, unit))
+        elif not reading.grouped and (
+            cell := _first_two_faced(text.filter(text.str.contains(other, literal=True)))
+        ):
+            hint = f"If that is wrong, pass --decimal {_NAME[other]}."
+            column.note("assumed_decimal", f"{known}, so {cell!r} is read as thousands. {hint}")
+    return _typed(column, text, values, replace(reading, decimal=mark))
+
+
+def _parse(text: pl.Series, mark: str, unit: str) -> tuple[pl.Series, str]:
+    """The values and their unit. A currency sign may stand on just a few of the cells."""
+    values = parse_numbers(text, mark, unit)
+    rows = unread(text, values)
+    if len(rows) and not unit and is_currency(sign := find_unit(sample_of(text.gather(rows)))):
+        return parse_numbers(text, mark, sign), sign
+    return values, unit
+
+
+def _settle_mark(
+    column: RawColumn, text: pl.Series, values: pl.Series, mark: str, unit: str
+) -> str:
+    """The mark that the column's cells show, or else the one that the file's other columns show."""
+    if mark == shown_mark(text.head(100)):
+        return mark
+    marks = column.file.marks
+    is_marked = text.str.contains_any(list(MARKS))
+    if not is_marked.any():
+        return "," if marks == {","} else "."
+    text, values = text.filter(is_marked), values.filter(is_marked)
+    other = parse_numbers(text, _OTHER[mark], unit)
+    if other.count() > values.count():
+        return _OTHER[mark]
+    if not (values != other).any() or (values.is_not_null() & other.is_null()).any():
+        return mark
+
+    cell, separator = text.filter(values != other)[0], column.grid.separator
+    is_usual = separator == "," or unit in ("$", "£", "¥") or ("." in cell and separator != ";")
+    if len(marks) != 1 and (marks or not is_usual):
+        _refuse_two_faced(column, cell, "Nothing in the file settles it.")
+    mark = "," if marks == {","} else "."
+    if not marks or mark not in cell:
+        column.note(
+            "assumed_decimal",
+            f"{cell!r} is read as {parse_numbers(pl.Series([cell]), mark, unit)[0]:g}. If the "
+            f"column has a decimal {_NAME[_OTHER[mark]]}, pass --decimal {_NAME[_OTHER[mark]]}.",
+        )
+    return mark
+
+
+def _fit_other_mark(cells: pl.Series, mark: str, unit: str) -> bool:
+    return not parse_numbers(sample_of(cells), _OTHER[mark], unit).has_nulls()
+
+
+def _first_two_faced(text: pl.Series) -> str | None:
+    cells = text.filter(text.str.contains(TWO_FACED))
+    return cells[0] if len(cells) else None
+
+
+def _refuse_two_faced(column: RawColumn, cell: str, reason: str) -> NoReturn:
+    column.refuse(
+        (column.text == cell).arg_true()[0],
+        f"{cell!r}, where the mark could be for decimals or for thousands",
+        f"{reason} Pass --decimal point or --decimal comma.",
     )
-    if word and text.str.ends_with(word[1]).all() and text.n_unique() > 10:
-        return word[1]
-    return ""
 
 
-def is_currency(unit: str) -> bool:
-    return bool(re.fullmatch(_CURRENCY, unit))
+def _padded(text: pl.Series) -> pl.Series:
+    return text.str.starts_with("0") & (text.str.len_bytes() > 1)
 
 
-def shown_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that some cell of a column of numbers leaves no doubt about."""
-    for cell in cells:
-        found = re.fullmatch(r"[-+$€£¥ ]*\d[\d.,]*?([.,])\d+[ %€]*", cell)
-        if found and cell.count(found[1]) == 1 and not re.match(TWO_FACED, cell):
-            return found[1]
-    return None
+def _are_codes(column: RawColumn, text: pl.Series) -> bool:
+    """Whether the cells are digits like 007, of which a number would lose a part."""
+    is_padded = _padded(text)
+    if not is_padded.any() or not all(t.str.contains(r"^\d+$").all() for t in (text[:99], text)):
+        return False
+    column.note(
+        "leading_zeros",
+        f"values such as {shorten(text.filter(is_padded)[0])} start with 0, so they are read as "
+        f"categories. For numbers, pass {column.as_type('number')}.",
+    )
+    return True
 
 
-def narrowed(values: pl.Series) -> pl.Series:
-    """Whole numbers as integers, so that labels and counts print as they were written."""
-    for part in (values.head(20), values):
-        if part.null_count() == len(values) or not ((part % 1 == 0) & (part.abs() < 2**53)).all():
-            return values
-    return values.cast(pl.Int64)
+def _written(column: RawColumn, reading: Reading) -> pl.Series:
+    """The cells to parse: neither missing nor stored in the file as numbers."""
+    if not column.is_text:
+        return _no_text(column)
+    text = column.present(reading.missing)
+    stored = column.stored_numbers
+    return text if stored is None else blanked(text, stored.is_not_null())
 
 
-def as_text(values: pl.Series) -> pl.Series:
-    """Numbers in their shortest exact spelling."""
-    return values.cast(pl.String).str.strip_suffix(".0")
+def _no_text(column: RawColumn) -> pl.Series:
+    return pl.Series(dtype=pl.String).extend_constant(None, len(column.cells))
+
+
+def _with_stored(column: RawColumn, values: pl.Series) -> pl.Series:
+    stored = column.stored_numbers
+    return values if stored is None else stored.cast(pl.Float64).fill_null(values)
+
+
+def _typed(column: RawColumn, text: pl.Series, values: pl.Series, reading: Reading) -> Typed:
+    values = _with_stored(column, values)
+    # A marker such as -999 also stands for -999.0, and for that number in a spreadsheet.
+    markers = [marker for marker in reading.missing if any(map(str.isdigit, marker[-1:]))]
+    if markers or "inf" in map(str.lower, reading.missing):
+        figures = parse_numbers(pl.Series(markers, dtype=pl.String), reading.decimal).to_list()
+        is_marker = values.cast(pl.Float64).is_in([f for f in figures if f is not None])
+        is_marker |= values.is_infinite() & ("inf" in map(str.lower, reading.missing))
+        values, text = blanked(values, is_marker), blanked(text, is_marker)
+    if not column.is_text and values.is_infinite().any():
+        way_out = "Correct it, or pass --missing inf to read it as missing."
+        column.refuse(values.is_infinite().arg_true()[0], "infinity", way_out)
+    return column.typed(text, _narrowed(column, values), reading)
+
+
+def _narrowed(column: RawColumn, values: pl.Series) -> pl.Series:
+    """Whole numbers as integers, so that labels, counts and identifiers stay as they were."""
+    if values.dtype.is_integer() or values.count() == 0:
+        return values
+    if not all((part.floor() == part).all() for part in (values.head(20), values)):
+        return values
+    if (values.abs() < 2**53).all():
+        return values.cast(pl.Int64)
+    digits = column.text.cast(pl.Int64, strict=False)
+    return digits if digits.is_null().equals(values.is_null()) else values

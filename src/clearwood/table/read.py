@@ -10,8 +10,9 @@ import polars as pl
 from clearwood._checks import check_choice
 from clearwood._files import FilePath
 from clearwood.errors import DataError, ParameterError
-from clearwood.table.columns import ColumnReader, FileReader, Options, Typed
+from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.files import read_grid
+from clearwood.table.kinds import decide, follow
 from clearwood.table.schema import KINDS, Column, Schema
 from clearwood.table.spelling import match_names
 from clearwood.table.table import Table, find_column
@@ -79,7 +80,7 @@ def read_table(
             {name: kinds[given] for given, name in resolved(kinds).items()},
             frozenset(resolved(_texts(exact)).values()),
         )
-        file = FileReader(grid, options)
+        file = RawFile(grid, options)
         columns = [_read_column(file, name, known.get(name), schema is not None) for name in names]
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
@@ -101,16 +102,16 @@ def _stored_columns(schema: Schema, names: list[str]) -> dict[str, Column]:
     return {found: columns[name] for name, found in match_names(columns, names).items()}
 
 
-def _read_column(file: FileReader, name: str, stored: Column | None, has_schema: bool) -> Typed:
+def _read_column(file: RawFile, name: str, stored: Column | None, has_schema: bool) -> Typed:
     if stored is not None:
-        return ColumnReader(file, name).follow(stored)
+        return follow(file, stored)
     try:
-        return ColumnReader(file, name).decide()
+        return decide(file, name)
     except DataError:
         if not has_schema:
             raise
     # The model does not use this column, so nothing in it is worth a refusal.
-    return ColumnReader(FileReader(file.grid, Options(exact=frozenset([name]))), name).decide()
+    return decide(RawFile(file.grid, Options(exact=frozenset([name]))), name)
 
 
 def _texts(given: Any) -> list[str]:

@@ -59,6 +59,7 @@ class Column:
     categories: tuple[Category, ...] = ()
     has_missing: bool = False
     reading: Reading | None = None
+    is_empty: bool = False  # Whether no training row had a value, so that its kind is a guess.
 
     @property
     def is_categorical(self) -> bool:
@@ -97,6 +98,8 @@ class Column:
             isinstance(column.name, str)
             and column.kind in KINDS
             and all(isinstance(category, Category) for category in column.categories)
+            and isinstance(column.has_missing, bool)
+            and isinstance(column.is_empty, bool)
             and len(column.codes) == len(column.categories)
             and (column.is_categorical or not column.categories)
         ):

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from clearwood._checks import check_choice, suggest
 from clearwood.errors import DataError
-from clearwood.table.columns import ColumnReader, FileReader, Options, Typed
+from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
 from clearwood.table.grid import Grid, Note
+from clearwood.table.kinds import decide, follow
 from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
 from clearwood.table.spelling import counted, match_names, quoted
 
@@ -54,8 +55,9 @@ class Table:
 
     @property
     def as_typed(self) -> pl.DataFrame:
-        """The cells as the file has them."""
-        return self._written(self.names).cells
+        """The cells and the column names as the file has them."""
+        grid = self._written()
+        return pl.DataFrame([cells.alias(grid.header[cells.name]) for cells in grid.cells])
 
     @cached_property
     def accounts(self) -> dict[str, str]:
@@ -104,8 +106,8 @@ class Table:
         """Read one column again, as if `types` had named it."""
         check_choice("The kind", kind, KINDS)
         name = self.find(name)
-        file = FileReader(self._written(self.names), replace(self._options, types={name: kind}))
-        return self._with([ColumnReader(file, name).decide()])
+        file = RawFile(self._written(), replace(self._options, types={name: kind}))
+        return self._with([decide(file, name)])
 
     def read_as(self, schema: Schema) -> "Table":
         """The same rows, with each column that `schema` has read by the decisions stored there."""
@@ -119,8 +121,8 @@ class Table:
         ]
         if not stale:
             return self
-        file = FileReader(self._written(self.names), self._options)
-        return self._with([ColumnReader(file, column.name).follow(column) for column in stale])
+        file = RawFile(self._written(), self._options)
+        return self._with([follow(file, column) for column in stale])
 
     def __getitem__(self, key: Any) -> Any:
         """A column by name, columns by a list of names, or rows as `take` does."""
@@ -140,8 +142,8 @@ class Table:
     def _find_all(self, names: str | Iterable[str]) -> list[str]:
         return [self.find(name) for name in ([names] if isinstance(names, str) else names)]
 
-    def _written(self, names: list[str]) -> Grid:
-        grid = self._grid.renamed({name: name for name in names})
+    def _written(self) -> Grid:
+        grid = self._grid.renamed({name: name for name in self.names})
         return grid if self._rows is None else grid.take(self._rows)
 
     def _with(self, columns: list[Typed]) -> "Table":

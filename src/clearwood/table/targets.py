@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from clearwood.errors import DataError, DataWarning, with_sklearn_twin
 from clearwood.table.cells import Cells, cells_of
+from clearwood.table.limits import check_classes
 
 
 def target_matrix(y: Any, n_rows: int, several_outputs: bool) -> NDArray[Any]:
@@ -36,6 +37,7 @@ def class_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     if cells.is_coded:
         levels = np.array(cells.levels, dtype=labels.dtype if cells.kind == "category" else bool)
         present = np.flatnonzero(np.bincount(cells.values))
+        check_classes(len(present))
         order = present[np.argsort(levels[present])]
         position = np.zeros(len(levels), np.intp)
         position[order] = np.arange(len(order))
@@ -46,6 +48,7 @@ def class_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
             "Unknown label type: y holds continuous values, and a classifier needs classes. "
             "Use a regressor, or pass the labels as text."
         )
+    check_classes(len(classes))
     return classes, np.searchsorted(classes, cells.values)
 
 

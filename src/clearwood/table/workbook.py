@@ -14,7 +14,7 @@ from clearwood._checks import suggest
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.grid import Grid, blanked
-from clearwood.table.numbers import as_text
+from clearwood.table.numerals import as_text
 from clearwood.table.spelling import match_names, option, quoted
 
 

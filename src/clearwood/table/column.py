@@ -1,0 +1,143 @@
+"""One column's cells as they were written, with what every kind of column needs to read them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, NoReturn
+
+import polars as pl
+
+from clearwood.errors import DataError
+from clearwood.table.grid import Grid, Note, blanked, stripped, unread
+from clearwood.table.missing import spellings
+from clearwood.table.numerals import as_text, parse_numbers, shown_mark
+from clearwood.table.schema import Kind, Reading
+from clearwood.table.spelling import counted, option, quoted, shorten
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has settled. `types` and `exact` hold the columns' own names."""
+
+    decimal: str | None = None
+    date_format: str | None = None
+    missing: tuple[str, ...] = ()
+    types: Mapping[str, Kind] = field(default_factory=dict)
+    exact: frozenset[str] = frozenset()
+
+    def markers(self, usual: tuple[str, ...]) -> tuple[str, ...]:
+        """The spellings of a missing value. The user's "" turns the usual ones off."""
+        return self.missing if "" in self.missing else tuple(dict.fromkeys(usual + self.missing))
+
+
+class Typed(NamedTuple):
+    values: pl.Series
+    reading: Reading
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class RawFile:
+    """What the columns of one file share."""
+
+    grid: Grid
+    options: Options
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that the file's columns of numbers show."""
+        marks = set()
+        for column in self.grid.cells.head(200):
+            if column.dtype != pl.String or column.name in self.options.exact:
+                continue
+            if (mark := shown_mark(column)) and mark not in marks:
+                figures = column.str.extract(r"^\W*(\d[\d.,]*)\W*$")
+                if parse_numbers(figures, mark).count() >= max(figures.count(), column.count() / 2):
+                    marks.add(mark)
+        return marks
+
+
+class RawColumn:
+    """Collects notes while a column is read, and words the refusals."""
+
+    def __init__(self, file: RawFile, name: str) -> None:
+        self.file, self.grid, self.options, self.name = file, file.grid, file.options, name
+        self.cells = self.grid.cells[name]
+        self.is_text = self.cells.dtype == pl.String
+        self.stored_numbers = self.grid.numbers.get(name) if self.is_text else self.cells
+        self.notes: list[Note] = []
+        self._present: dict[tuple[str, ...], pl.Series] = {}
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """The cells without the spaces around them."""
+        return stripped(self.cells) if self.is_text else as_text(self.cells)
+
+    def present(self, markers: tuple[str, ...]) -> pl.Series:
+        """`text`, with null where a value is missing."""
+        if markers not in self._present:
+            self._present[markers] = blanked(self.text, self.text.is_in(list(spellings(markers))))
+        return self._present[markers]
+
+    def has_only_strays(self, text: pl.Series, values: pl.Series, kind: Kind) -> bool:
+        """Whether the unread cells are slips in a column of `kind`. If not, it holds categories."""
+        rest, read = text.gather(unread(text, values)), values.count()
+        are_few = len(rest) <= 0.1 * read or len(rest) == 1 < read
+        if are_few or (rest.n_unique() <= 3 and values.drop_nulls().n_unique() > 10):
+            return True
+        if 3 * read >= len(rest):
+            self.note(
+                "mixed_values",
+                f"{kind}s are mixed with other values, such as {shorten(rest[0])}, so all are read "
+                f"as categories. To read the {kind}s only, pass {self.as_type(kind)}.",
+            )
+        return False
+
+    def typed(self, text: pl.Series, values: pl.Series, reading: Reading) -> Typed:
+        """The result, once each cell that gave no value is accounted for."""
+        strays = unread(text, values)
+        if len(strays):
+            words = text.gather(strays).unique(maintain_order=True).to_list()
+            if not reading.lenient:
+                self._refuse_strays(strays, words[0], reading)
+            self.note(
+                "unreadable_cells",
+                f"{counted(len(strays), 'cell')} with no {reading.kind} read as missing: "
+                f"{quoted(words)} ({self.grid.place(strays.to_numpy())}).",
+            )
+        if values.null_count() > self.cells.null_count() + len(strays):
+            gaps = self.text.filter(values.is_null().scatter(strays, False) & (self.text != ""))
+            if len(gaps):
+                words = gaps.unique(maintain_order=True).to_list()
+                message = f"{quoted(words)} read as missing ({counted(len(gaps), 'cell')})."
+                if not set(words) <= spellings(self.options.missing):
+                    message += f" To fit on such values, pass {option('exact', self.name)}."
+                self.note("missing_markers", message)
+        return Typed(values.alias(self.name), reading, tuple(self.notes))
+
+    def as_type(self, kind: Kind) -> str:
+        return option("type", f"{self.name}={kind}")
+
+    def note(self, kind: str, message: str) -> None:
+        self.notes.append(Note(kind, self.name, f"Column {self.name!r}: {message}"))
+
+    def refuse(self, row: int, what: str, way_out: str) -> NoReturn:
+        raise DataError(f"Column {self.name!r}, {self.grid.place([row])}, holds {what}. {way_out}")
+
+    def _refuse_strays(self, rows: pl.Series, first: str, reading: Reading) -> NoReturn:
+        noun = "percentage" if reading.unit == "%" else reading.kind
+        others = f" ({len(rows):,} such cells)" if len(rows) > 1 else ""
+        date_format = ", or --date-format with its format" if reading.kind == "date" else ""
+        self.refuse(
+            rows[0],
+            f"{shorten(first)}, which is no {noun}{others}",
+            f"Correct it, or pass {option('missing', first)} if it stands for a missing value"
+            f"{date_format}. When fitting, {self.as_type(reading.kind)} reads all such cells as "
+            f"missing, and {self.as_type('category')} reads the column as categories.",
+        )
+
+
+def sample_of(text: pl.Series) -> pl.Series:
+    """Up to a thousand of the cells that hold something, spread over the column."""
+    present = text.drop_nulls()
+    return present.gather_every(len(present) // 1000 + 1)

@@ -1,0 +1,85 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and $12 and 7% and (3)."""
+
+import re
+
+import polars as pl
+
+from clearwood.table.grid import blanked, in_stages
+
+MARKS = (".", ",")
+_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿元円]|USD|EUR|GBP|CNY|RMB|JPY|CHF"
+# Cells that are a number under either decimal mark, and not the same one.
+TWO_FACED = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
+_WITH_DECIMALS = re.compile(r"[-+$€£¥ ]*\d[\d.,]*([.,])\d+([eE][-+]?\d+)?[ %€]*")
+
+
+def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> pl.Series:
+    """Each cell's value, or null if it is no finite number with this decimal mark and unit."""
+
+    def plain(cells: pl.Series) -> pl.Series:
+        if decimal == ",":
+            cells = blanked(cells, cells.str.contains(".", literal=True))
+            cells = cells.str.replace(",", ".", literal=True)
+        values = cells.cast(pl.Float64, strict=False)
+        # Among percentages, a bare 5 could be 5% or 500%.
+        return blanked(values, values != 0 if unit == "%" else ~values.is_finite())
+
+    return in_stages(text, plain, lambda cells: _parse_dressed(cells, decimal, unit))
+
+
+def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> pl.Series:
+    group = "[,'’ ]" if decimal == "." else "[.'’ ]"
+    point = re.escape(decimal)
+    # The second way of grouping is India's: 12,34,567.
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+    number = rf"({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
+    sign = f"( ?{pl.escape_regex(unit)} ?)?" if unit else ""
+    body = f"{sign}{number}{sign}"
+    pattern = rf"^([-+]?{body}|{sign}[-+]{number}|{body}-|{sign}\({body}\){sign})$"
+
+    text = text.str.normalize("NFKC").str.replace("^[−–]", "-")
+    is_number = text.str.contains(pattern)
+    if unit == "%":
+        is_number &= text.str.contains("%", literal=True)
+    text = blanked(text, ~is_number)
+    digits = text.str.replace_many([unit or "(", "(", ")", *group[1:-1]], [""])
+    digits = digits.str.replace(",", ".", literal=True)
+    is_negative = text.str.contains("(", literal=True) | digits.str.contains("^-|-$")
+    digits = digits.str.strip_chars("+-")
+    values = digits.cast(pl.Float64, strict=False)
+    if unit == "%":  # Moving the point rounds as typing 0.071 would; dividing by 100 does not.
+        values = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
+    return blanked(values * (1 - 2 * is_negative.cast(pl.Float64)), ~values.is_finite())
+
+
+def find_unit(text: pl.Series) -> str:
+    """The commonest currency or percent sign, or else a word that follows every number."""
+    text = text.drop_nulls().str.normalize("NFKC")
+    signs = text.str.extract(f"(%|{_CURRENCY})").drop_nulls()
+    if len(signs):
+        return str(signs.mode().sort()[0])
+    # A few values such as "1st" or "2号" are names, not measurements.
+    word = re.fullmatch(
+        r"[-+]?[\d.,' ]*\d ?([^\W\d][^\d()]{0,9}|°.?)", text[0] if len(text) else ""
+    )
+    if word and text.str.ends_with(word[1]).all() and text.n_unique() > 10:
+        return word[1]
+    return ""
+
+
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_CURRENCY, unit))
+
+
+def shown_mark(text: pl.Series) -> str | None:
+    """The decimal mark that some cell of a column of numbers leaves no doubt about."""
+    for cell in filter(None, text.to_list()):
+        found = len(cell) < 40 and _WITH_DECIMALS.fullmatch(cell)
+        if found and cell.count(found[1]) == 1 and not re.match(TWO_FACED, cell):
+            return found[1]
+    return None
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Numbers in their shortest exact spelling."""
+    return values.cast(pl.String).str.strip_suffix(".0")
