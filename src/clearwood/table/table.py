@@ -53,6 +53,10 @@ class Table:
         """Each row's line in the file, or its row in the sheet."""
         return self._grid.lines if self._rows is None else self._grid.lines[self._rows]
 
+    def place(self, rows: Any) -> str:
+        """Where the file has these rows, as "lines 4, 7"."""
+        return self._grid.place(rows if self._rows is None else self._rows[rows])
+
     @property
     def as_typed(self) -> pl.DataFrame:
         """The cells and the column names as the file has them."""

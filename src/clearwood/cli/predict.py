@@ -1,0 +1,36 @@
+"""`clearwood predict`: a model's answer for each row of a file."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clearwood.cli.options import TableOptions, reads_table
+from clearwood.errors import ParameterError
+
+
+@reads_table
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
+    file: Annotated[Path, typer.Argument(help="The rows to predict: CSV, TSV, xlsx or Parquet.")],
+    reading: TableOptions,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write here, not to standard output.")
+    ] = None,
+) -> None:
+    """Write a file's rows as CSV, each with its prediction and class probabilities."""
+    from clearwood.store import load
+    from clearwood.workflow.predict import predict_file
+
+    if out is not None and out.is_file() and (out.samefile(file) or out.samefile(model)):
+        raise ParameterError(f"--out {out} would overwrite an input. Choose another name.")
+    predictions = predict_file(load(model), file, **reading)
+    for note in predictions.notes:
+        print(f"Warning: {note.message}", file=sys.stderr)
+    if out is None:
+        sys.stdout.buffer.write(predictions.to_csv())
+        sys.stdout.flush()
+    else:
+        predictions.write(out)
+        print(f"Wrote {len(predictions.frame):,} predictions to {out}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Whole jobs, from a table to a fitted model and from a model to predictions."""
