@@ -1,5 +1,6 @@
 """Where a network's large arrays come from, and how work on them is shared among threads."""
 
+import itertools
 import math
 import os
 import weakref
@@ -18,11 +19,12 @@ Array = NDArray[Any]
 
 _SMALL_BYTES = 1 << 15
 _MOST_IDLE_BYTES = 1 << 29
-_CACHE_LINE = 64
+_CACHE_LINE, _PAGE = 64, 4096
 # Waking a thread takes about as long as one pass over this many numbers.
 _WORTH_A_THREAD = 400_000
 
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
+_starts = itertools.count(step=17 * _CACHE_LINE)
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -39,8 +41,9 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     try:
         memory = _idle[size].pop()
     except IndexError:
-        fresh = np.empty(size + _CACHE_LINE, np.uint8)
-        memory = fresh[-fresh.ctypes.data % _CACHE_LINE :][:size].data
+        # Blocks start at different lines of a page, or they would compete for the same cache sets.
+        fresh = np.empty(size + _PAGE, np.uint8)
+        memory = fresh[(next(_starts) - fresh.ctypes.data) % _PAGE :][:size].data
     # Every view keeps `lease` alive, so the memory is idle once that is gone.
     lease = np.frombuffer(memory, dtype, count)
     weakref.finalize(lease, _keep, memory).atexit = False

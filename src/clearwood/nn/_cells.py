@@ -1,7 +1,7 @@
 """The cells of recurrent layers, and the loops that run them through time, forwards and back.
 
 from_input: (batch, time, n_gates, size), each step's x @ W + b. from_hidden is h @ U + c alike.
-states: (batch, time + 1, n_states, size), starting with the initial state. A state is h, or h and c.
+states: (batch, time + 1, n_states, size), from the initial state on. A state is h, or h and c.
 gates: (batch, time, 4, size), what a cell keeps for its way back.
 A name that starts with `to_` is the gradient of the loss with respect to that array.
 """
@@ -94,7 +94,7 @@ def _advance(matrix: Matrix, step: int) -> None:
         matrix.rows[row] += step
 
 
-@kernel
+@kernel(unroll=False)
 def run(
     cell: int,
     from_input: Array,
@@ -123,7 +123,7 @@ def run(
                     _plain(cell, x, h, new, lanes(start, size))
 
 
-@kernel
+@kernel(unroll=False)
 def run_back(
     cell: int,
     states: Array,
@@ -135,7 +135,7 @@ def run_back(
     transposed_weight: Panels,
     to_hidden: Matrix,
 ) -> None:
-    """Back-propagation through time. The two matrices point at the last step, and at the h before."""
+    """Back-propagation through time. The matrices point at the last step and the h before it."""
     n_rows, n_steps, _, size = to_from_input.shape
     for step in range(n_steps - 1, -1, -1):
         for row in range(n_rows):

@@ -39,7 +39,7 @@ def moments(first: Array, first_centre: Array, second: Array, second_centre: Arr
     return sums.sum(axis=0, dtype=np.float64)
 
 
-@kernel
+@kernel(unroll=False)
 def _moments(
     first: Array, first_centre: Array, second: Array, second_centre: Array, sums: Array
 ) -> None:

@@ -4,7 +4,7 @@ Its left side and its result are tables of offsets into flat arrays. So the matr
 of an image can be multiplied, transposed and added into without ever being copied out. The loops
 follow Goto and van de Geijn (2008), "Anatomy of high-performance matrix multiplication": the
 right side is packed into narrow panels that stay in the cache, and a tile of the result stays in
-registers. Each number is summed by one thread in one order, so threads do not change the result.
+registers. The order of each sum depends on the shapes alone, so threads do not change the result.
 """
 
 from functools import lru_cache
@@ -13,12 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood._jit import inline, kernel, subroutine
+from clearwood._threads import blocks
 from clearwood.nn._arrays import Array, contiguous, empty, in_parallel
 from clearwood.nn._vectors import REGISTER_BYTES, double_lanes, lanes, width, zeros
 
 TILE_ROWS = 8
 _BLOCK_ROWS = 128
 _BLOCK_DEPTH = 256
+_PACKED_BYTES = 1 << 18
+_N_PARTS = 8
+_NO_STOP = 1 << 20
 # A core does about this many multiply-adds in the time that it takes to copy one number.
 PRODUCTS_PER_COPY = 8
 
@@ -41,8 +45,8 @@ class Matrix(NamedTuple):
     def transposed(self) -> "Matrix":
         return Matrix(self.values, self.columns, self.rows)
 
-    def part(self, rows: slice) -> "Matrix":
-        return Matrix(self.values, self.rows[rows], self.columns)
+    def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "Matrix":
+        return Matrix(self.values, self.rows[rows], self.columns[columns])
 
 
 class Panels(NamedTuple):
@@ -61,12 +65,14 @@ def matmul(left: Array, right: Array, bias: Array | None = None) -> Array:
 
 def multiply(left: Matrix, right: Array, bias: Array | None = None) -> Array:
     """left @ right + bias, as a new array."""
-    result = empty((len(left.rows), right.shape[1]), right.dtype)
-    if not (result.size and right.size):
-        result[:] = 0 if bias is None else bias
-        return result
-    start = np.zeros(right.shape[1], right.dtype) if bias is None else contiguous(bias)
-    _share(left, pack(right), Matrix.of(result), start, TILE_ROWS)
+    n_rows, (depth, n_columns) = len(left.rows), right.shape
+    start = np.zeros(n_columns, right.dtype) if bias is None else contiguous(bias)
+    if not (n_rows and right.size):
+        return np.tile(start, (n_rows, 1))
+    if bias is None and depth >= max(32 * n_rows, 16 * _BLOCK_DEPTH):
+        return _multiply_in_parts(left, right, start)
+    result = empty((n_rows, n_columns), right.dtype)
+    _share_rows(left, Matrix.of(right), Matrix.of(result), start, n_columns, TILE_ROWS)
     return result
 
 
@@ -75,31 +81,53 @@ def multiply_into(result: Matrix, left: Array, right: Array, run: int, unit: int
 
     Its columns lie side by side in runs of `run`, and only rows within one `unit` overlap.
     """
-    _share(Matrix.of(left), pack(right, run), result, np.empty(0, right.dtype), unit)
+    _share_rows(Matrix.of(left), Matrix.of(right), result, np.empty(0, right.dtype), run, unit)
 
 
-def _share(left: Matrix, right: Panels, result: Matrix, start: Array, unit: int) -> None:
+def _share_rows(
+    left: Matrix, right: Matrix, result: Matrix, start: Array, run: int, unit: int
+) -> None:
     def work(rows: slice) -> None:
-        product(left.part(rows), right, result.part(rows), start)
+        _pack_and_multiply(left.part(rows), right, result.part(rows), start, run)
 
-    n_rows = len(left.rows)
-    in_parallel(work, n_rows, n_rows * right.values.size / PRODUCTS_PER_COPY, unit)
+    in_parallel(work, len(left.rows), len(left.rows) * right.values.size / PRODUCTS_PER_COPY, unit)
 
 
-def pack(matrix: Array, run: int | None = None) -> Panels:
-    """Cut a matrix into panels, none of which crosses a multiple of `run` columns."""
-    depth, n_columns = matrix.shape
-    run = run or n_columns
-    size = REGISTER_BYTES // matrix.itemsize
+def _multiply_in_parts(left: Matrix, right: Array, zero: Array) -> Array:
+    """For a few long rows, as in the gradient of a filter: the threads share each sum."""
+    parts, source = blocks(len(right), -(-len(right) // _N_PARTS)), Matrix.of(right)
+    sums = empty((len(parts), len(left.rows), len(zero)), right.dtype)
+
+    def work(own: slice) -> None:
+        for part, result in zip(parts[own], sums[own], strict=True):
+            factors = left.part(columns=part), source.part(part)
+            _pack_and_multiply(*factors, Matrix.of(result), zero, len(zero))
+
+    in_parallel(work, len(parts), len(left.rows) * right.size / PRODUCTS_PER_COPY)
+    return sums.sum(axis=0)
+
+
+def _pack_and_multiply(left: Matrix, right: Matrix, result: Matrix, start: Array, run: int) -> None:
+    """Pack as much of `right` at a time as the cache holds."""
+    depth = max(_BLOCK_DEPTH, _PACKED_BYTES // (len(right.columns) * start.itemsize))
+    for piece in blocks(len(right.rows), depth):
+        product(left.part(columns=piece), pack(right.part(piece), run), result, start)
+        start = start[:0]
+
+
+def pack(matrix: Matrix, run: int) -> Panels:
+    """Cut rows of a dense matrix into panels, none of which crosses a multiple of `run` columns."""
+    size = REGISTER_BYTES // matrix.values.itemsize
     # Only AVX-512 has enough registers for a tile that is two of them wide.
     if REGISTER_BYTES == 64 and run > size:
         size *= 2
-    starts = _panel_starts(n_columns, run, size)
-    if n_columns == run == size and matrix.flags.carray:
-        return Panels(matrix[np.newaxis], starts)
-    panels = Panels(empty((len(starts) - 1, depth, size), matrix.dtype), starts)
-    source = Matrix.of(matrix)
-    in_parallel(lambda rows: _pack(source, panels, rows.start, rows.stop), depth, matrix.size)
+    starts = _panel_starts(len(matrix.columns), run, size)
+    if len(matrix.columns) == run == size and matrix.columns[1] == 1:  # It is a panel already.
+        return Panels(
+            matrix.values[matrix.rows[0] : matrix.rows[-1] + size].reshape(1, -1, size), starts
+        )
+    panels = Panels(empty((len(starts) - 1, len(matrix.rows), size), matrix.values.dtype), starts)
+    _pack(matrix, panels)
     return panels
 
 
@@ -109,30 +137,31 @@ def _panel_starts(n_columns: int, run: int, size: int) -> Array:
     return np.append(starts, n_columns)
 
 
-@kernel
-def _pack(matrix: Matrix, panels: Panels, first_row: int, stop_row: int) -> None:
+@kernel(unroll=False)
+def _pack(matrix: Matrix, panels: Panels) -> None:
     values, rows, columns = matrix
     packed, starts = panels
-    for top in range(first_row, stop_row, 16):
-        for panel in range(len(packed)):
-            first, count = starts[panel], starts[panel + 1] - starts[panel]
-            side_by_side = columns[first + count - 1] - columns[first] == count - 1
-            for row in range(top, min(top + 16, stop_row)):
-                source = rows[row] + columns[first]
-                # Lanes past the stop are read as zeros, which fill up the last panel.
-                stop = source + count if side_by_side else source
+    if len(columns) == 1 or columns[1] == 1:
+        for row in range(len(rows)):
+            for panel in range(len(packed)):
+                # Lanes past the stop are read as zeros, which fill up a short panel.
+                first, stop = rows[row] + starts[panel], rows[row] + starts[panel + 1]
                 for lane in range(0, packed.shape[2], width(values)):
-                    vector = values[lanes(source + lane, stop)]
-                    packed[panel, row, lanes(lane, lane + width(values))] = vector
-                if not side_by_side:
-                    for lane in range(count):
-                        place = np.uintp(rows[row] + columns[np.uintp(first + lane)])
-                        packed[panel, np.uintp(row), lane] = values[place]
+                    packed[panel, row, lanes(lane, _NO_STOP)] = values[lanes(first + lane, stop)]
+        return
+    for panel in range(len(packed)):
+        strip, own = packed[panel], columns[starts[panel] : starts[panel + 1]]
+        for row in range(len(rows)):
+            line, source = strip[row], values[rows[row] :]
+            for lane in range(len(own)):
+                line[lane] = source[np.uintp(own[lane])]
+            for lane in range(len(own), len(line)):
+                line[lane] = 0
 
 
-@kernel
+@kernel(unroll=False)
 def product(left: Matrix, right: Panels, result: Matrix, start: Array) -> None:
-    """result = start + left @ right, for a row `start`. If that is empty, result += left @ right."""
+    """result = start + left @ right, for a row `start`. If that is empty, add to `result`."""
     n_rows, depth, size = len(left.rows), len(left.columns), right.values.shape[2]
     n_blocks = (depth + _BLOCK_DEPTH - 1) // _BLOCK_DEPTH
     for top in range(0, n_rows, _BLOCK_ROWS):
@@ -161,7 +190,7 @@ def _tiles(
     """Multiply some rows by one panel, eight rows at a time, each summed in its own vector."""
     strip = right.values[panel]
     first, count = right.starts[panel], right.starts[panel + 1] - right.starts[panel]
-    whole = span(0, 1 << 20)
+    whole = span(0, _NO_STOP)
     for top in range(rows[0], rows[1], TILE_ROWS):
         # A tile that sticks out at the bottom repeats the last row.
         last = rows[1] - 1

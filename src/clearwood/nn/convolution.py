@@ -7,7 +7,10 @@ patches, added up where they overlap. A transposed convolution is that last step
 """
 
 import math
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from clearwood.errors import ParameterError
 from clearwood.nn import randomness
@@ -71,7 +74,7 @@ def conv_transpose2d(
     pixels, filters = contiguous(images.data), as_rows(weight.data)
     output = _spread(pixels, filters, window, shape)
     for bias in biases:
-        output += bias.data
+        output += np.tile(bias.data, (shape[2], 1))  # Whole lines make for long loops.
 
     def backward(upstream: Array) -> tuple[Array | None, ...]:
         patches = window.patches(upstream)
@@ -87,6 +90,12 @@ def conv_transpose2d(
 
 def _spread(pixels: Array, filters: Array, window: Window, shape: tuple[int, ...]) -> Array:
     """Images of `shape`, to whose patch at each position that pixel @ filtersᵀ is added."""
+    margins = (window.reach(0) - 1 - window.padding[0], window.reach(1) - 1 - window.padding[1])
+    if window.stride == (1, 1) and min(margins) >= 0 and shape[3] >= 16:
+        # The same sums as a convolution with the filters turned half round, which is faster.
+        turned = filters.reshape(-1, shape[3], pixels.shape[3])[::-1].mT
+        patches = replace(window, padding=margins).patches(pixels)
+        return multiply(patches, as_rows(turned)).reshape(shape)
     images, patches = window.blank(shape, pixels.dtype)
     side_by_side = shape[3] * (window.size[1] if window.dilation[1] == 1 else 1)
     multiply_into(patches, as_rows(pixels), filters.T, side_by_side, math.prod(pixels.shape[1:3]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clearwood import losses
-from clearwood.nn._arrays import Array, assign, empty, zeros
+from clearwood.nn._arrays import Array, assign, empty
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.tensor import Tensor, as_tensor
 
@@ -55,9 +55,11 @@ def pad_array(
     """The padded array, and the index of the original in it."""
     axes = list(zip(array.shape, widths, strict=True))
     inside = tuple(slice(before, before + length) for length, (before, _) in axes)
-    padded = zeros(tuple(length + sum(pair) for length, pair in axes), array.dtype)
-    if value:
-        padded.fill(value)
+    padded = empty(tuple(length + sum(pair) for length, pair in axes), array.dtype)
+    for axis, middle in enumerate(inside):
+        if any(widths[axis]):
+            sides = padded.swapaxes(0, axis)
+            sides[: middle.start] = sides[middle.stop :] = value
     assign(padded[inside], array)
     return padded, inside
 

@@ -10,7 +10,8 @@ import numpy as np
 from clearwood import losses
 from clearwood._checks import check_choice, check_number
 from clearwood.errors import DataError
-from clearwood.nn._arrays import Array, contiguous, elementwise
+from clearwood.nn._arrays import Array
+from clearwood.nn._channels import as_rows
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.tensor import Tensor, as_tensor
 
@@ -39,7 +40,9 @@ def cross_entropy(
     if weight.shape != (n_classes,):
         raise ShapeError(f"cross_entropy got weights {weight.shape} for logits {logits.shape}.")
     picked = (np.arange(len(classes)), classes)
-    log_probability = losses.log_softmax(contiguous(logits.data).reshape(-1, n_classes))
+    rows = as_rows(logits.data)
+    # NumPy is slow along a short axis, so a few classes are laid out one after the other.
+    log_probability = losses.log_softmax(np.asfortranarray(rows) if n_classes < 32 else rows)
     # The target is `hard` at the label, plus `soft` at every class.
     hard = weight[classes] * (1 - label_smoothing)
     soft = weight * (label_smoothing / n_classes)
@@ -50,7 +53,7 @@ def cross_entropy(
     def backward(upstream: Array) -> tuple[Array]:
         # d loss / d logits = softmax · sum(target) - target
         scale = upstream.reshape(-1) * counted
-        gradient = elementwise(np.exp, log_probability)
+        gradient = np.exp(log_probability)
         gradient *= (scale * (hard + soft.sum()))[:, np.newaxis]
         gradient[picked] -= scale * hard
         if label_smoothing:

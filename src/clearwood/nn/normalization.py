@@ -121,7 +121,7 @@ def _blend(rows: Array, others: Array, *per_channel: Array) -> Array:
     return result
 
 
-@kernel
+@kernel(unroll=False)
 def _blend_rows(rows: Array, others: Array, factors: Array, result: Array) -> None:
     n_rows, n_channels = rows.shape
     mean, slope, constant, scale = factors[0], factors[1], factors[2], factors[3]

@@ -104,7 +104,7 @@ def _slide(
 # In these loops, a window's pixels start at `corners[row] + taps` in the flat images.
 
 
-@kernel
+@kernel(unroll=False)
 def _largest(images: Array, corners: Array, taps: Array, output: Array) -> None:
     n_channels = output.shape[1]
     for row, corner in enumerate(corners):
@@ -117,7 +117,7 @@ def _largest(images: Array, corners: Array, taps: Array, output: Array) -> None:
             output[row, lanes(start, n_channels)] = best
 
 
-@kernel
+@kernel(unroll=False)
 def _give_to_largest(
     gradient: Array, corners: Array, taps: Array, upstream: Array, output: Array, images: Array
 ) -> None:
@@ -133,7 +133,7 @@ def _give_to_largest(
                 left = left - given
 
 
-@kernel
+@kernel(unroll=False)
 def _mean(images: Array, corners: Array, taps: Array, output: Array) -> None:
     n_channels = output.shape[1]
     for row, corner in enumerate(corners):
@@ -144,7 +144,7 @@ def _mean(images: Array, corners: Array, taps: Array, output: Array) -> None:
             output[row, lanes(start, n_channels)] = total / len(taps)
 
 
-@kernel
+@kernel(unroll=False)
 def _give_to_all(gradient: Array, corners: Array, taps: Array, upstream: Array) -> None:
     n_channels = upstream.shape[1]
     for row, corner in enumerate(corners):

@@ -31,7 +31,7 @@ def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias
     states[:, 0] = initial.data
     gates = empty((n_rows, n_steps, 4 if _GATES[cell] > 1 else 0, size), dtype)
     work = from_input.size * size / PRODUCTS_PER_COPY
-    panels = pack(weight.data)
+    panels = pack(Matrix.of(weight.data), weight.shape[1])
 
     def forward(rows: slice) -> None:
         arrays = from_input[rows], states[rows], gates[rows]
@@ -44,7 +44,7 @@ def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias
         to_states, to_input = copy(upstream), empty(from_input.shape, dtype)
         # Only the GRU does more with the two shares of a gate than add them.
         to_hidden = empty(from_input.shape, dtype) if cell == _cells.GRU else to_input
-        transposed = pack(weight.data.T)
+        transposed = pack(Matrix.of(weight.data.T), size)
 
         def back(rows: slice) -> None:
             arrays = states[rows], gates[rows], to_states[rows], to_input[rows], to_hidden[rows]
@@ -130,7 +130,7 @@ class _Recurrent(Module):
                 )
                 outputs.append(states[:, 1:, 0][backwards] if reverse else states[:, 1:, 0])
                 finals.append(states[rows, ends])
-            tensor = concatenate(outputs, axis=-1)
+            tensor = concatenate(outputs, axis=-1) if self.bidirectional else outputs[0]
         final = stack(finals)
         state = (final[:, :, 0], final[:, :, 1]) if self._cell == _cells.LSTM else final[:, :, 0]
         return tensor if lengths is None else tensor * within[..., np.newaxis], state

@@ -175,7 +175,7 @@ def _neighbours(place: float, length: int) -> Any:
     return range(max(before, 0), min(before + 2, length))
 
 
-@kernel
+@kernel(unroll=False)
 def _sample(images: Array, owners: Array, places: Array, output: Array) -> None:
     for group, point in np.ndindex(places.shape[:2]):
         x, y = places[group, point, 0], places[group, point, 1]
@@ -188,7 +188,7 @@ def _sample(images: Array, owners: Array, places: Array, output: Array) -> None:
                 _add_scaled(result, share, images[owners[group], row, column])
 
 
-@kernel
+@kernel(unroll=False)
 def _gradient_of_images(gradient: Array, owners: Array, places: Array, upstream: Array) -> None:
     for group, point in np.ndindex(places.shape[:2]):
         x, y = places[group, point, 0], places[group, point, 1]
@@ -198,7 +198,7 @@ def _gradient_of_images(gradient: Array, owners: Array, places: Array, upstream:
                 _add_scaled(gradient[owners[group], row, column], share, upstream[group, point])
 
 
-@kernel
+@kernel(unroll=False)
 def _gradient_of_points(
     images: Array, owners: Array, places: Array, upstream: Array, gradient: Array
 ) -> None:

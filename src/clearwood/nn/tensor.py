@@ -223,8 +223,9 @@ class Tensor(Node):
 
     def leaky_relu(self, negative_slope: float = 0.01) -> "Tensor":
         """x where it is positive, and negative_slope · x elsewhere."""
-        signs = contiguous(self.data)
-        value = _rectify(signs, signs, negative_slope)
+        inputs = contiguous(self.data)
+        value = _rectify(inputs, inputs, negative_slope)
+        signs = value if negative_slope >= 0 else inputs  # The output is likelier to be cached.
         return self._gives(value, lambda upstream: _rectify(upstream, signs, negative_slope))
 
     def clamp(self, min: float | None = None, max: float | None = None) -> "Tensor":

@@ -1,0 +1,175 @@
+"""A training step (forward, loss, backward, Adam) against PyTorch's, on equal threads.
+
+Both start from the same weights and see the same batches. PyTorch runs eagerly with its fused Adam,
+and its better memory format counts.
+"""
+
+import resource
+import sys
+from functools import partial
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks.measure import THREADS, race, report, times
+from clearwood import nn
+
+generator = np.random.default_rng(0)
+
+
+def mlp(layers):
+    return [
+        *(layers.Linear(784, 256), layers.ReLU(), layers.Linear(256, 128), layers.ReLU()),
+        layers.Linear(128, 10),
+    ]
+
+
+def cnn(layers):
+    return [
+        *(layers.Conv2d(1, 32, 3, padding=1), layers.ReLU(), layers.MaxPool2d(2)),
+        *(layers.Conv2d(32, 64, 3, padding=1), layers.ReLU(), layers.MaxPool2d(2)),
+        *(layers.Flatten(), layers.Linear(3136, 128), layers.ReLU(), layers.Linear(128, 10)),
+    ]
+
+
+def normalised_cnn(layers):
+    def block(n_in, n_out, stride):
+        convolution = layers.Conv2d(n_in, n_out, 3, stride, padding=1, bias=False)
+        return convolution, layers.BatchNorm2d(n_out), layers.ReLU()
+
+    blocks = (*block(3, 32, 1), *block(32, 32, 1), *block(32, 64, 2), *block(64, 128, 2))
+    return [*blocks, layers.AvgPool2d(8), layers.Flatten(), layers.Linear(128, 10)]
+
+
+def upsampler(layers):
+    def block(n_in, n_out):
+        convolution = layers.ConvTranspose2d(n_in, n_out, 4, 2, 1, bias=False)
+        return convolution, layers.BatchNorm2d(n_out), layers.ReLU()
+
+    return [*block(128, 64), *block(64, 32), layers.ConvTranspose2d(32, 3, 4, 2, 1)]
+
+
+def lstm(layers):
+    class Outputs(layers.Module):
+        def __init__(self):
+            super().__init__()
+            self.lstm = layers.LSTM(64, 256, **({} if layers is nn else {"batch_first": True}))
+
+        def forward(self, inputs):
+            return self.lstm(inputs)[0]
+
+    return [layers.Embedding(65, 64), Outputs(), layers.Linear(256, 65)]
+
+
+def noise(*shape):
+    return generator.standard_normal(shape, np.float32)
+
+
+def classes(count, *shape):
+    return generator.integers(count, size=shape)
+
+
+# The layers, a batch, its labels, and the steps in one timing.
+NETWORKS = {
+    "MLP, batch 128": (mlp, noise(128, 784), classes(10, 128), 30),
+    "CNN, 64 of 28 x 28": (cnn, noise(64, 28, 28, 1), classes(10, 64), 4),
+    "CNN with batch norm, 64 of 32 x 32": (
+        normalised_cnn,
+        noise(64, 32, 32, 3),
+        classes(10, 64),
+        2,
+    ),
+    "Transposed CNN, 64 of 32 x 32": (upsampler, noise(64, 4, 4, 128), classes(3, 64, 32, 32), 3),
+    "LSTM 256, 32 of 64 characters": (lstm, classes(65, 32, 64), classes(65, 32, 64), 3),
+}
+
+
+def our_step(network, inputs, labels):
+    optimizer = nn.Adam(network.parameters())
+
+    def step():
+        optimizer.zero_grad()
+        loss = nn.cross_entropy(network(inputs), labels)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
+
+
+def their_step(build, ours, inputs, labels, memory_format):
+    network = torch.nn.Sequential(*build(torch.nn))
+    for parameter, twin in zip(ours.parameters(), network.parameters(), strict=True):
+        weights = parameter.data
+        if weights.ndim == 4:
+            weights = weights.transpose(3, 2, 0, 1)
+        elif len(weights) == 3136:  # PyTorch flattens with the channels first.
+            weights = weights.reshape(49, 64, -1).T.reshape(twin.shape)
+        elif weights.shape != twin.shape:
+            weights = weights.T
+        twin.data.copy_(torch.tensor(weights))
+    inputs, labels = torch.tensor(inputs), torch.tensor(labels)
+    if inputs.ndim == 4:
+        inputs = inputs.permute(0, 3, 1, 2).contiguous(memory_format=memory_format)
+        network.to(memory_format=memory_format)
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+
+    def step():
+        optimizer.zero_grad()
+        logits = network(inputs)
+        if logits.ndim == 3:
+            loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+        else:
+            loss = torch.nn.functional.cross_entropy(logits, labels)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
+
+
+def repeat(step, count):
+    return [step() for _ in range(count)][-1]
+
+
+def compare(name, n_threads):
+    build, inputs, labels, count = NETWORKS[name]
+    nn.manual_seed(0)
+    ours = nn.Sequential(*build(nn))
+    formats = {"PyTorch": torch.contiguous_format}
+    if inputs.ndim == 4:
+        formats["channels last"] = torch.channels_last
+    steps = {"ours": our_step(ours, inputs, labels)}
+    steps |= {key: their_step(build, ours, inputs, labels, form) for key, form in formats.items()}
+    torch.set_num_threads(n_threads)
+    with threadpool_limits(n_threads, "blas"):
+        best, losses = race({key: partial(repeat, step, count) for key, step in steps.items()}, 5)
+    best = {key: seconds / count for key, seconds in best.items()}
+    report(
+        f"{name}, {n_threads} thread(s): time / PyTorch's",
+        best["ours"] / min(best[key] for key in formats),
+        at_most=1.3,
+        detail=f"{times(best)}; loss {losses['ours']:.4f}, PyTorch {losses['PyTorch']:.4f}",
+    )
+
+
+def memory():
+    """The peak of a long run over that of its start. It runs first, so no other peak hides it."""
+    peaks = []
+    steps = [
+        our_step(nn.Sequential(*build(nn)), inputs[:8], labels[:8])
+        for build, inputs, labels, _ in NETWORKS.values()
+    ]
+    for count in (10, 200):
+        repeat(lambda: [step() for step in steps], count)
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    report("Peak memory after 1,050 steps / after 50", peaks[1] / peaks[0], at_most=1.02)
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:]:
+        memory()
+    for n_threads in (THREADS, 1):
+        for name in NETWORKS:
+            compare(name, n_threads)
