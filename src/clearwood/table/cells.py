@@ -94,7 +94,7 @@ def _from_pandas(series: Any, subject: str) -> Cells:
 def _from_polars(column: Any, subject: str) -> Cells:
     import polars as pl
 
-    series = pl.Series(column)
+    series = pl.Series(column).alias("")  # polars would take a name such as * for a pattern.
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = series.cast(pl.String)
         levels = text.drop_nulls().unique()

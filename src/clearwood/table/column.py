@@ -9,8 +9,8 @@ import polars as pl
 
 from clearwood.errors import DataError
 from clearwood.table.grid import Grid, Note, blanked, stripped, unread
-from clearwood.table.missing import spellings
-from clearwood.table.numerals import as_text, parse_numbers, shown_mark
+from clearwood.table.missing import NUMBER_MARKERS, spellings
+from clearwood.table.numerals import as_text, find_unit, parse_numbers, shown_mark
 from clearwood.table.schema import Kind, Reading
 from clearwood.table.spelling import counted, option, quoted, shorten
 
@@ -51,8 +51,10 @@ class RawFile:
             if column.dtype != pl.String or column.name in self.options.exact:
                 continue
             if (mark := shown_mark(column)) and mark not in marks:
-                figures = column.str.extract(r"^\W*(\d[\d.,]*)\W*$")
-                if parse_numbers(figures, mark).count() >= max(figures.count(), column.count() / 2):
+                # A column of words or of lists such as 1,2,7 is no witness.
+                text = stripped(column)
+                text = blanked(text, text.is_in(list(spellings(NUMBER_MARKERS))))
+                if parse_numbers(text, mark, find_unit(text)).count() >= 0.9 * text.count():
                     marks.add(mark)
         return marks
 

@@ -19,7 +19,7 @@ from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.grid import Grid, name_lines
 from clearwood.table.layout import TOP_ROWS, find_header, skipped_above
-from clearwood.table.spelling import counted, shorten
+from clearwood.table.spelling import shorten
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # The first wins a tie.
 
@@ -71,13 +71,13 @@ def _guess_separator(top: list[str]) -> str:
     def merit(separator: str) -> tuple[bool, bool, int, int]:
         rows = [_split(line[:100_000], separator) for line in top if line.strip()]
         cut = [row for row in rows if len(row) > 1]
-        if not cut:
-            return False, False, 0, separator == ","
+        # A mark in a few cells of a single column is no separator.
+        if not cut or (2 * len(cut) < len(rows) and (len(cut) == 1 or len(rows[-1]) == 1)):
+            return False, False, -len(cut), separator == ","
         width, alike = Counter(map(len, cut)).most_common(1)[0]
         header = next(row for row in cut if len(row) == width)
         in_words = not any(cell[:1].isdigit() for cell in header)
-        # A mark in a few cells of a single column is no separator.
-        return 2 * len(cut) >= len(rows), in_words, len(cut), alike
+        return True, in_words, len(cut), alike
 
     return max(SEPARATORS.values(), key=merit)
 
@@ -129,19 +129,14 @@ def _parse_irregular(body: bytes, separator: str, width: int, first_line: int) -
                 f"{width}: {shorten(extra[0])} is left over. Put quotes around a cell that holds "
                 f"{separator!r}, or pass the right --separator."
             )
-        if len(cells) < width and any(cell.strip(" \t`") for cell in cells):
+        if len(cells) < width:
             short.append(line)
         if n_lines > 1 and any("\n" in c and c.count(separator) >= width - 1 > 0 for c in cells):
             swallowing.append(line)
         writer.writerow(cells[:width] + [""] * (width - len(cells)))
         lines.append(line)
-    grid = Grid(_parse(mended.getvalue().encode(), ",", width), np.array(lines), {}, separator)
-    if short:
-        grid = grid.noting(
-            "short_rows",
-            f"{counted(len(short), 'row')} had fewer cells than the header ({name_lines(short)}). "
-            "The last columns are read as missing there.",
-        )
+    frame = _parse(mended.getvalue().encode(), ",", width)
+    grid = Grid(frame, np.array(lines), separator=separator, short_lines=tuple(short))
     if swallowing:
         grid = grid.noting(
             "long_quote",

@@ -1,5 +1,6 @@
 """From an array, a list of rows or a frame to the matrix that `schema` describes."""
 
+import os
 import warnings
 from collections import Counter
 from numbers import Integral
@@ -82,6 +83,8 @@ def learn_schema(
                 raise ParameterError(f"Column {name!r} holds dates. As categories, pass text.")
             cells = cells.coded()
         missing = cells.missing
+        if missing.all():  # Not a column of no categories, which every model would have to expect.
+            cells = Cells("number", np.full(len(missing), np.nan))
         present = np.flatnonzero(np.bincount(cells.values[~missing])) if cells.is_coded else ()
         categories = tuple(sorted(cells.levels[code] for code in present))
         reading = source.readings.get(name)
@@ -231,6 +234,8 @@ def _as_array(X: Any) -> NDArray[Any]:
         raise DataError(
             "X is a sparse matrix, and sparse input is not supported. Pass X.toarray()."
         )
+    if isinstance(X, str | os.PathLike):
+        raise DataError("X is a file's name. Pass read_table(name), less its target column.")
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(X.mask, np.nan if X.dtype.kind in "iuf" else np.array(None), X.data)
     # As objects, or NumPy would turn the numbers in a row that has text into text.

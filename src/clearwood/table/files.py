@@ -82,12 +82,14 @@ def _read_parquet(data: bytes) -> Grid:
         raise DataError(f"The Parquet file is damaged ({error}). Copy it again.") from None
     if frame.is_empty():
         raise DataError("The table is empty: it has no rows.")
-    nested = [c.name for c in frame if c.dtype.is_nested() or c.dtype == pl.Binary]
-    cells = pl.DataFrame([_number_or_text(column) for column in frame if column.name not in nested])
+    plain = {c.name: c for c in frame if not (c.dtype.is_nested() or c.dtype == pl.Binary)}
+    if not plain:
+        raise DataError("No column holds plain values. Give each part of a list its own column.")
+    cells = pl.DataFrame([_number_or_text(c.alias(str(i))) for i, c in enumerate(plain.values())])
     grid = Grid(cells, np.arange(1, len(frame) + 1))
-    for name in nested:
+    for name in (name for name in frame.columns if name not in plain):
         grid = grid.noting("skipped_column", f"Column {name!r} holds no plain values: left out.")
-    return name_columns(grid, cells.columns)
+    return name_columns(grid, list(plain))
 
 
 def _number_or_text(column: pl.Series) -> pl.Series:

@@ -35,6 +35,7 @@ class Grid:
     numbers: dict[str, pl.Series] = field(default_factory=dict)
     separator: str = ""
     notes: tuple[Note, ...] = ()
+    short_lines: tuple[int, ...] = ()  # Those that had fewer cells than the header.
     header: dict[str, str] = field(default_factory=dict)  # Each column's name in the file.
 
     def take(self, rows: NDArray[Any] | slice) -> Self:

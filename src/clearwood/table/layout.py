@@ -48,6 +48,12 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
     grid = _without_other_rows(name_columns(grid, names), names, keeps_gaps=bool(expected))
     if grid.cells.is_empty():
         raise DataError(f"The table is empty: it has column names in {line}, but no rows.")
+    if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
+        grid = grid.noting(
+            "short_rows",
+            f"{counted(len(short), 'row')} had fewer cells than the header ({grid.place(short)}). "
+            "The last columns are read as missing there.",
+        )
     return grid
 
 
@@ -61,7 +67,8 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
             return index
 
     filled = {index: sum(map(bool, row)) for index, row in rows.items()}
-    widest = max(filled.values())
+    # Not the very widest, which may be a row that is broken.
+    widest = sorted(filled.values(), reverse=True)[max(len(rows) // 4, len(rows) > 2)]
     for index, row in rows.items():
         if filled[index] == widest - 1 and not row[0] and all(row[1:widest]) and len(row) == widest:
             filled[index] = widest  # pandas and R give their row numbers no name.
@@ -102,13 +109,13 @@ def name_columns(grid: Grid, header: list[str]) -> Grid:
     taken = set(header)
     for position, (column, name) in enumerate(zip(grid.cells, header, strict=True), start=1):
         name = " ".join(tidy(name).split())
-        if not name:
-            if _is_blank(column.cast(pl.String)).all():
-                continue
+        if not name and _is_blank(column.alias("").cast(pl.String)).all():
+            continue
+        if re.fullmatch(r"|\*|\^.*\$", name):  # polars takes the last two for patterns.
             name = f"column_{position}"
             while name in taken:
                 name += "_"
-            message = f"Column {position} has values but no name. It is called {name!r}."
+            message = f"Column {position} has no usable name. It is called {name!r}."
             grid = grid.noting("unnamed_column", message, name)
         if name in positions:
             raise DataError(
@@ -221,8 +228,10 @@ def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
                 return False, ""
             is_among_numbers = bool(_NUMBER.fullmatch(above[0] or ""))
             return is_among_numbers or (has_gaps and len(words) == 1) or any(sums), label
-    is_likely = len(rows) > 3 and len(words) <= 1 and len(figures) + has_gaps > 1 + len(words)
-    return is_likely and bool(figures) and all(sums), ""
+    # Without such a word, the sums alone must be beyond chance.
+    needed = 1 if has_gaps and not words else 2 if words else 3
+    is_likely = len(rows) > (3 if words or has_gaps else 10) and len(words) <= 1
+    return is_likely and len(figures) >= needed and all(sums), ""
 
 
 def _sums_up(column: pl.Series) -> bool:

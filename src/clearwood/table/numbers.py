@@ -114,7 +114,7 @@ def _settle_mark(
     column: RawColumn, text: pl.Series, values: pl.Series, mark: str, unit: str
 ) -> str:
     """The mark that the column's cells show, or else the one that the file's other columns show."""
-    if mark == shown_mark(text.head(100)):
+    if mark == shown_mark(text.head(100).filter(values.head(100).is_not_null())):
         return mark
     marks = column.file.marks
     is_marked = text.str.contains_any(list(MARKS))

@@ -10,7 +10,7 @@ MARKS = (".", ",")
 _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿元円]|USD|EUR|GBP|CNY|RMB|JPY|CHF"
 # Cells that are a number under either decimal mark, and not the same one.
 TWO_FACED = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
-_WITH_DECIMALS = re.compile(r"[-+$€£¥ ]*\d[\d.,]*([.,])\d+([eE][-+]?\d+)?[ %€]*")
+_WITH_MARK = re.compile(r"[^\d.,]{0,6}\d[\d.,'\s]*([.,])\d+([eE][-+]?\d+)?[^\d.,]{0,11}")
 
 
 def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> pl.Series:
@@ -74,7 +74,7 @@ def is_currency(unit: str) -> bool:
 def shown_mark(text: pl.Series) -> str | None:
     """The decimal mark that some cell of a column of numbers leaves no doubt about."""
     for cell in filter(None, text.to_list()):
-        found = len(cell) < 40 and _WITH_DECIMALS.fullmatch(cell)
+        found = ("." in cell or "," in cell) and len(cell) < 60 and _WITH_MARK.fullmatch(cell)
         if found and cell.count(found[1]) == 1 and not re.match(TWO_FACED, cell):
             return found[1]
     return None

@@ -1,0 +1,153 @@
+"""Encodings, gzip, Parquet, workbooks and the limits."""
+
+import gzip
+import io
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from decimal import Decimal
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from clearwood.errors import DataError, ParameterError
+from clearwood.table import limits
+
+
+def workbook(**sheets):
+    """The bytes of a workbook. Each sheet is a list of rows, or a dict of (row, column) to cell."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "dd/mm/yy hh:mm"}) as book:
+        for name, cells in sheets.items():
+            sheet = book.add_worksheet(name)
+            if isinstance(cells, list):
+                cells = {(r, c): cell for r, row in enumerate(cells) for c, cell in enumerate(row)}
+            for (row, column), cell in cells.items():
+                sheet.write(row, column, cell)
+    return content.getvalue()
+
+
+def parquet(**columns):
+    content = io.BytesIO()
+    pl.DataFrame(columns).write_parquet(content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("gbk", "青绿"), ("cp1252", "é"), ("utf-16", "é")])
+def test_another_encoding_is_never_guessed_but_can_be_named(read, encoding, word):
+    content = f"a,b\r\n1,{word}\r\n".encode(encoding)
+    with pytest.raises(DataError, match=r"--encoding.*gbk.*cp1252"):
+        read(content)
+    assert read(content, encoding=encoding).frame.rows() == [(1, word)]
+
+
+def test_gzip_is_unpacked(read):
+    assert read(gzip.compress(b"a\tb\n1\t2\n"), "data.tsv.gz").frame.rows() == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [gzip.compress(b"a,b\n1,2\n" * 50), parquet(a=[1, 2]), workbook(one=[["a"], [1]])],
+    ids=["gzip", "parquet", "xlsx"],
+)
+def test_a_file_that_was_cut_short_is_called_damaged(read, content):
+    with pytest.raises(DataError, match="damaged"):
+        read(content[:-12])
+
+
+def test_parquet_keeps_its_types(read):
+    noon = datetime(2024, 3, 4, 12, tzinfo=UTC).astimezone(timezone(timedelta(hours=8)))
+    table = read(
+        parquet(
+            whole=[2**53 + 1, None],
+            real=[1.234, float("nan")],
+            money=[Decimal("1.25"), None],
+            flag=[True, None],
+            day=[date(2024, 3, 4), None],
+            moment=pl.Series([noon, None]).dt.convert_time_zone("Asia/Shanghai"),
+            span=[timedelta(minutes=1), None],
+            word=pl.Series([" red", None], dtype=pl.Categorical),
+            parts=[[1], [2]],
+        ),
+        decimal=",",
+    )
+    first = (
+        2**53 + 1,
+        1.234,
+        1.25,
+        True,
+        datetime(2024, 3, 4),
+        datetime(2024, 3, 4, 12),
+        60,
+        "red",
+    )
+    assert table.frame.rows() == [first, (None,) * 8]
+    assert [note.kind for note in table.notes] == ["skipped_column"]
+
+
+def test_infinity_in_parquet_is_refused_unless_it_is_called_missing(read):
+    content = parquet(a=[1.5, float("inf")])
+    with pytest.raises(DataError, match="'a', row 2, holds infinity"):
+        read(content)
+    assert read(content, missing="inf")["a"].to_list() == [1.5, None]
+
+
+def test_a_sheet_keeps_every_digit_and_its_dates_and_booleans(read):
+    rows = [
+        [1 / 3, 1e-12, datetime(2024, 3, 4), True, time(3, 4), 12],
+        [2, 3, None, False, None, "A"],
+    ]
+    table = read(workbook(one=[list("abcdef"), *rows]))
+    assert table.frame.rows() == [
+        (1 / 3, 1e-12, datetime(2024, 3, 4), True, "03:04:00", "12"),
+        (2, 3, None, False, None, "A"),
+    ]
+
+
+def test_numbers_in_a_sheet_have_no_decimal_mark_but_text_beside_them_has(read):
+    content = workbook(one=[["x"], [1.234], ["2,5"], ["1.234"], ["n/a"]])
+    assert read(content)["x"].to_list() == [1.234, 2.5, 1234, None]
+    for training in ("x;y\n1.234,5;a\n", "x;y\n5%;a\n"):
+        later = read(workbook(one=[["x", "y"], [1.234, "a"]]), schema=read(training).schema)
+        assert later["x"].to_list() == [1.234]
+
+
+def test_a_message_names_the_row_of_the_sheet(read):
+    cells = {(2, 1): "Title", (4, 1): "a", (4, 2): "b", (5, 2): 1, (6, 2): 2, (7, 2): "oops"}
+    with pytest.raises(DataError, match="'b', row 8"):
+        read(workbook(one=cells))
+
+
+def test_the_first_sheet_with_a_table_is_read_and_the_others_are_named(read):
+    content = workbook(notes=[["Read me"]], old=[["a", "b"], [1, 2]], new=[["a", "b"], [3, 4]])
+    assert read(content).frame.rows() == [(1, 2)]
+    assert "'new'" in read(content).notes[0].message
+    for sheet in ("NEW", 3, "3"):
+        assert read(content, sheet=sheet).frame.rows() == [(3, 4)]
+    with pytest.raises(ParameterError, match="Did you mean 'new'"):
+        read(content, sheet="news")
+    with pytest.raises(DataError, match="empty"):
+        read(workbook(one=[]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (",".join(f"c{n}" for n in range(20_001)) + "\n1\n", "20,001 columns"),
+        (",".join(f"c{n}" for n in range(2_000)) + "\n1" * 60_000, "100,000,000 cells"),
+        ("a,b\n1," + "x" * 100_001, "'b'.*100,000 characters, in line 2"),
+        ("a,b\n1," + "x" * 200_000, "Line 2.*100,000 characters"),
+        (workbook(one={(0, 0): "a", (1, 0): 1, (1_000_000, 16_000): 1}), "100,000,000 cells"),
+    ],
+    ids=["columns", "cells", "cell length", "line length", "far-off cell"],
+)
+def test_a_table_past_a_limit_is_refused(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 20_000)
+    for content in (gzip.compress(b"a\n" * 20_000), workbook(one=[["a"]] * 1000)):
+        assert len(content) < 20_000
+        with pytest.raises(DataError, match="Unpacked"):
+            read(content)
