@@ -1,0 +1,280 @@
+"""k-means: give each row to its nearest centre, move each centre to the mean of its rows, repeat.
+
+Neither step can raise the inertia, Σ weight · ‖row - its centre‖² (Lloyd 1982).
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from clearwood._archive import checked_array
+from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._threads import Threads
+from clearwood.base import TableModel, all_or_nothing
+from clearwood.errors import ConvergenceWarning, DataError, ParameterError, with_sklearn_twin
+from clearwood.models.blas import block_threads
+from clearwood.models.design import Array, Design, check_squares
+from clearwood.models.lloyd import Sums, assign, squared_distances
+from clearwood.table.targets import row_weights
+
+
+class Run(NamedTuple):
+    centers: Array
+    labels: Array
+    inertias: list[float]
+    converged: bool
+
+
+class KMeans(TableModel):
+    """Clusters by Euclidean distance, in the columns' own units: scale them first if those differ.
+
+    init: "k-means++", "random" rows, or the centres themselves, (n_clusters, n_terms).
+    n_init: how many starts to try. "auto" is 10, but 1 for k-means++ on more than 10,000 rows.
+    tol: stop once the centres' squared moves add up to less than tol · the mean column variance.
+    callback: called with (iteration, inertia) in each start. It returns True to end that start.
+
+    Categories and gaps become indicators; `design_.names` names the columns of `cluster_centers_`.
+    """
+
+    task = "clustering"
+
+    design_: Design
+    cluster_centers_: Array
+    labels_: Array
+    inertia_history_: list[float]
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        categorical_features: Any = None,
+        callback: Callable[[int, float], Any] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.categorical_features = categorical_features
+        self.callback = callback
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def inertia_(self) -> float:
+        return self.inertia_history_[-1]
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.inertia_history_)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """`y` is ignored."""
+        self._check_settings()
+        rows = self._training_rows(X, None, sample_weight)
+        if len(rows.X) < self.n_clusters and rows.kept is None:
+            raise DataError(
+                f"n_samples={len(rows.X)} rows cannot fill n_clusters={self.n_clusters}. Lower it."
+            )
+        with block_threads(self.n_jobs) as threads, np.errstate(over="ignore", invalid="ignore"):
+            self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
+            points = self.design_.matrix(rows.X)
+            best = None
+            for start in self._starts(points, rows.weight, threads):
+                run = self._lloyd(points, rows.weight, start, threads)
+                # The same clusters in another order differ by rounding, which must not decide.
+                if best is None or run.inertias[-1] < best.inertias[-1] * (1 - 1e-12):
+                    best = run
+        assert best is not None
+        self.cluster_centers_, self.inertia_history_ = best.centers, best.inertias
+        self.labels_ = best.labels if rows.kept is None else self.predict(X)
+        self._warn_if_short(best)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The number of each row's nearest centre."""
+        return self._assign(X, None)[0]
+
+    def transform(self, X: Any) -> Array:
+        """Each row's distance to each centre, (n, n_clusters)."""
+        points = self._points(X)
+        with Threads(self.n_jobs) as threads:
+            return np.sqrt(squared_distances(points, self.cluster_centers_, threads).T, order="C")
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of these rows, so that higher is better."""
+        return -self._assign(X, sample_weight)[1]
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def _lloyd(self, points: Array, weight: Array, centers: Array, threads: Threads) -> Run:
+        labels = np.zeros(len(points), np.int32)
+        sums = assign(points, weight, centers, labels, threads)
+        inertias: list[float] = []
+        while len(inertias) < self.max_iter:
+            check_squares(sums.inertia)
+            before, centers = centers, _means(centers, sums)
+            _refill(centers, sums.weight == 0, points, threads)
+            sums = assign(points, weight, centers, labels, threads)
+            inertias.append(sums.inertia)
+            still = np.sum((centers - before) ** 2) <= self.tol * _mean_variance(centers, sums)
+            settled = (still or sums.moved == 0) and sums.weight.all()
+            stopped = self.callback and self.callback(len(inertias), sums.inertia) is True
+            if settled or stopped or sums.inertia == 0:
+                return Run(centers, labels, inertias, True)
+        return Run(centers, labels, inertias, False)
+
+    def _starts(self, points: Array, weight: Array, threads: Threads) -> list[Array]:
+        if not isinstance(self.init, str):
+            return [self._given_centers(points.shape[1])]
+        spread = self.init == "k-means++"
+        count = self.n_init
+        if isinstance(count, str):
+            count = 1 if spread and len(points) > 10_000 else 10
+        generator = random_generator(self.random_state)
+        # Rows are drawn in an order that depends on their values alone. So shuffling them changes
+        # nothing, and a weight of 2 is the same as a repeated row.
+        order = np.argsort(points @ generator.normal(size=points.shape[1]))
+        return [
+            _draw_centers(points, weight, order, self.n_clusters, spread, generator, threads)
+            for _ in range(count)
+        ]
+
+    def _given_centers(self, width: int) -> Array:
+        try:
+            named = hasattr(self.init, "columns")
+            centers = np.array(self._points(self.init) if named else self.init, float, order="C")
+        except (TypeError, ValueError) as error:
+            raise ParameterError(f"init is no table of centres: {error}") from None
+        if centers.shape != (self.n_clusters, width) or not np.isfinite(centers).all():
+            raise ParameterError(
+                f"init must hold finite numbers in shape ({self.n_clusters}, {width}), a row for "
+                f"each of n_clusters, but its shape is {centers.shape}."
+            )
+        return centers
+
+    def _check_settings(self) -> None:
+        check_number("n_clusters", self.n_clusters, at_least=1, whole=True)
+        check_number("max_iter", self.max_iter, at_least=1, whole=True)
+        check_number("tol", self.tol, at_least=0)
+        if isinstance(self.init, str):
+            check_choice("init", self.init, ("k-means++", "random"))
+        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
+            check_number("Unless it is 'auto', n_init", self.n_init, at_least=1, whole=True)
+        if not (self.callback is None or callable(self.callback)):
+            raise ParameterError("callback must be None or a function of (iteration, inertia).")
+
+    def _warn_if_short(self, run: Run) -> None:
+        used = np.count_nonzero(np.bincount(run.labels))
+        if used < self.n_clusters and run.inertias[-1] == 0:
+            message = (
+                f"The rows hold only {used} distinct point(s), so some of n_clusters="
+                f"{self.n_clusters} stay empty. Lower it."
+            )
+        elif not run.converged:
+            message = f"The centres were still moving after max_iter={self.max_iter}. Raise it."
+        else:
+            return
+        category = with_sklearn_twin(ConvergenceWarning, "ConvergenceWarning")
+        warnings.warn(message, category, stacklevel=4)
+
+    def _points(self, X: Any) -> Array:
+        encoded = self._encode(X)
+        return self.design_.matrix(encoded)
+
+    def _assign(self, X: Any, sample_weight: Any) -> tuple[Array, float]:
+        points = self._points(X)
+        labels = np.zeros(len(points), np.int32)
+        if len(points) == 0:
+            return labels, 0.0
+        weight = row_weights(sample_weight, len(points))
+        with block_threads(self.n_jobs) as threads:
+            return labels, assign(points, weight, self.cluster_centers_, labels, threads).inertia
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            "design": self.design_.state(),
+            "centers": self.cluster_centers_,
+            "labels": self.labels_,
+            "inertias": np.array(self.inertia_history_),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.design_ = Design.restore(self.schema_, state["design"])
+        width = len(self.design_.terms)
+        self.cluster_centers_ = checked_array(state["centers"], np.float64, None, width)
+        self.labels_ = checked_array(state["labels"], np.int32, None)
+        self.inertia_history_ = checked_array(state["inertias"], np.float64, None).tolist()
+        if not (len(self.cluster_centers_) and self.inertia_history_):
+            raise ValueError("it has no centres")
+
+
+def _draw_centers(
+    points: Array,
+    weight: Array,
+    order: Array,
+    n_clusters: int,
+    spread: bool,
+    generator: np.random.Generator,
+    threads: Threads,
+) -> Array:
+    """Distinct rows, drawn by weight; if `spread`, by weight · squared distance to those so far.
+
+    That is k-means++ (Arthur and Vassilvitskii 2007), keeping the best of a few draws each time.
+    """
+    chosen: list[int] = []
+    nearest, chances, n_draws = np.full(len(points), np.inf), weight, 1
+    for _ in range(n_clusters):
+        cumulative = np.cumsum(chances[order])
+        places = np.searchsorted(
+            cumulative[:-1], generator.random(n_draws) * cumulative[-1], "right"
+        )
+        candidates = order[places]
+        distances = squared_distances(points, points[candidates], threads)
+        inertias = np.minimum(distances, nearest, out=distances) @ weight
+        best = np.argmax(inertias <= inertias.min() * (1 + 1e-12))
+        chosen.append(candidates[best])
+        nearest = distances[best]
+        chances = weight * (nearest if spread else nearest > 0)
+        n_draws = 2 + int(math.log(n_clusters)) if spread else 1
+    return points[chosen]
+
+
+def _means(centers: Array, sums: Sums) -> Array:
+    """The mean of each cluster's rows. An empty cluster's centre stays."""
+    return centers + sums.pull / np.where(sums.weight > 0, sums.weight, 1)[:, None]
+
+
+def _refill(centers: Array, empty: Array, points: Array, threads: Threads) -> None:
+    """Move the centre of each empty cluster to the row that is furthest from all the others."""
+    if not empty.any():
+        return
+    labels, others = np.zeros(len(points), np.int32), centers[~empty]
+    assign(points, np.ones(len(points)), others, labels, threads)
+    nearest = np.sum((points - others[labels]) ** 2, axis=1)
+    for cluster in np.flatnonzero(empty):
+        centers[cluster] = points[nearest.argmax()]
+        nearest = np.minimum(nearest, squared_distances(points, centers[[cluster]], threads)[0])
+
+
+def _mean_variance(centers: Array, sums: Sums) -> float:
+    """The columns' mean variance, as the spread within the clusters plus that between them."""
+    means = _means(centers, sums)
+    within = sums.inertia - np.vdot(means - centers, sums.pull)
+    between = sums.weight @ (means - np.average(means, axis=0, weights=sums.weight)) ** 2
+    return float((within + between.sum()) / sums.weight.sum() / centers.shape[1])

@@ -1,0 +1,340 @@
+"""The linear estimators. Each predicts from a raw score: intercept + Σ coefficient · term."""
+
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+
+from clearwood._archive import checked_array
+from clearwood._checks import check_choice, check_number
+from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.errors import DataError
+from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmoid, softmax
+from clearwood.models.blas import block_threads
+from clearwood.models.design import Array, Design, Standardization
+from clearwood.models.linear.conditioning import Conditioning
+from clearwood.models.linear.matrix import DesignMatrix
+from clearwood.models.linear.objective import Batch, Objective
+from clearwood.models.linear.solvers import normal_equations
+from clearwood.models.linear.training import Settings, Training
+
+# Beyond this many terms, a matrix of all their correlations costs more than it saves.
+MAX_TERMS_EXACT = 2000
+MAX_TERMS_WHITENED = 1000
+
+
+class LinearModel(TableModel):
+    """After `fit`, in the user's own units and shaped as in scikit-learn: `coef_` and `intercept_`.
+
+    `design_.terms` says what each coefficient multiplies. `coefficients_` has them by name.
+    """
+
+    fit_intercept: bool
+    n_jobs: int | None
+    design_: Design
+    coef_: Array
+    intercept_: Any
+
+    @property
+    def coefficients_(self) -> dict[str, Any]:
+        """Each term's coefficient; a list of them where there are several classes or outputs."""
+        self._check_fitted()
+        by_term = self._theta[:-1]
+        values = by_term[:, 0] if by_term.shape[1] == 1 else by_term
+        return dict(zip(self.design_.names, values.tolist(), strict=True))
+
+    @property
+    def _theta(self) -> Array:
+        return np.vstack([np.atleast_2d(self.coef_).T, np.atleast_1d(self.intercept_)])
+
+    def _keep(self, theta: Array) -> None:
+        self.coef_, self.intercept_ = theta[:-1].T.copy(), theta[-1].copy()
+        if self.task == "regression" and self.n_outputs_ == 1:
+            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+
+    def _raw(self, X: Any) -> Array:
+        """(n,) where there is one raw score, else (n, n_scores)."""
+        encoded = self._encode(X)
+        raw = DesignMatrix.of(self.design_, encoded).times(self._theta)
+        return raw[:, 0] if raw.shape[1] == 1 else np.ascontiguousarray(raw)
+
+    def _minimize(
+        self,
+        rows: Rows,
+        validation: Rows | None,
+        loss: Loss,
+        alpha: float,
+        settings: Settings | None,
+    ) -> Training | None:
+        """Minimise Σ weight · loss + alpha ‖coef‖² / 2: exactly, or as `settings` say."""
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+        centred = self.fit_intercept and (settings is None or settings.standardize)
+        target = Standardization(np.zeros(1), np.ones(1))
+        if self.task == "regression":
+            target = Standardization.learn(rows.y, rows.weight)
+        offset = target.center * centred
+
+        with block_threads(self.n_jobs) as threads:
+            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight)
+            # Centred, a column of timestamps keeps its digits in every product.
+            means = design.means[[term.column for term in design.terms]]
+            shift = np.where(design.is_number & centred, means, 0)
+
+            def objective_of(part: Rows, alpha: float) -> Objective:
+                matrix = DesignMatrix.of(design, part.X).shifted(shift, threads)
+                y = (
+                    part.y
+                    if isinstance(loss, SoftmaxLoss)
+                    else part.y.reshape(len(matrix), -1) - offset
+                )
+                batch, total = Batch(matrix, y, part.weight), float(part.weight.sum())
+                return Objective(batch, loss, alpha / total, self.fit_intercept, threads, total)
+
+            objective = objective_of(rows, alpha)
+            theta = np.zeros((len(shift) + 1, self._n_scores))
+            if centred and self.task == "classification":
+                intercept = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
+                theta[-1] = intercept - intercept.mean() * (len(intercept) > 1)
+
+            training = None
+            if settings is None:
+                conditioning = Conditioning(objective, shift, correlations=True)
+                theta = normal_equations(objective, theta, conditioning)
+            else:
+                whiten = settings.standardize and settings.solver == "lbfgs"
+                affordable = len(shift) <= min(len(rows.X), MAX_TERMS_WHITENED)
+                conditioning = Conditioning(objective, shift, whiten and affordable)
+                training = Training(settings, conditioning, design.names, target.scale)
+                theta = training.run(theta, validation and objective_of(validation, 0))
+            theta = conditioning.shortest(theta)
+        theta[-1] += offset - shift @ theta[:-1]
+        self._keep(theta)
+        return training
+
+    @property
+    def _n_scores(self) -> int:
+        return self.n_outputs_
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"design": self.design_.state(), "theta": self._theta}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.design_ = Design.restore(self.schema_, state["design"])
+        shape = len(self.design_.terms) + 1, self._n_scores
+        self._keep(checked_array(state["theta"], np.float64, *shape))
+
+
+class IterativeModel(LinearModel):
+    """After `fit`: `loss_history_` and `validation_loss_history_`, each with the loss after every
+    iteration, `n_iter_`, and `converged_`."""
+
+    loss_history_: list[float]
+    validation_loss_history_: list[float]
+    converged_: bool
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.loss_history_)
+
+    def _descend(self, rows: Rows, validation: Rows | None, loss: Loss, alpha: float) -> None:
+        # A model without a choice of solver descends.
+        settings = Settings(
+            **{each.name: getattr(self, each.name, "gd") for each in fields(Settings)}
+        )
+        training = self._minimize(rows, validation, loss, alpha, settings)
+        assert training is not None
+        self.loss_history_, self.converged_ = training.losses, training.converged
+        self.validation_loss_history_ = training.validation_losses
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            "losses": np.array(self.loss_history_),
+            "validation_losses": np.array(self.validation_loss_history_),
+            "converged": self.converged_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.loss_history_, self.validation_loss_history_ = (
+            checked_array(state[key], np.float64, None).tolist()
+            for key in ("losses", "validation_losses")
+        )
+        self.converged_ = bool(state["converged"])
+
+
+class LinearRegression(LinearModel, Regressor):
+    """Least squares: minimises ‖y - X coef - intercept‖² + alpha ‖coef‖².
+
+    An `alpha` above 0 makes it ridge regression. Where columns depend on each other, the smallest
+    of the equally good coefficients are chosen.
+    """
+
+    _several_outputs = True
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        fit_intercept: bool = True,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_number("alpha", self.alpha, at_least=0)
+        rows = self._training_rows(X, y, sample_weight)
+        n_terms = sum(len(each.categories) or 1 for each in self.schema_.columns)
+        settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
+        self._minimize(rows, None, SquaredLoss(), self.alpha, settings)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._raw(X)
+
+
+class LinearRegressionGD(IterativeModel, Regressor):
+    """The least squares of `LinearRegression`, by gradient descent on half the mean squared error.
+
+    learning_rate: a number, or "auto" to choose each step from the loss's curvature.
+    max_iter: the most passes over the rows.
+    tol: stop once no slope, on standardised columns and target, is as steep. None never stops.
+    batch_size: the rows behind each step; None for all.
+    standardize: False, with a numeric rate, is the textbook's plain descent from θ = 0.
+    n_iter_no_change: stop after so many passes without a new lowest loss on the validation rows,
+        and keep the best. Without such rows, it applies to batches at a numeric rate.
+    callback: called with (iteration, loss) after each pass. It returns True to stop.
+    """
+
+    _several_outputs = True
+
+    def __init__(
+        self,
+        learning_rate: float | str = "auto",
+        max_iter: int = 1000,
+        tol: float | None = 1e-6,
+        *,
+        alpha: float = 0.0,
+        batch_size: int | None = None,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        n_iter_no_change: int | None = 10,
+        categorical_features: Any = None,
+        callback: Callable[[int, float], Any] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.alpha = alpha
+        self.batch_size = batch_size
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.n_iter_no_change = n_iter_no_change
+        self.categorical_features = categorical_features
+        self.callback = callback
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        check_number("alpha", self.alpha, at_least=0)
+        rows = self._training_rows(X, y, sample_weight)
+        self._descend(rows, self._validation_rows(X_val, y_val), SquaredLoss(), self.alpha)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._raw(X)
+
+
+class LogisticRegression(IterativeModel, Classifier):
+    """Minimises C · Σ cross-entropy + ‖coef‖² / 2: a sigmoid for two classes, a softmax for more.
+
+    C: the inverse strength of the penalty. `math.inf`, like `penalty=None`, means none.
+    solver: "lbfgs", "gd", or "auto": L-BFGS unless `learning_rate` or `batch_size` is given.
+    class_weight: a dict of class to weight, or "balanced" to give each class the same total.
+    The other settings are those of `LinearRegressionGD`.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        penalty: str | None = "l2",
+        class_weight: Any = None,
+        solver: str = "auto",
+        learning_rate: float | str = "auto",
+        max_iter: int = 1000,
+        tol: float | None = 1e-6,
+        batch_size: int | None = None,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        n_iter_no_change: int | None = 10,
+        categorical_features: Any = None,
+        callback: Callable[[int, float], Any] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.penalty = penalty
+        self.class_weight = class_weight
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.batch_size = batch_size
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.n_iter_no_change = n_iter_no_change
+        self.categorical_features = categorical_features
+        self.callback = callback
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        check_choice("penalty", self.penalty, ("l2", None))
+        if not (isinstance(self.C, float) and math.inf == self.C):
+            check_number("C", self.C, above=0)
+        rows = self._training_rows(X, y, sample_weight)
+        if rows.y.min() == rows.y.max():
+            raise DataError(
+                "Logistic regression needs two classes or more, but the rows hold only one class: "
+                f"{self.classes_.tolist()[rows.y[0]]!r}."
+            )
+        validation = self._validation_rows(X_val, y_val)
+        # A class that training lacks has no probability, and says nothing about when to stop.
+        validation = validation and validation.take(validation.y >= 0)
+        loss = LogisticLoss() if self._n_scores == 1 else SoftmaxLoss(self._n_scores)
+        self._descend(rows, validation, loss, 1 / self.C if self.penalty else 0)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second class, (n,); for more classes, a raw score for each."""
+        return self._raw(X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, n_classes), in the order of `classes_`."""
+        raw = self._raw(X)
+        return softmax(raw) if raw.ndim == 2 else sigmoid(np.column_stack([-raw, raw]))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest raw score. A tie goes to the first in `classes_`."""
+        raw = self._raw(X)
+        return self.classes_[raw.argmax(axis=1) if raw.ndim == 2 else (raw > 0).astype(np.intp)]
+
+    @property
+    def _n_scores(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 1

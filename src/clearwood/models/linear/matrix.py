@@ -1,0 +1,103 @@
+"""The design matrix A of a linear model, and the products that fitting needs.
+
+A has a column for each term, and a last one of ones for the intercept. A column with many
+categories is never spread into indicators: multiplying by those is a look-up. Every product but
+`times` is a sum over rows, so the results of blocks or partitions add up.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from clearwood._threads import Threads, blocks
+from clearwood.models.design import Array, Design
+
+MAX_SPREAD_CATEGORIES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class DesignMatrix:
+    """dense: (n, len(dense_terms)), the columns that are stored as numbers.
+
+    ones_at: (n_other_columns, n), the term that is 1 in each row; `n_terms` where none is.
+    """
+
+    dense: Array
+    dense_terms: Array
+    ones_at: Array
+    n_terms: int
+
+    @classmethod
+    def of(cls, design: Design, X: Array) -> Self:
+        """The matrix of encoded rows."""
+        columns, n_terms = design.schema.columns, len(design.terms)
+        origin = np.array([term.column for term in design.terms])
+        is_wide = np.array([len(each.categories) > MAX_SPREAD_CATEGORIES for each in columns])
+        ones_at = np.empty((is_wide.sum(), len(X)), np.intp)
+        for positions, index in zip(ones_at, np.flatnonzero(is_wide), strict=True):
+            first, codes, column = np.searchsorted(origin, index), X[:, index], columns[index]
+            in_gap = first + len(column.categories) if column.has_missing else n_terms
+            positions[:] = np.select([codes >= 0, codes < 0], [first + codes, n_terms], in_gap)
+        dense_terms = np.flatnonzero(~is_wide[origin])
+        dense = design.matrix(X, [design.terms[term] for term in dense_terms])
+        return cls(dense, dense_terms, ones_at, n_terms)
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def blocks(self) -> list[slice]:
+        """Blocks that stay in the processor's cache, yet are large beside their Gram matrices."""
+        return blocks(len(self), max(2**19 // max(self.dense.shape[1], 32), 16 * self.n_terms))
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, dense=self.dense[rows], ones_at=self.ones_at[:, rows])
+
+    def shifted(self, shift: Array, threads: Threads) -> Self:
+        """A copy with `shift` taken off each term. It must be 0 for the indicators."""
+        if not shift.any():
+            return self
+        dense, shift = np.empty_like(self.dense), shift[self.dense_terms]
+        threads.map(
+            lambda rows: np.subtract(self.dense[rows], shift, out=dense[rows]),
+            self.blocks(),
+        )
+        return replace(self, dense=dense)
+
+    def times(self, theta: Array) -> Array:
+        """A θ, (n, n_scores), for θ of shape (n_terms + 1, n_scores)."""
+        # Stored column by column, which makes the sums across classes in a softmax quick.
+        raw = (theta[self.dense_terms].T @ self.dense.T).T
+        raw += theta[-1]
+        for positions in self.ones_at:
+            raw += np.where(positions[:, None] < self.n_terms, theta[positions], 0)
+        return raw
+
+    def transposed_times(self, values: Array) -> Array:
+        """Aᵀ v, (n_terms + 1, n_scores), for v of shape (n, n_scores)."""
+        product = np.zeros((values.shape[1], self.n_terms + 1))
+        product[:, self.dense_terms] = values.T @ self.dense
+        for positions in self.ones_at:
+            for totals, column in zip(product, values.T, strict=True):
+                np.add.at(totals, positions, column)
+        product[:, -1] = values.sum(axis=0)
+        return product.T
+
+    def gram(self, weight: Array) -> Array:
+        """Aᵀ diag(w) A, for training rows: these have a 1 in every categorical column."""
+        gram = np.zeros((self.n_terms + 1, self.n_terms + 1))
+        # BLAS does half the work if both factors are the same array.
+        rooted = self.dense if (weight == 1).all() else self.dense * np.sqrt(weight)[:, None]
+        if len(self.ones_at):
+            gram[:, self.dense_terms] = self.transposed_times(self.dense * weight[:, None])
+            gram[self.dense_terms] = gram[:, self.dense_terms].T
+        gram[np.ix_(self.dense_terms, self.dense_terms)] = rooted.T @ rooted
+        for first in self.ones_at:
+            for second in self.ones_at:
+                np.add.at(gram.reshape(-1), first * len(gram) + second, weight)
+        gram[-1] = gram[:, -1] = self.transposed_times(weight[:, None])[:, 0]
+        return gram
+
+    def squared(self) -> Self:
+        """Each entry squared, which leaves indicators as they are."""
+        return replace(self, dense=self.dense**2)

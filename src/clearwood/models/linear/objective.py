@@ -1,0 +1,83 @@
+"""What a linear model minimises: mean loss(y, A θ) + penalty · ‖coef‖² / 2.
+
+θ has a row for each term's coefficients and a last row for the intercept, and a column for each
+raw score. All work on the rows goes through `Objective.total`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearwood._threads import Threads
+from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss
+from clearwood.models.design import Array
+from clearwood.models.linear.matrix import DesignMatrix
+from clearwood.optim.quasi_newton import Point
+
+# The most that each loss curves in its raw score (for the softmax, Böhning 1992).
+MAX_CURVATURE = {SquaredLoss: 1.0, LogisticLoss: 0.25, SoftmaxLoss: 0.5}
+
+
+class Batch(NamedTuple):
+    """y: (n, n_scores), or class numbers (n,) for the softmax. weight: (n,)."""
+
+    matrix: DesignMatrix
+    y: Array
+    weight: Array
+
+    def take(self, rows: Any) -> "Batch":
+        return Batch(self.matrix.take(rows), self.y[rows], self.weight[rows])
+
+    def sums(self, loss: Loss, theta: Array) -> tuple[float, Array]:
+        """The weighted sum of the rows' losses, and its gradient Aᵀ (w · d loss / d raw)."""
+        raw = self.matrix.times(theta)
+        slope = loss.derivatives(self.y, raw)[0]
+        slope *= self.weight[:, None]
+        return (self.weight @ loss(self.y, raw)).sum(), self.matrix.transposed_times(slope)
+
+
+@dataclass(eq=False)
+class Objective:
+    rows: Batch
+    loss: Loss
+    penalty: float
+    fit_intercept: bool
+    threads: Threads
+    total_weight: float
+
+    def __call__(self, theta: Array) -> Point:
+        loss, gradient = self.total(lambda block: block.sums(self.loss, theta))
+        coef = theta[:-1]
+        loss = float(loss) / self.total_weight + self.penalty * float(np.vdot(coef, coef)) / 2
+        gradient /= self.total_weight
+        gradient[:-1] += self.penalty * coef
+        gradient[-1] *= self.fit_intercept
+        return Point(theta, loss, gradient)
+
+    def total(self, statistics: Callable[[Batch], tuple[Any, ...]]) -> list[Any]:
+        """The sums over all blocks of rows, in a fixed order, of what `statistics` returns."""
+
+        def of_block(block: Batch) -> tuple[Any, ...]:
+            with np.errstate(over="ignore", invalid="ignore"):  # Callers check what comes out.
+                return statistics(block)
+
+        if len(self._blocks) == 1:
+            return list(of_block(self._blocks[0]))
+        return [sum(parts) for parts in zip(*self.threads.map(of_block, self._blocks), strict=True)]
+
+    def of_rows(self, rows: Array) -> "Objective":
+        """The estimate from some rows, which is right on average if they are drawn at random."""
+        share = len(rows) / len(self.rows.y)
+        return replace(self, rows=self.rows.take(rows), total_weight=self.total_weight * share)
+
+    @property
+    def max_curvature(self) -> float:
+        return MAX_CURVATURE[type(self.loss)]
+
+    @cached_property
+    def _blocks(self) -> list[Batch]:
+        cuts = self.rows.matrix.blocks()
+        return [self.rows] if len(cuts) == 1 else [self.rows.take(rows) for rows in cuts]
