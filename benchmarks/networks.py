@@ -72,8 +72,8 @@ def classes(count, *shape):
 
 # The layers, a batch, its labels, and the steps in one timing.
 NETWORKS = {
-    "MLP, batch 128": (mlp, noise(128, 784), classes(10, 128), 30),
-    "CNN, 64 of 28 x 28": (cnn, noise(64, 28, 28, 1), classes(10, 64), 4),
+    "MLP, batch 128": (mlp, noise(128, 784), classes(10, 128), 10),
+    "CNN, 64 of 28 x 28": (cnn, noise(64, 28, 28, 1), classes(10, 64), 2),
     "CNN with batch norm, 64 of 32 x 32": (
         normalised_cnn,
         noise(64, 32, 32, 3),
@@ -144,7 +144,7 @@ def compare(name, n_threads):
     steps |= {key: their_step(build, ours, inputs, labels, form) for key, form in formats.items()}
     torch.set_num_threads(n_threads)
     with threadpool_limits(n_threads, "blas"):
-        best, losses = race({key: partial(repeat, step, count) for key, step in steps.items()}, 5)
+        best, losses = race({key: partial(repeat, step, count) for key, step in steps.items()}, 12)
     best = {key: seconds / count for key, seconds in best.items()}
     report(
         f"{name}, {n_threads} thread(s): time / PyTorch's",

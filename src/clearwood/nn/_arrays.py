@@ -1,27 +1,21 @@
-"""Where a network's large arrays come from, and how work on them is shared among threads."""
+"""Where a network's large arrays come from."""
 
 import itertools
 import math
-import os
 import weakref
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
-from clearwood._threads import Threads, blocks, thread_count
+from clearwood.nn._team import in_parallel
 
 Array = NDArray[Any]
 
 _SMALL_BYTES = 1 << 15
 _MOST_IDLE_BYTES = 1 << 29
 _CACHE_LINE, _PAGE = 64, 4096
-# Waking a thread takes about as long as one pass over this many numbers.
-_WORTH_A_THREAD = 400_000
 
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
 _starts = itertools.count(step=17 * _CACHE_LINE)
@@ -91,33 +85,3 @@ def elementwise(function: np.ufunc, *arrays: Array) -> Array:
     if max(array.nbytes for array in arrays) < _SMALL_BYTES:
         return np.asarray(function(*arrays))
     return function(*arrays, out=empty(np.broadcast(*arrays).shape, np.result_type(*arrays)))
-
-
-def in_parallel(
-    function: Callable[[slice], object], count: int, work: float, unit: int = 1
-) -> None:
-    """Call `function` on slices of `range(count)`, one for each thread, cut at multiples of `unit`.
-
-    `work` is the cost of it all, in numbers read and written. The limit on threads is that of
-    NumPy's matrix products, so OPENBLAS_NUM_THREADS and threadpoolctl govern both.
-    """
-    n_threads = 1
-    if work >= 2 * _WORTH_A_THREAD:
-        limit = min([library.num_threads for library in _blas()], default=thread_count(None))
-        n_threads = min(limit, int(work / _WORTH_A_THREAD))
-    if n_threads == 1:
-        function(slice(0, count))
-    else:
-        size = math.ceil(count / n_threads / unit) * unit
-        _threads(os.getpid()).map(function, blocks(count, size))
-
-
-@cache
-def _blas() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-@cache
-def _threads(process: int) -> Threads:
-    """Threads that outlive a call, since a step makes dozens. A forked child gets its own."""
-    return Threads(None)

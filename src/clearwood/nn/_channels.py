@@ -6,7 +6,8 @@ NumPy would start its inner loop afresh for each short row.
 import numpy as np
 
 from clearwood._jit import kernel
-from clearwood.nn._arrays import Array, contiguous, in_parallel
+from clearwood.nn._arrays import Array, contiguous
+from clearwood.nn._team import in_parallel
 from clearwood.nn._vectors import lanes, width, zeros
 
 # Rows are summed in blocks, and the blocks in float64, which keeps rounding small.

@@ -14,7 +14,8 @@ import numpy as np
 
 from clearwood._jit import inline, kernel, subroutine
 from clearwood._threads import blocks
-from clearwood.nn._arrays import Array, contiguous, empty, in_parallel
+from clearwood.nn._arrays import Array, contiguous, empty
+from clearwood.nn._team import in_parallel
 from clearwood.nn._vectors import REGISTER_BYTES, double_lanes, lanes, width, zeros
 
 TILE_ROWS = 8

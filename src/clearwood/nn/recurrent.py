@@ -11,9 +11,10 @@ import numpy as np
 from clearwood._checks import check_choice
 from clearwood.errors import DataError
 from clearwood.nn import _cells, randomness
-from clearwood.nn._arrays import Array, contiguous, copy, empty, in_parallel
+from clearwood.nn._arrays import Array, contiguous, copy, empty
 from clearwood.nn._channels import as_rows, channel_sums
 from clearwood.nn._product import PRODUCTS_PER_COPY, TILE_ROWS, Matrix, multiply, pack
+from clearwood.nn._team import in_parallel
 from clearwood.nn.functions import concatenate, stack
 from clearwood.nn.graph import ShapeError
 from clearwood.nn.layers import Dropout, linear

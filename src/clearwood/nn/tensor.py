@@ -13,8 +13,9 @@ import numpy as np
 from clearwood import losses
 from clearwood._jit import kernel
 from clearwood.errors import DataError
-from clearwood.nn._arrays import Array, contiguous, elementwise, empty, in_parallel, zeros
+from clearwood.nn._arrays import Array, contiguous, elementwise, empty, zeros
 from clearwood.nn._product import matmul
+from clearwood.nn._team import in_parallel
 from clearwood.nn.graph import Backward, Node, ShapeError, quietly
 
 Axis = int | tuple[int, ...] | None
