@@ -159,10 +159,7 @@ def strata(y: Any, task: str) -> Any:
 def count_rows(*tables: Any) -> int:
     """The length that the tables and columns share."""
     try:
-        lengths = [
-            _eager(table).shape[0] if hasattr(table, "shape") else len(_eager(table))
-            for table in tables
-        ]
+        lengths = [table.shape[0] if hasattr(table, "shape") else len(table) for table in tables]
     except (TypeError, IndexError):
         raise DataError("Each argument must be a table or a column, with a row each.") from None
     if len(set(lengths)) != 1:
@@ -176,14 +173,9 @@ def take_rows(table: Any, rows: Any) -> Any:
         return [table[row] for row in rows]
     if hasattr(table, "iloc"):
         return table.iloc[rows]
-    if hasattr(table, "column_names") or hasattr(table, "to_pylist"):  # Arrow
+    if hasattr(table, "take") and not isinstance(table, np.ndarray):  # Arrow, or a Table
         return table.take(rows)
-    return _eager(table)[rows]
-
-
-def _eager(table: Any) -> Any:
-    """The frame of a `read_table` result; anything else as it is."""
-    return vars(table).get("frame", table) if hasattr(table, "__dataclass_fields__") else table
+    return table[rows]
 
 
 def _classes(stratify: Any, n_rows: int) -> NDArray[np.intp]:

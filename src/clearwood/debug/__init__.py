@@ -1,5 +1,25 @@
 """Tools that say why training went wrong, and prove an algorithm right."""
 
-from clearwood.debug.gradients import GradientCheck, check_gradient
+from clearwood.debug.diagnosis import diagnose
+from clearwood.debug.differential import compare
+from clearwood.debug.findings import Finding
+from clearwood.debug.gradients import check_gradient
+from clearwood.debug.plots import (
+    plot_clusters,
+    plot_confusion_matrix,
+    plot_decision_boundary,
+    plot_importances,
+    plot_loss_history,
+)
 
-__all__ = ["GradientCheck", "check_gradient"]
+__all__ = [
+    "Finding",
+    "check_gradient",
+    "compare",
+    "diagnose",
+    "plot_clusters",
+    "plot_confusion_matrix",
+    "plot_decision_boundary",
+    "plot_importances",
+    "plot_loss_history",
+]

@@ -1,0 +1,124 @@
+"""Why training went wrong: causes that reruns confirm, each with the setting to change.
+
+Any object with `fit` and `predict` can be diagnosed. It gets more checks if it also has:
+
+- `get_params`, as every `BaseEstimator` does, so that it can be rerun with other settings;
+- a numeric setting `learning_rate`, and `loss_history_`, the loss after each of its `max_iter`
+  iterations. If it blows up, it raises `DivergenceError` or predicts NaN;
+- a setting `standardize`. Without one, the reruns get standardised columns instead;
+- for a clustering, `inertia_history_`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from clearwood._checks import check_number
+from clearwood.debug import generalization
+from clearwood.debug.findings import Diagnosis, Finding
+from clearwood.debug.optimization import Descent
+from clearwood.debug.scales import Scales
+from clearwood.debug.trials import Examples, Trial, first_rise, history_of, refit, settings_of
+from clearwood.errors import DataError, DivergenceError
+from clearwood.model_selection import count_rows, take_rows, task_of
+
+MIN_ROWS = 30  # Below that, held-out rows are too few to judge by.
+MAX_SCORED = 20_000
+
+
+def diagnose(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    X_val: Any = None,
+    y_val: Any = None,
+    task: str | None = None,
+    max_rows: int = 4000,
+    seed: Any = 0,
+) -> Diagnosis:
+    """Findings about a model and the rows that it was fitted on. A healthy run gives none.
+
+    The model is left as it is. If it is not fitted, as after a `DivergenceError`, a copy is.
+    Reruns use at most `max_rows` rows, without weights. A model fares worse on fewer rows, so
+    what they suggest about a larger table is checked by one fit on three quarters of it. Rows that
+    the model never saw, as `X_val` and `y_val`, spare that fit.
+    """
+    check_number("max_rows", max_rows, at_least=MIN_ROWS, whole=True)
+    if (X_val is None) != (y_val is None):
+        raise DataError("Validation rows need both X_val and y_val.")
+    task = task_of(model, y, task)
+    if task == "clustering":
+        return Diagnosis(
+            _about_clustering(model if _is_fitted(model) else refit(model, X, None), X)
+        )
+    count_rows(X, y)
+    try:
+        fitted = model if _is_fitted(model) else refit(model, X, y)
+        history = history_of(fitted)
+    except DivergenceError as error:
+        fitted, history = None, history_of(error)
+
+    rows = Examples.of(X, y, task)
+    sample = rows.sample(max_rows, seed)
+    scored = rows.sample(MAX_SCORED, seed).errors(fitted)  # A table that does not fit fails here.
+    validation = None
+    if X_val is not None:
+        count_rows(X_val, y_val)
+        validation = Examples.of(X_val, y_val, task, rows.classes).sample(MAX_SCORED, seed)
+    diagnosis = Diagnosis()
+    try:
+        diagnosis += Descent(model, fitted, history, sample, seed).findings()
+        if diagnosis or not np.isfinite(scored.loss).all():
+            # The scores of a fit that failed say nothing about the model or the data.
+            diagnosis.skipped = "" if diagnosis else "The model's predictions are not finite."
+        elif validation is not None and min(len(validation), len(rows)) >= MIN_ROWS:
+            unseen = validation.errors(fitted)
+            sample.classes = validation.classes
+            diagnosis += generalization.judge(model, sample, scored, unseen, seed)
+        elif len(rows) < MIN_ROWS:
+            diagnosis.skipped = f"{len(rows)} rows are too few to judge on held-out ones."
+        else:
+            trial = generalization.rerun(model, sample, seed)
+            if not generalization.looks_healthy(model, sample, trial.seen, trial.unseen):
+                trial = trial if sample is rows else Trial(model, rows, rows.folds(seed)[:1])
+                diagnosis += generalization.judge(model, sample, trial.seen, trial.unseen, seed)
+    except ValueError as error:
+        diagnosis.skipped = f"Some checks were left out, since a rerun failed: {error}"
+    return diagnosis
+
+
+def _is_fitted(model: Any) -> bool:
+    if hasattr(model, "__sklearn_is_fitted__"):
+        return bool(model.__sklearn_is_fitted__())
+    learnt = [value for name, value in vars(model).items() if name.endswith("_")]
+    return any(
+        value is not None and not (isinstance(value, list) and not value) for value in learnt
+    )
+
+
+def _about_clustering(model: Any, X: Any) -> list[Finding]:
+    findings = []
+    history = history_of(model)
+    if (rise := first_rise(history, tolerance=1e-9)) and history.max() > 1e-20:
+        before, after = history[rise - 2 : rise]
+        message = (
+            f"The inertia rose from {before:.6g} to {after:.6g} in iteration {rise}, which neither "
+            "step of k-means can cause. Check that each row goes to its nearest centre, that each "
+            "centre moves to the mean of its rows, and what happens to an empty cluster."
+        )
+        evidence = {"before": float(before), "after": float(after)}
+        findings.append(Finding("inertia_rose", message, {}, evidence, iteration=rise))
+    n_rows = count_rows(X)
+    sample = take_rows(X, np.arange(0, n_rows, 1 + n_rows // MAX_SCORED))
+    scales = Scales.of(sample, settings_of(model).get("categorical_features"))
+    if columns := scales.dominant():
+        narrowest = int(scales.deviation.argmin())
+        message = (
+            f"Distances are decided by {scales.describe(columns)}, while "
+            f"{scales.describe([narrowest])} hardly counts. Unless the columns share a unit, "
+            "standardise them."
+        )
+        names = tuple(scales.names[column] for column in columns)
+        findings.append(Finding("unscaled_features", message, columns=names))
+    return findings

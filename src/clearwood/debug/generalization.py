@@ -1,0 +1,151 @@
+"""Is what the model learnt of any use on rows that it never saw?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from clearwood.debug.findings import Finding, spelled
+from clearwood.debug.trials import Errors, Examples, Trial, is_clearly_lower, settings_of
+
+ENOUGH_UNSEEN = 1000  # With so many held-out rows in one fold, the others are not run.
+GAP = 0.1  # Of accuracy or R², between seen and unseen rows.
+
+
+def score(errors: Errors, rows: Examples) -> float:
+    """Accuracy or R²."""
+    scale = errors.truth.var() if rows.classes is None else 1
+    return float(1 - errors.miss.mean() / scale) if scale else 0.0
+
+
+def rerun(model: Any, rows: Examples, seed: Any, **changes: Any) -> Trial:
+    folds = rows.folds(seed)
+    enough = len(folds[0][1]) >= ENOUGH_UNSEEN
+    return Trial(model, rows, folds[:1] if enough else folds, **changes)
+
+
+def judge(model: Any, rows: Examples, seen: Errors, unseen: Errors, seed: Any) -> list[Finding]:
+    """Findings from a model's errors. Remedies are tried on `rows`."""
+    imbalance = _imbalance(model, rows, unseen)
+    learnt = _beats_baseline(unseen, rows)
+    overfitting, cured = _overfitting(model, rows, seen, unseen, learnt, seed)
+    useless = [] if learnt or cured or imbalance else [_no_better(unseen, rows)]
+    return [*overfitting, *imbalance, *useless] if cured else [*imbalance, *useless, *overfitting]
+
+
+def looks_healthy(model: Any, rows: Examples, seen: Errors, unseen: Errors) -> bool:
+    close = score(seen, rows) - score(unseen, rows) < GAP
+    return close and _beats_baseline(unseen, rows) and not _imbalance(model, rows, unseen)
+
+
+def _baseline(errors: Errors, rows: Examples) -> Errors:
+    """The errors of always giving the mean, or the commonest class."""
+    truth = errors.truth
+    if rows.classes is None:
+        return errors._replace(miss=(truth - truth.mean()) ** 2)
+    return errors._replace(miss=1.0 * (truth != np.bincount(truth).argmax()))
+
+
+def _beats_baseline(errors: Errors, rows: Examples) -> bool:
+    plain = _baseline(errors, rows).miss
+    if rows.classes is None:
+        return not plain.any() or is_clearly_lower(errors.miss, plain, 0.01 * plain.mean(), z=1)
+    # Every class counts alike here, or a model that is made to find a rare class would fail.
+    sizes = np.bincount(errors.truth)
+    weight = len(plain) / np.count_nonzero(sizes) / sizes[errors.truth]
+    if is_clearly_lower(errors.miss, plain, 0.01, z=2.5) or not plain.any():
+        return True
+    by_chance = np.mean(weight**2) * (1 - 1 / np.count_nonzero(sizes)) / np.count_nonzero(sizes)
+    gain = np.mean(weight * (plain - errors.miss))
+    return bool(gain > max(0.02, 2.5 * np.sqrt(by_chance / len(plain))))
+
+
+def _no_better(unseen: Errors, rows: Examples) -> Finding:
+    reached, baseline = score(unseen, rows), score(_baseline(unseen, rows), rows)
+    plain = "the mean" if rows.classes is None else "the commonest class"
+    return Finding(
+        "no_better_than_baseline",
+        f"On held-out rows the {_metric(rows)} is {reached:.3f}, not clearly above the "
+        f"{baseline:.3f} of always giving {plain}. Check that X and y are in the same row order, "
+        "try a more flexible model, or look for columns that say more about the target.",
+        evidence={"score": reached, "baseline": baseline},
+    )
+
+
+def _imbalance(model: Any, rows: Examples, unseen: Errors) -> list[Finding]:
+    settings = settings_of(model)
+    if rows.classes is None or settings.get("class_weight") is not None:
+        return []
+    sizes = np.bincount(unseen.truth)
+    recall = 1 - np.bincount(unseen.truth, unseen.miss) / np.maximum(sizes, 1)
+    common = sizes.argmax()
+    neglected = (
+        (sizes >= 3) & (6 * sizes <= sizes[common]) & (recall < min(0.75, recall[common] - 0.2))
+    )
+    if not neglected.any():
+        return []
+    rare = np.where(neglected, sizes, 0).argmax()
+    share = sizes[rare] / sizes.sum()
+    remedy = {"class_weight": "balanced"} if "class_weight" in settings else {}
+    message = (
+        f"Class {rows.classes[rare]!r} has only {share:.1%} of the rows, and the model finds "
+        f"{recall[rare]:.0%} of them, against {recall[common]:.0%} of class "
+        f"{rows.classes[common]!r}. Accuracy hides that. If the rare class matters, use "
+        f"{spelled(remedy) or 'a larger sample_weight for it'}, and judge by precision and recall."
+    )
+    evidence = {"share": float(share), "recall": float(recall[rare])}
+    return [Finding("class_imbalance", message, remedy, evidence)]
+
+
+def _overfitting(
+    model: Any, rows: Examples, seen: Errors, unseen: Errors, learnt: bool, seed: Any
+) -> tuple[list[Finding], bool]:
+    """The finding, and whether a simpler model is of use.
+
+    A gap alone proves little: a forest knows its training rows by heart, and is none the worse.
+    So either a simpler model must do better, or most of the skill must be lost on unseen rows.
+    """
+    on_seen, on_unseen = score(seen, rows), score(unseen, rows)
+    gap = on_seen - on_unseen
+    if not gap >= GAP:
+        return [], False
+    evidence = {"training_score": on_seen, "score": on_unseen}
+    message = (
+        f"The {_metric(rows)} is {on_seen:.3f} on the training rows, but {on_unseen:.3f} on "
+        "held-out ones: the model has learnt their noise. "
+    )
+    settings = settings_of(model)
+    trials = [rerun(model, rows, seed, **changes) for changes in _simpler(settings, len(rows))]
+    if trials:
+        best = min(trials, key=lambda trial: trial.unseen.miss.mean())
+        plain = rerun(model, rows, seed).unseen
+        before, after = score(plain, rows), score(best.unseen, rows)
+        helps = after > before + 0.02 and is_clearly_lower(best.unseen.miss, plain.miss, z=1.5)
+        if helps and after > on_unseen - 0.02 and _beats_baseline(best.unseen, rows):
+            message += f"Use {spelled(best.changes)}: reruns went from {before:.3f} to {after:.3f}."
+            evidence["score_after_change"] = after
+            return [Finding("overfitting", message, best.changes, evidence)], True
+    skill = on_seen - score(_baseline(seen, rows), rows)
+    if gap < max(2 * GAP, skill / 2) or (learnt and settings.get("bootstrap")):
+        return [], False
+    message += "Use a simpler model, fewer columns or more rows."
+    return [Finding("overfitting", message, {}, evidence)], False
+
+
+def _simpler(settings: dict[str, Any], n_rows: int) -> Iterator[dict[str, Any]]:
+    """Settings that leave a model less room to learn noise."""
+    if isinstance(leaf := settings.get("min_samples_leaf"), int):
+        yield {"min_samples_leaf": max(4 * leaf, round(n_rows**0.5 / 2))}
+    if "max_depth" in settings and (settings["max_depth"] or np.inf) > 3:
+        yield {"max_depth": 3}
+    if isinstance(alpha := settings.get("alpha"), int | float):
+        yield from ({"alpha": max(10 * alpha, 1.0) * factor} for factor in (1, 10))
+    if isinstance(inverse := settings.get("C"), int | float):
+        penalty = {"penalty": "l2"} if settings.get("penalty", "l2") is None else {}
+        yield from ({**penalty, "C": min(inverse, 1.0) / factor} for factor in (10, 100))
+    if isinstance(neighbors := settings.get("n_neighbors"), int) and 10 * neighbors < n_rows:
+        yield {"n_neighbors": 5 * neighbors}
+
+
+def _metric(rows: Examples) -> str:
+    return "R²" if rows.classes is None else "accuracy"

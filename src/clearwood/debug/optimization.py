@@ -1,0 +1,145 @@
+"""Did the descent do its job? The loss curve raises a suspicion, and reruns confirm the cause."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from clearwood.debug.findings import Finding, spelled
+from clearwood.debug.scales import Scales
+from clearwood.debug.trials import Array, Examples, Trial, first_rise, is_clearly_lower, settings_of
+from clearwood.models.linear.estimators import IterativeModel
+
+MAX_RUNGS = 14  # How many factors of 10 a learning rate may be off by.
+
+
+class Descent:
+    """The questions about one model's training. `fitted` is None if that diverged."""
+
+    def __init__(self, model: Any, fitted: Any, history: Array, rows: Examples, seed: Any) -> None:
+        self.model, self.history, self.rows = model, history, rows
+        self.settings = settings_of(model)
+        rate = self.settings.get("learning_rate")
+        self.rate = float(rate) if isinstance(rate, Real) else None
+        self.split = rows.folds(seed)[:1]
+        self.fitted, self.rise = fitted, first_rise(history)
+
+    def findings(self) -> list[Finding]:
+        descends = self.rate is not None or "standardize" in self.settings
+        if not descends or self.rows.baseline_loss == 0:
+            return []
+        if isinstance(self.fitted, IterativeModel) and self.fitted.converged_:
+            return []  # The loss is convex, so a level place is the best one.
+        self.own = self.rows.take(self.split[0][1]).errors(self.fitted).loss
+        self.diverged = not np.isfinite(self.own).all()
+        self.rerun = Trial(self.model, self.rows, self.split)
+        tuned = self._best_rate(self.rerun, self.rows)
+        about_rate = [self._rate_finding(tuned)] if tuned.changes and self._cures(tuned) else []
+        if self.diverged and not about_rate and self.rate is not None:
+            message = "Training diverged. Lower learning_rate, and check the gradient."
+            about_rate = [Finding("learning_rate_too_large", message, iteration=len(self.history))]
+        if about_scale := self._scale_findings(tuned):
+            return about_scale + about_rate * self.diverged
+        return about_rate
+
+    def _best_rate(self, start: Trial, rows: Examples) -> Trial:
+        """Go by factors of 10 from the model's rate, down or else up, for as long as that helps."""
+        if self.rate is None:
+            return start
+        suspect = self.rise or self.diverged or start.seen.loss.mean() > 0.9 * rows.baseline_loss
+        found = [self._climb(start, rows, factor) for factor in (0.1, 10)[not suspect :]]
+        return min(found, key=lambda trial: trial.unseen.loss.mean())
+
+    def _climb(self, start: Trial, rows: Examples, factor: float) -> Trial:
+        best, baseline = start, rows.baseline_loss
+        for rung in range(1, MAX_RUNGS + 1):
+            rate = float(f"{(self.rate or 0) * factor**rung:.3g}")
+            try:
+                trial = Trial(
+                    self.model, rows, self.split, **start.changes | {"learning_rate": rate}
+                )
+            except ValueError:  # The model refuses such a rate.
+                break
+            loss, best_loss = trial.unseen.loss.mean(), best.unseen.loss.mean()
+            if loss < best_loss - 0.005 * baseline:
+                best = trial
+                continue
+            # Far from a good rate, a factor of 10 changes nothing: all runs blow up, or none moves.
+            unmoved = factor > 1 and loss <= best_loss * 1.001 and best_loss > 0.9 * baseline
+            if not (unmoved or (factor < 1 and trial.is_wild)):
+                break
+        return best
+
+    def _cures(self, trial: Trial) -> bool:
+        """A cure fits the seen rows better, so it is no mere brake on overfitting, and the unseen
+        ones better than both the plain rerun and the model itself."""
+        if self.diverged:
+            return bool(trial.unseen.loss.mean() <= 1.5 * self.rows.baseline_loss)
+        return self._beats(trial, self.rerun) and bool(
+            trial.unseen.loss.mean() < self.own.mean() - self._margin(self.own.mean()) / 2
+        )
+
+    def _beats(self, trial: Trial, other: Trial) -> bool:
+        seen = other.seen.loss.mean()
+        margin = self._margin(other.unseen.loss.mean())
+        return is_clearly_lower(trial.unseen.loss, other.unseen.loss, margin, z=1) and bool(
+            trial.seen.loss.mean() < seen - self._margin(seen)
+        )
+
+    def _margin(self, loss: float) -> float:
+        """A gain worth reporting: a fifth of the loss, but 1% to 5% of the baseline's."""
+        baseline = self.rows.baseline_loss
+        return float(np.clip(loss / 5, 0.01 * baseline, 0.05 * baseline))
+
+    def _rate_finding(self, trial: Trial) -> Finding:
+        too_large = trial.changes["learning_rate"] < (self.rate or 0)
+        symptom = "is too small: training ends long before the loss has finished falling"
+        if too_large:
+            symptom = f"is too large: {'training diverges' if self.diverged else 'steps overshoot'}"
+        return self._finding(
+            f"learning_rate_too_{'large' if too_large else 'small'}",
+            f"learning_rate={self.rate:g} {symptom}.",
+            trial,
+            self.rise if too_large else None,
+        )
+
+    def _scale_findings(self, tuned: Trial) -> list[Finding]:
+        # Trees do not care about units, and a model that standardises has seen to them.
+        if self.settings.get("standardize") or "max_leaf_nodes" in self.settings:
+            return []
+        scales = Scales.of(self.rows.X, self.settings.get("categorical_features"))
+        columns = scales.unscaled()
+        can_standardize = "standardize" in self.settings
+        if not columns or not (can_standardize or scales.standardized is not None):
+            return []
+        rows = self.rows if can_standardize else replace(self.rows, X=scales.standardized)
+        trial = Trial(
+            self.model, rows, self.split, **{"standardize": True} if can_standardize else {}
+        )
+        # Units are the cause if standardising alone does as much as another rate, or more.
+        as_good = trial.unseen.loss.mean() < tuned.unseen.loss.mean() + 0.05 * rows.baseline_loss
+        if not (self._cures(trial) and as_good):
+            trial = self._best_rate(trial, rows)
+            if not (self._cures(trial) and self._beats(trial, tuned)):
+                return []
+        cause = f"No one step size suits columns of such sizes: {scales.describe(columns)}."
+        finding = self._finding("unscaled_features", cause, trial, self.rise, not can_standardize)
+        return [replace(finding, columns=tuple(scales.names[column] for column in columns))]
+
+    def _finding(
+        self, kind: str, cause: str, trial: Trial, iteration: int | None, by_hand: bool = False
+    ) -> Finding:
+        before, after = self.rerun.unseen.loss.mean(), trial.unseen.loss.mean()
+        measure = "mean squared error" if self.rows.classes is None else "Brier score"
+        change = " and ".join(
+            ["standardised columns"] * by_hand + [spelled(trial.changes)] * bool(trial.changes)
+        )
+        was = f"against {before:.3g} without" if np.isfinite(before) else "and stayed stable"
+        message = (
+            f"{cause} Use {change}: with that, a rerun reached a {measure} of {after:.3g} on "
+            f"held-out rows, {was}."
+        )
+        evidence = {"loss": float(before), "loss_after_change": float(after)}
+        iteration = iteration or len(self.history) or None
+        return Finding(kind, message, trial.changes, evidence, iteration=iteration)
