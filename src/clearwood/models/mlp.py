@@ -1,0 +1,462 @@
+"""Multi-layer perceptrons for tables, on top of `clearwood.nn`.
+
+Columns become a standardised design matrix, and a numeric target is standardised too, so that one
+learning rate serves most tables. The loss is the mean over the rows, plus alpha ‖weights‖² / 2
+divided by the rows in a batch, as in scikit-learn.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from clearwood import losses, nn
+from clearwood._archive import checked_array
+from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._threads import blocks
+from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.errors import (
+    ConvergenceWarning,
+    DataError,
+    DivergenceError,
+    ParameterError,
+    with_sklearn_twin,
+)
+from clearwood.model_selection import hold_out
+from clearwood.models.design import Array, Design, Standardization
+from clearwood.optim import descent
+from clearwood.optim.quasi_newton import Point, lbfgs
+
+_ACTIVATIONS: dict[str, Callable[[nn.Tensor], nn.Tensor]] = {
+    "relu": nn.relu,
+    "tanh": nn.tanh,
+    "logistic": nn.sigmoid,
+    "identity": lambda tensor: tensor,
+}
+_BLOCK_ROWS = 4096
+
+
+class MultilayerPerceptron(TableModel):
+    """The settings are scikit-learn's.
+
+    solver: "adam", "sgd" with momentum, or "lbfgs" on all rows at once, which suits small tables.
+    learning_rate: "constant" at `learning_rate_init`; "invscaling", that over epoch^power_t;
+        "adaptive", a fifth as large whenever progress stalls; or a number, for that constant rate.
+    max_iter: the most epochs.
+    tol, n_iter_no_change: stop after more than so many epochs without a gain of `tol`.
+    early_stopping: hold out `validation_fraction` of the rows. With those, or with `X_val`, their
+        loss decides when to stop, and the best epoch's weights are kept.
+    callback: called with (epoch, loss) after each epoch. It returns True to stop.
+
+    After `fit`: `loss_history_`, `validation_loss_history_`, `n_iter_`, `converged_`, and each
+    layer's `coefs_` and `intercepts_`, which act on the standardised columns of `design_.names`.
+    """
+
+    design_: Design
+    standardization_: Standardization
+    coefs_: list[Array]
+    intercepts_: list[Array]
+    loss_history_: list[float]
+    validation_loss_history_: list[float]
+    converged_: bool
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate: float | str = "constant",
+        learning_rate_init: float = 1e-3,
+        power_t: float = 0.5,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        tol: float = 1e-4,
+        n_iter_no_change: int = 10,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        categorical_features: Any = None,
+        callback: Callable[[int, float], Any] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.solver = solver
+        self.alpha = alpha
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.power_t = power_t
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.momentum = momentum
+        self.nesterovs_momentum = nesterovs_momentum
+        self.beta_1 = beta_1
+        self.beta_2 = beta_2
+        self.epsilon = epsilon
+        self.categorical_features = categorical_features
+        self.callback = callback
+        self.random_state = random_state
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.loss_history_)
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """scikit-learn's name for `loss_history_`."""
+        return self.loss_history_
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        self._check_settings()
+        generator = random_generator(self.random_state)
+        rows, validation = self._prepare(X, y, sample_weight, X_val, y_val, generator)
+        widths = [rows.X.shape[1], *self._hidden_sizes, self._n_scores]
+        network = _Network(_first_weights(widths, self.activation, generator), self.activation)
+        network.astype(rows.X.dtype)
+        self.loss_history_, self.validation_loss_history_ = [], []
+        try:
+            self._train(network, rows, validation, generator)
+        except DivergenceError as error:
+            raise DivergenceError(
+                f"Training diverged at a learning rate of {self._rate:g}. {error} "
+                f"Try {self._rate_name}={min(self._rate / 10, 1e-3):g}.",
+                self.loss_history_,
+            ) from None
+        self.activation_ = self.activation
+        self.coefs_ = [weight.data.astype(np.float64) for weight in network.weights]
+        self.intercepts_ = [bias.data.astype(np.float64) for bias in network.biases]
+        if not self.converged_ and self.n_iter_ == self.max_iter:
+            warnings.warn(
+                f"The loss was still changing after max_iter={self.max_iter} epochs. Raise "
+                f"max_iter or {self._rate_name}, or try solver='lbfgs' on a small table.",
+                with_sklearn_twin(ConvergenceWarning, "ConvergenceWarning"),
+                stacklevel=3,
+            )
+        return self
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, generator: Any
+    ) -> tuple[Rows, Rows | None]:
+        """The standardised rows to train on and to validate on."""
+        rows = self._training_rows(X, y, sample_weight)
+        validation = self._validation_rows(X_val, y_val)
+        classifies = self.task == "classification"
+        if validation and classifies:
+            validation = validation.take(validation.y >= 0)  # A new class has no probability.
+        if self.early_stopping and not validation:
+            if len(rows.y) * (1 - self.validation_fraction) < 1:
+                raise DataError(f"early_stopping leaves none of {len(rows.y)} row(s) to train on.")
+            strata = rows.y if classifies else None
+            split = hold_out(len(rows.y), self.validation_fraction, generator, strata)
+            rows, validation = map(rows.take, split)
+        self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
+        matrix = self.design_.matrix(rows.X)
+        self.standardization_ = Standardization.learn(matrix, rows.weight, self.design_.is_number)
+        self._learn_scale(rows)
+        # Batches are noisier than float32. Without them, float64's last digits are worth having.
+        dtype = np.float32 if self._batch_size(rows) < len(rows.y) else np.float64
+
+        def standardised(part: Rows, matrix: Array) -> Rows:
+            inputs = np.ascontiguousarray(self.standardization_.apply(matrix, dtype))
+            return Rows(inputs, self._scaled(part.y), part.weight)
+
+        if validation:
+            validation = standardised(validation, self.design_.matrix(validation.X))
+        return standardised(rows, matrix), validation
+
+    def _train(
+        self, network: "_Network", rows: Rows, validation: Rows | None, generator: Any
+    ) -> None:
+        """Run epochs until the loss stalls."""
+        size = self._batch_size(rows)
+        penalty = self.alpha / (size * rows.weight.mean())
+        rule = self._rule()
+        epochs = self._descend(network, rows, penalty, rule, generator)
+        if self.solver == "lbfgs":
+            epochs = self._quasi_newton(network, rows, penalty)
+        start = self._mean_loss(network, rows) + network.penalty(penalty)
+        watched = self.validation_loss_history_ if validation else self.loss_history_
+        best, best_state, stalled = math.inf, None, 0
+        self.converged_ = True
+        for epoch, loss in enumerate(islice(epochs, self.max_iter), start=1):
+            self.loss_history_.append(loss)
+            if validation:
+                self.validation_loss_history_.append(self._mean_loss(network, validation))
+                best_state = network.state_dict() if watched[-1] < best else best_state
+            stalled = 0 if watched[-1] < best - self.tol else stalled + 1
+            best = min(best, watched[-1])
+            if self.callback and self.callback(epoch, loss) is True:
+                self.converged_ = False
+                break
+            if stalled > self.n_iter_no_change:
+                if self.learning_rate != "adaptive" or rule.rate <= 1e-6:
+                    break
+                rule.learning_rate, stalled = rule.rate / 5, 0
+            if self.learning_rate == "invscaling":
+                rule.learning_rate = self._rate / (epoch + 1) ** self.power_t
+        else:
+            self.converged_ = self.n_iter_ < self.max_iter
+        if best_state:
+            network.load_state_dict(best_state)
+        end = self._mean_loss(network, rows)
+        if not end <= 10 * start + 1:
+            raise DivergenceError(f"The loss went from {start:.3g} to {end:.3g}.")
+
+    def _descend(
+        self, network: "_Network", rows: Rows, penalty: float, rule: descent.Descent, generator: Any
+    ) -> Iterator[float]:
+        """Epochs of steps on batches. Each gives the mean of its batches' losses."""
+        optimizer = nn.Optimizer(network.parameters(), rule)
+        order = np.arange(len(rows.y))
+        while True:
+            if self.shuffle:
+                generator.shuffle(order)
+            total = 0.0
+            for batch in blocks(len(order), self._batch_size(rows)):
+                inputs, targets, weight = (part[order[batch]] for part in rows[:3])
+                loss = self._differentiate(network, Rows(inputs, targets, weight), penalty)
+                optimizer.step()
+                total += loss * weight.sum()
+            yield float(total / rows.weight.sum()) + network.penalty(penalty)
+
+    def _quasi_newton(self, network: "_Network", rows: Rows, penalty: float) -> Iterator[float]:
+        parameters = network.parameters()
+        theta = np.concatenate([parameter.data.ravel() for parameter in parameters])
+        ends = np.cumsum([parameter.data.size for parameter in parameters])
+
+        def move_to(theta: Array) -> None:
+            for parameter, values in zip(parameters, np.split(theta, ends[:-1]), strict=True):
+                parameter.data = values.reshape(parameter.shape)
+
+        def evaluate(theta: Array) -> Point:
+            move_to(theta)
+            loss = self._differentiate(network, rows, penalty) + network.penalty(penalty)
+            return Point(theta, loss, np.concatenate([np.ravel(p.grad) for p in parameters]))
+
+        point = evaluate(theta)
+        for point in lbfgs(evaluate, point):  # noqa: B020
+            move_to(point.theta)
+            yield point.loss
+        move_to(point.theta)  # The last search for a step found none.
+
+    def _differentiate(self, network: "_Network", batch: Rows, penalty: float) -> float:
+        """The batch's mean loss. Its gradient and the penalty's are left in the parameters."""
+        for parameter in (*network.weights, *network.biases):
+            parameter.grad = None
+        each = self._loss(network(batch.X), batch.y)
+        loss = (each * (batch.weight / batch.weight.sum())).sum()
+        loss.backward()
+        for weight in network.weights:
+            weight.grad += float(penalty) * weight.data
+        return loss.item()
+
+    @nn.no_grad()
+    def _mean_loss(self, network: "_Network", rows: Rows) -> float:
+        parts = blocks(len(rows.y), _BLOCK_ROWS)
+        each = [self._loss(network(rows.X[part]), rows.y[part]).data for part in parts]
+        return float(np.average(np.concatenate(each), weights=rows.weight))
+
+    @nn.no_grad()
+    def _raw(self, X: Any) -> Array:
+        """The last layer's outputs, (n, n_scores)."""
+        encoded = self._encode(X)
+        network = _Network(list(zip(self.coefs_, self.intercepts_, strict=True)), self.activation_)
+        raw = np.empty((len(encoded), self._n_scores))
+        for part in blocks(len(encoded), _BLOCK_ROWS):
+            raw[part] = network(
+                self.standardization_.apply(self.design_.matrix(encoded[part]))
+            ).data
+        return raw
+
+    def _check_settings(self) -> None:
+        for size in self._hidden_sizes:
+            check_number("Each of hidden_layer_sizes", size, at_least=1, whole=True)
+        check_choice("activation", self.activation, _ACTIVATIONS)
+        check_choice("solver", self.solver, ("adam", "sgd", "lbfgs"))
+        if isinstance(self.learning_rate, str):
+            schedules = ("constant", "invscaling", "adaptive")
+            check_choice("Unless it is a number, learning_rate", self.learning_rate, schedules)
+        check_number(self._rate_name, self._rate, above=0)
+        if self.batch_size != "auto":
+            check_number("Unless it is 'auto', batch_size", self.batch_size, at_least=1, whole=True)
+        for name in ("max_iter", "n_iter_no_change"):
+            check_number(name, getattr(self, name), at_least=1, whole=True)
+        for name in ("alpha", "tol", "power_t"):
+            check_number(name, getattr(self, name), at_least=0)
+        for name in ("momentum", "beta_1", "beta_2"):
+            check_number(name, getattr(self, name), at_least=0, below=1)
+        for name in ("shuffle", "early_stopping", "nesterovs_momentum"):
+            check_choice(name, getattr(self, name), (True, False))
+        check_number("epsilon", self.epsilon, above=0)
+        check_number("validation_fraction", self.validation_fraction, above=0, below=1)
+        if not (self.callback is None or callable(self.callback)):
+            raise ParameterError("callback must be None or a function of (epoch, loss).")
+
+    @property
+    def _hidden_sizes(self) -> list[Any]:
+        sizes = self.hidden_layer_sizes
+        return list(sizes) if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]
+
+    @property
+    def _rate_name(self) -> str:
+        """The setting that holds the first learning rate."""
+        return "learning_rate_init" if isinstance(self.learning_rate, str) else "learning_rate"
+
+    @property
+    def _rate(self) -> float:
+        return getattr(self, self._rate_name)
+
+    def _batch_size(self, rows: Rows) -> int:
+        size = 200 if isinstance(self.batch_size, str) else self.batch_size
+        return len(rows.y) if self.solver == "lbfgs" else min(size, len(rows.y))
+
+    def _rule(self) -> descent.Descent:
+        if self.solver == "sgd":
+            return descent.SGD(self._rate, self.momentum, nesterov=self.nesterovs_momentum)
+        return descent.Adam(self._rate, (self.beta_1, self.beta_2), self.epsilon)
+
+    @property
+    def _n_scores(self) -> int:
+        return self.n_outputs_
+
+    def _learn_scale(self, rows: Rows) -> None:
+        """Learn what `_scaled` needs."""
+
+    def _scaled(self, y: Array) -> Array:
+        return y
+
+    def _loss(self, raw: nn.Tensor, y: Array) -> nn.Tensor:
+        """The loss of each row."""
+        raise NotImplementedError
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            "design": self.design_.state(),
+            "standardization": self.standardization_.state(),
+            "activation": self.activation_,
+            "coefs": self.coefs_,
+            "intercepts": self.intercepts_,
+            "losses": np.array(self.loss_history_),
+            "validation_losses": np.array(self.validation_loss_history_),
+            "converged": self.converged_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.design_ = Design.restore(self.schema_, state["design"])
+        n_terms = len(self.design_.terms)
+        self.standardization_ = Standardization.restore(state["standardization"], n_terms)
+        check_choice("activation", state["activation"], _ACTIVATIONS)
+        self.activation_ = state["activation"]
+        widths = [n_terms, *map(len, state["coefs"][1:]), self._n_scores]
+        self.coefs_, self.intercepts_ = [], []
+        for shape, *layer in zip(
+            pairwise(widths), state["coefs"], state["intercepts"], strict=True
+        ):
+            self.coefs_.append(checked_array(layer[0], np.float64, *shape))
+            self.intercepts_.append(checked_array(layer[1], np.float64, shape[1]))
+        self.loss_history_ = checked_array(state["losses"], np.float64, None).tolist()
+        validated = checked_array(state["validation_losses"], np.float64, None)
+        self.validation_loss_history_, self.converged_ = (
+            validated.tolist(),
+            bool(state["converged"]),
+        )
+
+
+class MLPClassifier(MultilayerPerceptron, Classifier):
+    """A network that minimises cross-entropy: a sigmoid for two classes, a softmax for more.
+
+    `MultilayerPerceptron` describes the settings.
+    """
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, n_classes), in the order of `classes_`."""
+        raw = self._raw(X)
+        binary = len(self.classes_) == 2
+        return losses.sigmoid(np.hstack([-raw, raw])) if binary else losses.softmax(raw)
+
+    @property
+    def _n_scores(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
+
+    def _loss(self, raw: nn.Tensor, y: Array) -> nn.Tensor:
+        if len(self.classes_) == 2:
+            return nn.binary_cross_entropy_with_logits(raw.flatten(), y, reduction="none")
+        return nn.cross_entropy(raw, y, reduction="none")
+
+
+class MLPRegressor(MultilayerPerceptron, Regressor):
+    """A network that minimises half the squared error of the standardised targets.
+
+    `MultilayerPerceptron` describes the settings.
+    """
+
+    _several_outputs = True
+
+    def predict(self, X: Any) -> Array:
+        raw = self._raw(X)
+        prediction = self.target_standardization_.undo(raw)
+        return prediction[:, 0] if self.n_outputs_ == 1 else prediction
+
+    def _learn_scale(self, rows: Rows) -> None:
+        self.target_standardization_ = Standardization.learn(rows.y, rows.weight)
+
+    def _scaled(self, y: Array) -> Array:
+        return self.target_standardization_.apply(y)
+
+    def _loss(self, raw: nn.Tensor, y: Array) -> nn.Tensor:
+        return nn.mse_loss(raw, y, reduction="none").sum(axis=1) / (2 * self.n_outputs_)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"target": self.target_standardization_.state()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.target_standardization_ = Standardization.restore(state["target"], self.n_outputs_)
+
+
+class _Network(nn.Module):
+    """Dense layers from their (weight, bias), with the activation between them."""
+
+    def __init__(self, layers: list[tuple[Array, Array]], activation: str) -> None:
+        self.weights = [nn.Parameter(weight) for weight, _ in layers]
+        self.biases = [nn.Parameter(bias) for _, bias in layers]
+        self.activation = _ACTIVATIONS[activation]
+
+    def forward(self, inputs: Array) -> nn.Tensor:
+        tensor = nn.linear(inputs, self.weights[0], self.biases[0])
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            tensor = nn.linear(self.activation(tensor), weight, bias)
+        return tensor
+
+    def penalty(self, strength: float) -> float:
+        squares = (np.square(weight.data, dtype=np.float64).sum() for weight in self.weights)
+        return float(strength * sum(squares) / 2)
+
+
+def _first_weights(widths: list[int], activation: str, generator: Any) -> list[tuple[Array, Array]]:
+    """Uniform, with the variance of Glorot and Bengio (2010), equation 16."""
+    layers = []
+    for n_in, n_out in pairwise(widths):
+        bound = math.sqrt((2 if activation == "logistic" else 6) / (n_in + n_out))
+        values = generator.uniform(-bound, bound, (n_in + 1, n_out))
+        layers.append((values[:-1], values[-1]))
+    return layers
