@@ -36,7 +36,17 @@ mixed = pl.DataFrame(
 FILES = {
     "numbers": (numbers, {}),
     "numbers, words, dates and gaps": (mixed, {}),
-    "the same with semicolons, decimal commas and NA": (
+    "with identifiers, times and free text": (
+        mixed.with_columns(
+            whole_1="C" + pl.int_range(ROWS).cast(pl.String),
+            word_2="Said, in passing: " + pl.int_range(ROWS).cast(pl.String),
+            day=pl.Series(generator.integers(10**9, 2 * 10**9, ROWS) * 10**6).cast(
+                pl.Datetime("us")
+            ),
+        ),
+        {},
+    ),
+    "with semicolons, decimal commas and NA": (
         mixed,
         {"separator": ";", "decimal_comma": True, "null_value": "NA"},
     ),

@@ -134,11 +134,12 @@ def test_the_first_sheet_with_a_table_is_read_and_the_others_are_named(read):
     [
         (",".join(f"c{n}" for n in range(20_001)) + "\n1\n", "20,001 columns"),
         (",".join(f"c{n}" for n in range(2_000)) + "\n1" * 60_000, "100,000,000 cells"),
+        ("a," * 2_000_000, "2,000,001 columns"),
         ("a,b\n1," + "x" * 100_001, "'b'.*100,000 characters, in line 2"),
         ("a,b\n1," + "x" * 200_000, "Line 2.*100,000 characters"),
         (workbook(one={(0, 0): "a", (1, 0): 1, (1_000_000, 16_000): 1}), "100,000,000 cells"),
     ],
-    ids=["columns", "cells", "cell length", "line length", "far-off cell"],
+    ids=["columns", "cells", "one endless line", "cell length", "line length", "far-off cell"],
 )
 def test_a_table_past_a_limit_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):

@@ -44,6 +44,8 @@ MARCH_4, MARCH_25 = datetime(2024, 3, 4), datetime(2024, 3, 25)
         (["2024-03", "n/a"], [datetime(2024, 3, 1), None]),
         (["Red", " red ", "red", "ＲＥＤ", "blue"], ["red"] * 4 + ["blue"]),
         (["caf\xe9", "cafe\u0301", "a\0"], ["caf\xe9", "caf\xe9", "a"]),
+        (["Straße", "STRASSE", "a  b", "a b"], ["STRASSE", "STRASSE", "a  b", "a  b"]),
+        (["it's", "it’s"], ["it's", "it's"]),
         (["male", "NA", "?", "female"], ["male", None, None, "female"]),
         (["None", "none", "none", "Low"], ["none", "none", "none", "Low"]),
         (["EU", "NA", "N/A"], ["EU", "NA", None]),
@@ -194,6 +196,13 @@ def test_thousands_points_in_a_later_file_are_not_taken_for_the_stored_decimal_p
     with pytest.raises(DataError, match=r"'b'.*--decimal"):
         read("a;b\n1,5;3.750\n", schema=schema)
     assert read("a;b\n1,5;3.750\n", schema=schema, decimal=",").frame.rows() == [(1.5, 3750)]
+
+
+def test_between_semicolons_a_later_comma_is_never_read_as_new_thousands(column):
+    schema = column(["7.25"]).schema
+    assert column(["7,25", "7,925"], ";", schema=schema)["x"].to_list() == [7.25, 7.925]
+    with pytest.raises(DataError, match="--decimal"):
+        column(["7,925"], ";", schema=schema)
 
 
 def test_a_column_that_the_schema_lacks_is_never_refused(read):

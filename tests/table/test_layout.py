@@ -42,6 +42,7 @@ FORMS = {
     "export details": ("Exported:,2024-01-01,\nBy:,Ann,\n" + CLEAN, "skipped_lines"),
     "group names": ("Who,What,\n" + CLEAN, "skipped_lines"),
     "units": ("name,size,count\n,cm,pcs\n" + BODY, "skipped_lines"),
+    "dashes for units": ("name,size,count\n,-,-\n" + BODY, "skipped_lines"),
     "header again": (CLEAN.replace("bob", "name,size,count\nbob"), "skipped_lines"),
     "code fence": (f"```csv\n{CLEAN}```\n", "skipped_lines"),
     "footnote": (CLEAN + "\nFigures are provisional\n", "skipped_lines"),
@@ -62,6 +63,11 @@ def test_a_file_as_people_save_it_gives_the_clean_table_and_says_what_was_left_o
     assert {each.kind for each in table.notes} == {note} - {None}
 
 
+def test_totals_are_found_among_negative_numbers_and_doubtful_ones_are_named(read):
+    assert len(read("a,b\nx,9\ny,-7\nz,1\nTotal,3\n")) == 3
+    assert "Kept line 4" in read("firm,sales\nShell,5\nBP,4\nTotal,7\n").notes[0].message
+
+
 @pytest.mark.parametrize(
     ("text", "n_rows"),
     [
@@ -74,6 +80,7 @@ def test_a_file_as_people_save_it_gives_the_clean_table_and_says_what_was_left_o
         ("a,b,c\nx,,\ny,2,3\nz,4,5\n", 3),
         ("a,b\n\nred,low\nblue,high\n", 2),
         ("a,b,c\nx,NA,NA\ny,2,3\nz,4,5\nw,1,1\n", 4),
+        ("name,ticket\nann,12\n\nbob,A5\ncy,7\ndi,B6\n", 4),
         ("#,name\n1,x\n2,y\n", 2),
     ],
 )
@@ -112,6 +119,7 @@ def test_each_row_knows_its_line_past_titles_empty_lines_and_cells_of_several_li
     table = read('Title\na,b\n1,"x\ny"\n\n2,z\n')
     assert table.frame.rows() == [(1, "x\ny"), (2, "z")]
     assert table.lines.tolist() == [3, 6]
+    assert read('a,b\n1,"x\n\ny"\n2,z\n').lines.tolist() == [2, 5]
 
 
 def test_a_quote_inside_a_cell_is_a_character(read):

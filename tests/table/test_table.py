@@ -61,6 +61,7 @@ def test_subsets_keep_their_lines_cells_readings_and_notes(table):
     assert part.readings["Price"] == table.readings["Price"]
     assert {note.column for note in part.notes} == {"Colour", "Price"}
     assert table.take([]).shape == (0, 5)
+    assert np.asarray(part[["price"]]).tolist() == [[900], [1100]]
 
 
 def test_a_column_can_be_read_again_as_another_kind(table):

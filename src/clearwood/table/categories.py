@@ -4,9 +4,9 @@ import polars as pl
 
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked
-from clearwood.table.missing import TEXT_MARKERS, meant_as_values, spellings
+from clearwood.table.missing import DOUBTFUL_MARKERS, TEXT_MARKERS, meant_as_values
 from clearwood.table.schema import Column, Reading
-from clearwood.table.spelling import fold, lookup, option, quoted, shorten, tidy
+from clearwood.table.spelling import CURLY, INVISIBLE, fold, lookup, option, quoted, shorten, tidy
 
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 
@@ -31,31 +31,39 @@ def decide_category(column: RawColumn) -> Typed:
     """Write values that differ only in case, spacing or Unicode form in their commonest way."""
     if column.name in column.options.exact:
         return _exactly(column, Reading("category", column.options.missing, exact=True))
-    counts = dict(column.text.drop_nulls().alias("value").value_counts().iter_rows())
-    meant = meant_as_values(counts)
+    distinct = column.text.drop_nulls().unique()
+    meant = meant_as_values(set(distinct)) if distinct.is_in(DOUBTFUL_MARKERS).any() else []
     markers = column.options.markers(tuple(m for m in TEXT_MARKERS if m not in meant))
-    if "NA" in meant and "NA" in counts and "NA" not in markers:
+    if "NA" in meant and "NA" in distinct and "NA" not in markers:
         column.note("kept_marker", "'NA' is read as a code. If it is a gap, pass --missing NA.")
-    for marker in spellings(markers):
-        counts.pop(marker, None)
 
-    keys = {value: fold(value) for value in counts}
-    distinct = set(keys.values())
-    if len(distinct) == len(keys):
-        changes = {
-            v: tidy(v) for v in keys if not (v.isascii() and v.isprintable()) and tidy(v) != v
-        }
-    else:
-        commonest: dict[str, str] = {}
-        ranked = sorted(keys, key=lambda value: (-counts[value], value))
-        for value in ranked:
-            commonest.setdefault(keys[value], tidy(value))
-        changes = {v: commonest[keys[v]] for v in ranked if v != commonest[keys[v]]}
+    text = column.present(markers)
+    suspects = text.filter(text.is_in(_suspects(distinct).implode()))
+    counts = dict(suspects.alias("value").value_counts().iter_rows())
+    keys = {value: fold(value) for value in sorted(counts, key=lambda v: (-counts[v], v))}
+    commonest: dict[str, str] = {}
+    for value, key in keys.items():
+        commonest.setdefault(key, tidy(value))
+    changes = {value: commonest[key] for value, key in keys.items() if value != commonest[key]}
+    if len(commonest) < len(keys):
         _note_changes(column, changes, f" To keep them apart, pass {option('exact', column.name)}.")
-    if dotted := [v for v, key in keys.items() if key[-1:] in ".。" and key[:-1] in distinct]:
-        message = f"{quoted(sorted(dotted))} and the same without the full stop are kept apart."
+    if dotted := [
+        v for v, key in keys.items() if key.endswith((".", "。")) and key[:-1] in commonest
+    ]:
+        message = f"{quoted(dotted)} and the same without the full stop are kept apart."
         column.note("similar_categories", message)
     return _respelt(column, changes, Reading("category", markers))
+
+
+def _suspects(distinct: pl.Series) -> pl.Series:
+    """The values that may need another spelling. It spares `fold` a column of identifiers."""
+    is_ascii = distinct.str.len_bytes() == distinct.str.len_chars()
+    plain, other = distinct.filter(is_ascii), distinct.filter(~is_ascii)
+    letters = pl.concat([plain, other.str.normalize("NFKC").str.to_lowercase()]).str.to_uppercase()
+    letters = letters.str.replace_many([*" \t\r\n'\"-.。", *INVISIBLE, *CURLY], [""])
+    values = pl.concat([plain, other])
+    is_suspect = letters.is_duplicated() | values.str.contains_any([*INVISIBLE])
+    return pl.concat([values.filter(is_suspect), other.filter(other.str.normalize("NFC") != other)])
 
 
 def follow_category(column: RawColumn, reading: Reading, trained: Column) -> Typed:

@@ -34,28 +34,39 @@ def decide_date(column: RawColumn, reading: Reading) -> Typed | None:
         fits |= _with_format(sample, known).is_not_null()
     if not reading.lenient and 2 * fits.sum() <= len(sample):
         return None
-    values = parse_dates(text, known)
-    if not known and len(unread(text, values)):
-        day_first, month_first = (parse_dates(text, order) for order in (DAY_FIRST, MONTH_FIRST))
-        only_day = (day_first.is_not_null() & month_first.is_null()).arg_true()
-        only_month = (month_first.is_not_null() & day_first.is_null()).arg_true()
-        if len(only_day) and len(only_month):
-            odd, usual = (rows[0] for rows in sorted((only_day, only_month), key=len))
-            column.refuse(
-                odd,
-                f"{text[odd]!r}, but {column.grid.place([usual])} holds {text[usual]!r}",
-                "Write all dates in one order, and name it with --date-format.",
-            )
-        if len(only_day) or len(only_month):
-            known, values = (DAY_FIRST, day_first) if len(only_day) else (MONTH_FIRST, month_first)
-        else:
-            _refuse_open_order(column, text, day_first != month_first)
-            values = day_first
+    if known:
+        values = parse_dates(text, known)
+    else:
+        known = _shown_order(column, sample, is_sample=True)
+        values = parse_dates(text, known)
+        if len(unread(text, values)):
+            known = _shown_order(column, text)
+            values = parse_dates(text, known)
     if reading.lenient and values.count() == 0:
         reading = replace(reading, lenient=False)
     elif not (reading.lenient or column.has_only_strays(text, values, "date")):
         return None
     return column.typed(text, values, replace(reading, date_format=known))
+
+
+def _shown_order(column: RawColumn, text: pl.Series, is_sample: bool = False) -> str:
+    """The order that the cells show, or "" if they need none. A sample is never refused."""
+    day_first, month_first = (parse_dates(text, order) for order in (DAY_FIRST, MONTH_FIRST))
+    only_day = (day_first.is_not_null() & month_first.is_null()).arg_true()
+    only_month = (month_first.is_not_null() & day_first.is_null()).arg_true()
+    if len(only_day) and len(only_month) and not is_sample:
+        odd, usual = (rows[0] for rows in sorted((only_day, only_month), key=len))
+        column.refuse(
+            odd,
+            f"{text[odd]!r}, but {column.grid.place([usual])} holds {text[usual]!r}",
+            "Write all dates in one order, and name it with --date-format.",
+        )
+    if len(only_day) or len(only_month):
+        return DAY_FIRST if len(only_day) else MONTH_FIRST
+    if not is_sample and parse_dates(text, "").count() < day_first.count():
+        is_open = day_first != month_first  # Even 01/01/2024 leaves later dates open.
+        _refuse_open_order(column, text, is_open if is_open.any() else day_first.is_not_null())
+    return ""
 
 
 def follow_date(column: RawColumn, reading: Reading) -> Typed:
@@ -90,14 +101,15 @@ def parse_dates(text: pl.Series, date_format: str) -> pl.Series:
     A spelling that starts with the year or names the month is always understood. For 03/04/2024,
     `date_format` gives the order; if it is empty, such a cell is not read.
     """
-    distinct = text.unique()
-    moments = in_stages(
-        distinct,
-        lambda cells: _with_format(cells, date_format or "%Y-%m-%d"),
-        lambda cells: _with_format(cells, "%Y-%m-%d %H:%M:%S%.f"),
-        lambda cells: _parse_any(cells, date_format),
-    )
-    return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT)
+    top = text.drop_nulls().head(200)
+    days = ["%Y-%m-%d", date_format] if date_format in (DAY_FIRST, MONTH_FIRST) else ["%Y-%m-%d"]
+    times = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z")
+    # A format is ten times quicker than the pattern, so those that fit the first cells go first.
+    quick = [day + time for day in days for time in times]
+    quick = [each for each in quick if _with_format(top, each).count()]
+    given = [date_format] if date_format and date_format not in days else []
+    parsers = [partial(_with_format, date_format=each) for each in given + quick]
+    return in_stages(text, *parsers, partial(_parse_any, date_format=date_format))
 
 
 def _with_format(text: pl.Series, date_format: str) -> pl.Series:
@@ -117,7 +129,8 @@ def _with_format(text: pl.Series, date_format: str) -> pl.Series:
 
 
 def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
-    parts = text.str.normalize("NFKC").str.to_lowercase().str.extract_groups(_DATE).struct
+    distinct = text.unique()
+    parts = distinct.str.normalize("NFKC").str.to_lowercase().str.extract_groups(_DATE).struct
     day = parts[0].str.replace(r"(\d)(?:st|nd|rd|th)", "${1} ")
     day = day.str.replace(r"([a-z]{3})[a-z]*", " ${1} ")
     day = day.str.replace_all("[^0-9a-z]+", " ").str.strip_chars()
@@ -132,7 +145,8 @@ def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
     clocks = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f%p", "%I:%M:%S%.f%p%#z"]
     start = pl.Series([0]).cast(_MOMENT)
     since_midnight = _first_fit("1970 01 01 " + time, [f"%Y %m %d {c}" for c in clocks]) - start
-    return _first_fit(day, formats) + since_midnight
+    moments = _first_fit(day, formats) + since_midnight
+    return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT)
 
 
 def _first_fit(text: pl.Series, formats: list[str]) -> pl.Series:

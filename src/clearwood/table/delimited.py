@@ -46,11 +46,10 @@ def read_delimited(data: bytes, separator: str | None, expected: Collection[str]
     n_lines = body.count(b"\n") + (not body.endswith(b"\n"))
     limits.check_shape(n_lines, width)
 
-    cells = _parse_if_regular(body, separator, width, n_lines)
-    if cells is None:
-        grid = _parse_irregular(body, separator, width, first_line)
+    if grid := _parse_regular(body, separator, width, n_lines):
+        grid = replace(grid, lines=grid.lines + first_line)
     else:
-        grid = Grid(cells, np.arange(n_lines) + first_line, separator=separator)
+        grid = _parse_irregular(body, separator, width, first_line)
     titles = skipped_above([(line, cells) for line, _, cells in records[:header]], "line")
     return replace(grid, notes=(*titles, *grid.notes))
 
@@ -73,7 +72,7 @@ def _guess_separator(top: list[str]) -> str:
         cut = [row for row in rows if len(row) > 1]
         # A mark in a few cells of a single column is no separator.
         if not cut or (2 * len(cut) < len(rows) and (len(cut) == 1 or len(rows[-1]) == 1)):
-            return False, False, -len(cut), separator == ","
+            return False, bool(cut) and len(rows[0]) > 1, -len(cut), separator == ","
         width, alike = Counter(map(len, cut)).most_common(1)[0]
         header = next(row for row in cut if len(row) == width)
         in_words = not any(cell[:1].isdigit() for cell in header)
@@ -91,31 +90,43 @@ def _parse(data: bytes, separator: str, width: int) -> pl.DataFrame:
     return pl.read_csv(data, has_header=False, separator=separator, schema=schema)
 
 
-def _parse_if_regular(body: bytes, separator: str, width: int, n_lines: int) -> pl.DataFrame | None:
-    """The cells, provided that each line is one row with as many of them as the header."""
-    has_quotes = b'"' in body
-    if has_quotes and (separator == " " or re.search(rb' "[^"%s\n]' % _escaped(separator), body)):
-        padded = rb'[%s\n] +"' % _escaped(separator)
-        if separator == " " or re.search(padded, b"\n" + body):
-            return None
+def _parse_regular(body: bytes, separator: str, width: int, n_lines: int) -> Grid | None:
+    """The rows, with lines counted from 0, provided that each has as many cells as the header."""
+    mark, has_quotes = separator.encode(), b'"' in body
+    if separator == " " or (has_quotes and b' "' in body and _has_padded_quote(body, mark)):
+        return None
     try:
         cells = _parse(body, separator, width)
     except pl.exceptions.PolarsError:
         return None
-    if len(cells) != n_lines:
-        return None
-    if cells[:, -1].has_nulls():  # An empty last cell and an absent one look the same.
-        between = body.count(separator.encode())
-        if has_quotes:
-            between -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
-        blank_at_end = max(len(body[-99:]) - len(body[-99:].rstrip(b"\n")) - 1, 0)
-        if between != (width - 1) * (n_lines - blank_at_end):
+
+    heights = np.ones(len(cells), np.intp)
+    for column in cells if len(cells) != n_lines else ():
+        breaks = column.str.count_matches("\n", literal=True).fill_null(0)
+        # An open quote that takes in the next row takes in that row's separators too.
+        if (
+            column.filter(breaks > 0).str.count_matches(separator, literal=True) >= width - 1
+        ).any():
             return None
-    return cells
+        heights += breaks.to_numpy()
+    if heights.sum() != n_lines:
+        return None
+
+    if cells[:, -1].has_nulls():  # An empty last cell and an absent one look the same.
+        between = body.count(mark)
+        for column in cells if has_quotes else ():
+            between -= int(column.str.count_matches(separator, literal=True).sum())
+        lacking = (width - 1) * len(cells) - between
+        if lacking and (
+            len(cells) != n_lines or lacking != (width - 1) * len(re.findall(rb"\n(?=\n)", body))
+        ):
+            return None
+    return Grid(cells, heights.cumsum() - heights, separator=separator)
 
 
-def _escaped(separator: str) -> bytes:
-    return re.escape(separator.encode())
+def _has_padded_quote(body: bytes, mark: bytes) -> bool:
+    patterns = (re.escape(mark) + b' +"', b'\n +"')
+    return bool(re.match(b' +"', body)) or any(re.search(pattern, body) for pattern in patterns)
 
 
 def _parse_irregular(body: bytes, separator: str, width: int, first_line: int) -> Grid:
@@ -154,6 +165,8 @@ def _records(
 
     def feed() -> Iterator[str]:
         for text in map(bytes.decode, io.BytesIO(data)):
+            if len(text) > 10**6 and (marks := text.count(separator)) > 10**6:
+                limits.check_shape(1, marks + 1)  # Before the line is cut into a list that long.
             taken.append(text)
             yield text
         taken.append("")  # Within a row, only an open quote reads on past the end.

@@ -1,5 +1,6 @@
 """From a file to a grid of cells: CSV or TSV, either gzipped, Excel or Parquet."""
 
+import codecs
 import gzip
 import io
 import zlib
@@ -45,7 +46,7 @@ def _unpacked(path: Path) -> bytes:
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as file:
         if not file.peek(2).startswith(b"\x1f\x8b"):
-            return _read_within_limit(file)
+            return path.read_bytes() if path.is_file() else _read_within_limit(file)
         try:
             return _read_within_limit(gzip.GzipFile(fileobj=file))
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -62,7 +63,8 @@ def _read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode()
+        text = data.decode(encoding)
+        return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise ParameterError(f"{encoding!r} is no text encoding. Try gbk or cp1252.") from None
     except UnicodeError as error:
@@ -89,7 +91,7 @@ def _read_parquet(data: bytes) -> Grid:
     grid = Grid(cells, np.arange(1, len(frame) + 1))
     for name in (name for name in frame.columns if name not in plain):
         grid = grid.noting("skipped_column", f"Column {name!r} holds no plain values: left out.")
-    return name_columns(grid, list(plain))
+    return name_columns(grid, list(plain), "the file")
 
 
 def _number_or_text(column: pl.Series) -> pl.Series:

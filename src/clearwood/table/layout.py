@@ -45,7 +45,7 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
     ):
         message = f"The column names in {line} look like data. If they are, add a line of names."
         grid = grid.noting("header", message)
-    grid = _without_other_rows(name_columns(grid, names), names, keeps_gaps=bool(expected))
+    grid = _without_other_rows(name_columns(grid, names, line), names, keeps_gaps=bool(expected))
     if grid.cells.is_empty():
         raise DataError(f"The table is empty: it has column names in {line}, but no rows.")
     if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
@@ -79,9 +79,15 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
     for index, following in pairwise(below[:9]):
         is_set_apart = index - 1 not in rows or rows[header][0].endswith(":")
         is_comment = rows[header][0].startswith("# ")
+        has_numbers = any(map(_NUMBER.fullmatch, rows[index]))
+        is_detail = (
+            is_comment or rows[header][0].endswith(":") or any(map(_NUMBER.fullmatch, rows[header]))
+        )
+        if has_numbers and not is_detail and filled[index] >= filled[header]:
+            break  # The data have begun.
         if (
             filled[index] + (is_set_apart or is_comment) > filled[header]
-            and not any(map(_NUMBER.fullmatch, rows[index]))
+            and not has_numbers
             and len(set(filter(None, rows[index]))) == sum(map(bool, rows[index]))
             and any(
                 fold(name) not in _GAPS and _NUMBER.fullmatch(cell)
@@ -102,7 +108,7 @@ def skipped_above(rows: Sequence[tuple[int, Row]], word: str) -> list[Note]:
     return [Note("skipped_lines", None, message)]
 
 
-def name_columns(grid: Grid, header: list[str]) -> Grid:
+def name_columns(grid: Grid, header: list[str], place: str) -> Grid:
     """Give each column its name, and leave out those that have neither a name nor a value."""
     names: dict[str, str] = {}
     positions: dict[str, int] = {}
@@ -119,7 +125,7 @@ def name_columns(grid: Grid, header: list[str]) -> Grid:
             grid = grid.noting("unnamed_column", message, name)
         if name in positions:
             raise DataError(
-                f"Columns {positions[name]} and {position} of the header are both named {name!r}. "
+                f"Columns {positions[name]} and {position} in {place} are both named {name!r}. "
                 "Rename or remove one of them."
             )
         names[column.name], positions[name] = name, position
@@ -154,13 +160,13 @@ def _without_other_rows(grid: Grid, header: list[str], keeps_gaps: bool) -> Grid
         grid, rows = grid.noting("skipped_lines", message), rows[1:]
     for _ in range(3):  # A sum can be followed by a mean.
         is_total, label = _is_total(grid, rows) if len(rows) > 1 else (False, "")
-        if is_total:
-            message = f"Skipped {grid.place(rows[-1:])}, which holds totals."
-            grid, rows = grid.noting("totals_row", message), rows[:-1]
-        elif label:
-            message = f"Kept {grid.place(rows[-1:])}: it says {label!r}, but holds no column's sum."
-            grid = grid.noting("totals_row", f"{message} If it is no data, remove it.")
+        if not is_total:
             break
+        message = f"Skipped {grid.place(rows[-1:])}, which holds totals."
+        grid, rows = grid.noting("totals_row", message), rows[:-1]
+    if label and not is_total:
+        message = f"Kept {grid.place(rows[-1:])}: it says {label!r}, but holds no column's sum."
+        grid = grid.noting("totals_row", f"{message} If it is no data, remove it.")
 
     gaps = empty[empty < rows[-1]] if len(rows) else rows
     if keeps_gaps and len(names) == 1:  # A lone missing value is written as an empty line.
@@ -210,7 +216,7 @@ def _units_in(grid: Grid, rows: NDArray[np.intp]) -> list[str]:
         and all(_NUMBER.fullmatch(row[index]) or fold(row[index]) in _GAPS for row in others)
         for index, text in units.items()
     )
-    return list(units.values()) if are_units and set(units.values()) != {"-"} else []
+    return list(units.values()) if are_units and set(first) != {"-"} else []
 
 
 def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
@@ -235,12 +241,14 @@ def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
 
 
 def _sums_up(column: pl.Series) -> bool:
-    text = stripped(column)
+    end = stripped(column.tail(200))
+    unit = find_unit(end)
     for mark in MARKS:
-        sample = parse_numbers(text.tail(3), mark, unit := find_unit(text.tail(3))).abs()
-        if sample[-1] is None or sample[-1] <= sample[:-1].fill_null(0).max():
+        sample = parse_numbers(end, mark, unit)
+        # Without negative numbers, a sum is larger than each of its terms.
+        if not sample[-1] or ((sample >= 0).all() and (sample[:-1] > sample[-1]).any()):
             continue
-        values = parse_numbers(text, mark, unit)
+        values = parse_numbers(stripped(column), mark, unit)
         if math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-4) and (
             len(values) == 2 or values[-1] != values[:-1].max()
         ):

@@ -10,6 +10,7 @@ TEXT_MARKERS = (
 )
 # These can be meant among words ("none" is a smell), but not among numbers or dates.
 NUMBER_MARKERS = (*TEXT_MARKERS, "None", "nil", "missing", "-nan", ".", "..", "---", "缺失", "无")
+DOUBTFUL_MARKERS = ["NA", "Na", "-", "--"]  # North America, sodium, and the opposite of +.
 
 
 @lru_cache(maxsize=128)
@@ -21,8 +22,6 @@ def spellings(markers: tuple[str, ...]) -> frozenset[str]:
 
 def meant_as_values(values: Collection[str]) -> list[str]:
     """The markers that a column's other values show to be values too."""
-    if not any(marker in values for marker in ("NA", "Na", "-", "--")):
-        return []
     words = set(values) - spellings(TEXT_MARKERS)
     are_codes = bool(words) and all(re.fullmatch("[A-Z]{2}", word) for word in words)
     is_place = "NA" in values and (are_codes or bool(words & {"EU", "EMEA", "APAC", "LATAM"}))

@@ -81,24 +81,30 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
 
 
 def follow_number(column: RawColumn, reading: Reading) -> Typed:
-    """Read by the stored mark. Where the file plainly has the other, read what has one meaning."""
+    """Read by the stored mark. The other rows can make a cell a refusal, never another number."""
     text = _written(column, reading)
     mark = column.options.decimal or reading.decimal
     values, unit = _parse(text, mark, reading.unit)
-    if not column.options.decimal:
-        other, known = _OTHER[mark], f"The training file had a decimal {_NAME[mark]}"
-        rest = text.gather(unread(text, values))
-        has_other = len(rest) > 0 and _fit_other_mark(rest, mark, unit)
-        if has_other or (column.file.marks == {other} and shown_mark(sample_of(text)) != mark):
-            if cell := _first_two_faced(text):
-                _refuse_two_faced(column, cell, f"{known}, and this file seems not to.")
-            values = values.fill_null(parse_numbers(text, other, unit))
-        elif not reading.grouped and (
-            cell := _first_two_faced(text.filter(text.str.contains(other, literal=True)))
-        ):
-            hint = f"If that is wrong, pass --decimal {_NAME[other]}."
-            column.note("assumed_decimal", f"{known}, so {cell!r} is read as thousands. {hint}")
-    return _typed(column, text, values, replace(reading, decimal=mark))
+    if column.options.decimal:
+        return _typed(column, text, values, replace(reading, decimal=mark))
+
+    other, known = _OTHER[mark], f"The training file had a decimal {_NAME[mark]}"
+    rest = text.gather(unread(text, values))
+    shows_other = (len(rest) > 0 and _fit_other_mark(rest, mark, unit)) or (
+        column.file.marks == {other} and shown_mark(sample_of(text)) != mark
+    )
+    # Semicolons are how a spreadsheet makes room for decimal commas.
+    expects_commas = column.grid.separator == ";" and mark == "." and not reading.grouped
+    if shows_other:
+        if cell := _first_two_faced(text, "." if expects_commas else ".,"):
+            _refuse_two_faced(column, cell, f"{known}, and this file seems not to.")
+        values = parse_numbers(text, other, unit).fill_null(values)
+    elif not reading.grouped and (cell := _first_two_faced(text, other)):
+        if expects_commas:
+            _refuse_two_faced(column, cell, f"{known} and no thousands separators.")
+        hint = f"If that is wrong, pass --decimal {_NAME[other]}."
+        column.note("assumed_decimal", f"{known}, so {cell!r} is read as thousands. {hint}")
+    return _typed(column, text, values, reading)
 
 
 def _parse(text: pl.Series, mark: str, unit: str) -> tuple[pl.Series, str]:
@@ -145,8 +151,9 @@ def _fit_other_mark(cells: pl.Series, mark: str, unit: str) -> bool:
     return not parse_numbers(sample_of(cells), _OTHER[mark], unit).has_nulls()
 
 
-def _first_two_faced(text: pl.Series) -> str | None:
-    cells = text.filter(text.str.contains(TWO_FACED))
+def _first_two_faced(text: pl.Series, marks: str) -> str | None:
+    cells = text.filter(text.str.contains(f"[{marks}]"))
+    cells = cells.filter(cells.str.contains(TWO_FACED))
     return cells[0] if len(cells) else None
 
 

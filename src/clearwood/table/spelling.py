@@ -6,18 +6,22 @@ import unicodedata
 from collections.abc import Callable, Iterable
 
 INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
+CURLY = "‘’“”‐‑–—"
 _ERASE = dict.fromkeys(map(ord, INVISIBLE))
+_STRAIGHTEN = _ERASE | str.maketrans(CURLY, "''\"\"----")
 
 
 def tidy(text: str) -> str:
     """Without the spaces around it, and with each accent joined to its letter."""
+    if text.isascii():
+        return text.replace("\0", "").strip()
     return unicodedata.normalize("NFC", text.translate(_ERASE)).strip()
 
 
 def fold(text: str) -> str:
-    """What is left when letter case, spacing and Unicode form are ignored."""
+    """What is left when letter case, spacing, Unicode form and curly quotes are ignored."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFKC", text.translate(_ERASE))
+        text = unicodedata.normalize("NFKC", text.translate(_STRAIGHTEN))
     return " ".join(text.casefold().split())
 
 

@@ -138,6 +138,9 @@ class Table:
             return self.take(key[0])
         return self.take(key)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.frame.to_numpy(), dtype)
+
     def __repr__(self) -> str:
         lines = [f"Table of {counted(len(self), 'row')} and {counted(self.shape[1], 'column')}"]
         lines += [f"  {name}: {account}" for name, account in self.accounts.items()]
