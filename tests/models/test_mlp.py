@@ -8,13 +8,13 @@ from sklearn import neural_network
 from sklearn.datasets import load_digits, make_friedman1, make_moons
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from clearwood import MLPClassifier, MLPRegressor, load, save
+from clearwood import MLPClassifier, MLPRegressor, debug, load, save
 from clearwood.errors import ConvergenceWarning, DivergenceError, ParameterError
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The loss was still changing", "ignore:Stochastic Optimizer"
 )
-QUICK = {"hidden_layer_sizes": (16,), "learning_rate_init": 0.02, "random_state": 0}
+QUICK = {"hidden_layer_sizes": (16,), "learning_rate": 0.02, "random_state": 0}
 
 with warnings.catch_warnings(action="ignore"):
 
@@ -34,7 +34,12 @@ def moons():
         {},
         {"solver": "lbfgs"},
         {"solver": "sgd", "learning_rate": 0.3},
-        {"activation": "tanh", "learning_rate": "adaptive", "hidden_layer_sizes": (8, 8)},
+        {
+            "activation": "tanh",
+            "learning_rate": "adaptive",
+            "learning_rate_init": 0.02,
+            "hidden_layer_sizes": (8, 8),
+        },
         {"activation": "logistic", "learning_rate": "invscaling", "learning_rate_init": 0.5},
     ],
 )
@@ -122,6 +127,7 @@ def test_one_class_has_probability_one():
         {"activation": "swish"},
         {"learning_rate": "fast"},
         {"learning_rate": -1},
+        {"learning_rate": 0.1, "learning_rate_init": 0.2},
         {"batch_size": 0},
         {"beta_1": 1},
     ],
@@ -129,3 +135,28 @@ def test_one_class_has_probability_one():
 def test_a_senseless_setting_is_named(moons, setting):
     with pytest.raises(ParameterError, match=next(iter(setting))):
         MLPClassifier(**setting).fit(*moons)
+
+
+@pytest.mark.parametrize(
+    ("settings", "kinds"),
+    [
+        ({}, []),
+        ({"learning_rate": 1e-6}, ["learning_rate_too_small"]),
+        ({"learning_rate": 30.0, "solver": "sgd"}, ["learning_rate_too_large"]),
+    ],
+)
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_diagnose_names_a_bad_rate_and_its_cure_works(moons, kind, settings, kinds):
+    model = kind(**QUICK | settings)
+    findings = debug.diagnose(model, *moons)
+    assert [finding.kind for finding in findings] == kinds
+    for finding in findings:
+        assert model.set_params(**finding.settings).fit(*moons).score(*moons) > 0.7
+
+
+def test_diagnose_notices_a_network_that_has_learnt_noise():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(150, 30))
+    y = X[:, 0] + generator.normal(size=150) > 0
+    findings = debug.diagnose(MLPClassifier(**QUICK).fit(X, y), X, y)
+    assert "overfitting" in [finding.kind for finding in findings]

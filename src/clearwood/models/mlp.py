@@ -37,14 +37,15 @@ _ACTIVATIONS: dict[str, Callable[[nn.Tensor], nn.Tensor]] = {
     "identity": lambda tensor: tensor,
 }
 _BLOCK_ROWS = 4096
+_DEFAULT_RATE = 1e-3
 
 
 class MultilayerPerceptron(TableModel):
-    """The settings are scikit-learn's.
+    """The settings are scikit-learn's, except that `learning_rate` can be the rate itself.
 
     solver: "adam", "sgd" with momentum, or "lbfgs" on all rows at once, which suits small tables.
-    learning_rate: "constant" at `learning_rate_init`; "invscaling", that over epoch^power_t;
-        "adaptive", a fifth as large whenever progress stalls; or a number, for that constant rate.
+    learning_rate: a number. Or, as in scikit-learn, a way to go on from `learning_rate_init`:
+        "constant"; "invscaling", divided by epoch^power_t; "adaptive", a fifth at each stall.
     max_iter: the most epochs.
     tol, n_iter_no_change: stop after more than so many epochs without a gain of `tol`.
     early_stopping: hold out `validation_fraction` of the rows. With those, or with `X_val`, their
@@ -71,8 +72,8 @@ class MultilayerPerceptron(TableModel):
         solver: str = "adam",
         alpha: float = 1e-4,
         batch_size: int | str = "auto",
-        learning_rate: float | str = "constant",
-        learning_rate_init: float = 1e-3,
+        learning_rate: float | str = _DEFAULT_RATE,
+        learning_rate_init: float | None = None,
         power_t: float = 0.5,
         max_iter: int = 200,
         shuffle: bool = True,
@@ -137,7 +138,7 @@ class MultilayerPerceptron(TableModel):
         except DivergenceError as error:
             raise DivergenceError(
                 f"Training diverged at a learning rate of {self._rate:g}. {error} "
-                f"Try {self._rate_name}={min(self._rate / 10, 1e-3):g}.",
+                f"Try {self._rate_name}={min(self._rate / 10, _DEFAULT_RATE):g}.",
                 self.loss_history_,
             ) from None
         self.activation_ = self.activation
@@ -249,7 +250,8 @@ class MultilayerPerceptron(TableModel):
         def evaluate(theta: Array) -> Point:
             move_to(theta)
             loss = self._differentiate(network, rows, penalty) + network.penalty(penalty)
-            return Point(theta, loss, np.concatenate([np.ravel(p.grad) for p in parameters]))
+            gradients = [each.grad.ravel() for each in parameters if each.grad is not None]
+            return Point(theta, loss, np.concatenate(gradients))
 
         point = evaluate(theta)
         for point in lbfgs(evaluate, point):  # noqa: B020
@@ -265,6 +267,7 @@ class MultilayerPerceptron(TableModel):
         loss = (each * (batch.weight / batch.weight.sum())).sum()
         loss.backward()
         for weight in network.weights:
+            assert weight.grad is not None
             weight.grad += float(penalty) * weight.data
         return loss.item()
 
@@ -294,6 +297,8 @@ class MultilayerPerceptron(TableModel):
         if isinstance(self.learning_rate, str):
             schedules = ("constant", "invscaling", "adaptive")
             check_choice("Unless it is a number, learning_rate", self.learning_rate, schedules)
+        elif self.learning_rate_init is not None and self.learning_rate != _DEFAULT_RATE:
+            raise ParameterError("learning_rate and learning_rate_init both give a rate. Set one.")
         check_number(self._rate_name, self._rate, above=0)
         if self.batch_size != "auto":
             check_number("Unless it is 'auto', batch_size", self.batch_size, at_least=1, whole=True)
@@ -318,10 +323,13 @@ class MultilayerPerceptron(TableModel):
     @property
     def _rate_name(self) -> str:
         """The setting that holds the first learning rate."""
-        return "learning_rate_init" if isinstance(self.learning_rate, str) else "learning_rate"
+        scheduled = isinstance(self.learning_rate, str) or self.learning_rate_init is not None
+        return "learning_rate_init" if scheduled else "learning_rate"
 
     @property
     def _rate(self) -> float:
+        if self._rate_name == "learning_rate_init" and self.learning_rate_init is None:
+            return _DEFAULT_RATE
         return getattr(self, self._rate_name)
 
     def _batch_size(self, rows: Rows) -> int:

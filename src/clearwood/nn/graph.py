@@ -52,7 +52,7 @@ class Node:
         self.data = data
         self.grad: Array | None = None
         recorded = _recording.get() and any(parent.requires_grad for parent in parents)
-        self.requires_grad = requires_grad or recorded
+        self.requires_grad: bool = requires_grad or recorded
         self._parents = [(parent, parent.requires_grad) for parent in parents] if recorded else []
         self._backward = backward if recorded else None
         self._birth = next(_births)
