@@ -41,7 +41,7 @@ MARCH_4, MARCH_25 = datetime(2024, 3, 4), datetime(2024, 3, 25)
         (["2024-03-04T05:30:00+05:30", "2024-03-04 00:00:00Z"], [MARCH_4, MARCH_4]),
         (["2024-03-03T19:00-0500", "3/25/2024 12:00 AM"], [MARCH_4, MARCH_25]),
         (["2024-03-04 13:05:06.25"], [datetime(2024, 3, 4, 13, 5, 6, 250_000)]),
-        (["2024-03", "n/a"], [datetime(2024, 3, 1), None]),
+        (["2024-03", "2024/03", "March 2024", "n/a"], [datetime(2024, 3, 1)] * 3 + [None]),
         (["Red", " red ", "red", "ＲＥＤ", "blue"], ["red"] * 4 + ["blue"]),
         (["caf\xe9", "cafe\u0301", "a\0"], ["caf\xe9", "caf\xe9", "a"]),
         (["Straße", "STRASSE", "a  b", "a b"], ["STRASSE", "STRASSE", "a  b", "a  b"]),
@@ -128,6 +128,11 @@ def test_every_change_or_guess_has_a_note_and_exact_prevents_it(column, cells, k
 def test_a_stray_word_is_found_however_far_down_it_is(column):
     with pytest.raises(DataError, match="line 5002"):
         column([*["1.5"] * 5000, "oops", "2"])
+
+
+def test_of_several_faults_in_a_long_file_the_leftmost_is_named(read):
+    with pytest.raises(DataError, match="Column 'a', line 30002"):
+        read("a,b\n" + "1,03/04/2024\n" * 30_000 + "oops,03/04/2024\n")
 
 
 def test_other_columns_settle_a_decimal_mark_unless_they_are_lists(read):

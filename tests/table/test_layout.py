@@ -47,6 +47,7 @@ FORMS = {
     "code fence": (f"```csv\n{CLEAN}```\n", "skipped_lines"),
     "footnote": (CLEAN + "\nFigures are provisional\n", "skipped_lines"),
     "totals": (CLEAN + "Total,8,16\n", "totals_row"),
+    "totals of something": (CLEAN + "Total sales,,16\n", "totals_row"),
     "totals in Chinese": (CLEAN + "\n合计,,16\n", "totals_row"),
     "totals in any language": (CLEAN + "Yhteensä,8,16\n", "totals_row"),
     "totals without a label": (CLEAN + ",8,16\n", "totals_row"),
@@ -81,6 +82,7 @@ def test_totals_are_found_among_negative_numbers_and_doubtful_ones_are_named(rea
         ("a,b\n\nred,low\nblue,high\n", 2),
         ("a,b,c\nx,NA,NA\ny,2,3\nz,4,5\nw,1,1\n", 4),
         ("name,ticket\nann,12\n\nbob,A5\ncy,7\ndi,B6\n", 4),
+        ("film,year\nAlien,1979\nTotal Recall,\n", 2),
         ("#,name\n1,x\n2,y\n", 2),
     ],
 )

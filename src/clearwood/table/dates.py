@@ -17,12 +17,14 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ZONE = r"(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
 _TIME = rf"(?:(?:t|,? )(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?{_ZONE}))?"
 _DAYS = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d? ?[日号일]?",
+    rf"\d{{4}}[-/]\d\d|{_MONTH}[-/., ]+\d{{4}}",
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d? ?[日号일]?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
     rf"\d\d?(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*(?:\d{{4}}|\d\d)",
     rf"{_MONTH}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/., ]+\d{{4}}",
 )
 _DATE = rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)}){_TIME}$"
+_DATE = _DATE.replace(r"\d", "[0-9]")  # Far quicker to compile.
 
 
 def decide_date(column: RawColumn, reading: Reading) -> Typed | None:
@@ -138,7 +140,8 @@ def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
     if "%d" in date_format and "%m" in date_format and not date_format.lower().startswith("%y"):
         order = "%d %m" if date_format.index("%d") < date_format.index("%m") else "%m %d"
         formats += [f"{order} %Y", f"{order} %y"]
-    day = day.str.replace(r"^(\d{4} \d\d)$", "${1} 01")
+    day = day.str.replace(r"^(\d{4} \d\d)$", "${1} 01")  # A month is its first day.
+    day = day.str.replace(r"^([a-z]{3} \d{4})$", "01 ${1}")
 
     time = parts[1].fill_null("0:00").str.replace(r"^(\d+:\d\d)($|[^:])", "${1}:00${2}")
     time = time.str.replace_many([" ", ",", "utc", "gmt", "z"], ["", ".", "", "", ""])

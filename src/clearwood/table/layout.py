@@ -23,7 +23,8 @@ TOP_ROWS = 60  # The header is looked for among these.
 _NUMBER = re.compile(r"[-+($€£¥]*\d[\d.,:/ -]*(e[-+]?\d+)?[%)€]?", re.IGNORECASE)
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|suma|average|mean"
-    r"|итого|всего|[合总總小][计計]|总和|平均值?|합계)( ?\(.*\)| général| general)? ?:?"
+    r"|итого|всего|[合总總小][计計]|总和|平均值?|합계)"
+    r"( ?\(.*\)| g[eé]n[eé]ral|(?P<more> \w.*))? ?:?"
 )
 
 _GAPS = {"", *map(fold, NUMBER_MARKERS)}
@@ -77,25 +78,25 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
         return min(rows)  # One column with decimal commas, cut in two.
     # Details of an export, or names for groups of columns, can be nearly as wide as the table.
     for index, following in pairwise(below[:9]):
-        is_set_apart = index - 1 not in rows or rows[header][0].endswith(":")
-        is_comment = rows[header][0].startswith("# ")
-        has_numbers = any(map(_NUMBER.fullmatch, rows[index]))
-        is_detail = (
-            is_comment or rows[header][0].endswith(":") or any(map(_NUMBER.fullmatch, rows[header]))
-        )
-        if has_numbers and not is_detail and filled[index] >= filled[header]:
-            break  # The data have begun.
-        if (
-            filled[index] + (is_set_apart or is_comment) > filled[header]
-            and not has_numbers
-            and len(set(filter(None, rows[index]))) == sum(map(bool, rows[index]))
-            and any(
-                fold(name) not in _GAPS and _NUMBER.fullmatch(cell)
-                for name, cell in zip(rows[index], rows[following], strict=False)
-            )
-        ):
-            header = index
+        is_labelled = rows[header][0].endswith(":") or rows[header][0].startswith("# ")
+        if _has_number(rows[index]):
+            if filled[index] >= filled[header] and not (is_labelled or _has_number(rows[header])):
+                break  # The data have begun.
+        elif _heads_numbers(rows[index], rows[following]):
+            wins_a_tie = is_labelled or index - 1 not in rows
+            header = index if filled[index] + wins_a_tie > filled[header] else header
     return header
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def _heads_numbers(row: list[str], below: list[str]) -> bool:
+    """Whether the row's words are all different, and one of them stands over a number."""
+    words = list(filter(None, row))
+    under = [cell for word, cell in zip(row, below, strict=False) if fold(word) not in _GAPS]
+    return len(set(words)) == len(words) and _has_number(under)
 
 
 def skipped_above(rows: Sequence[tuple[int, Row]], word: str) -> list[Note]:
@@ -228,11 +229,13 @@ def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
     sums = (_sums_up(grid.cells[name][rows]) for name in figures)
     for name in words:
         label = last[name]
-        if _TOTAL.fullmatch(fold(label)):
+        if found := _TOTAL.fullmatch(fold(label)):
             above = stripped(grid.cells[name][rows[:-1]])
             if (above == label).any():  # A value like any other.
                 return False, ""
             is_among_numbers = bool(_NUMBER.fullmatch(above[0] or ""))
+            if found["more"]:  # "Total sales" or "Total Recall": only a sum tells.
+                return is_among_numbers or any(sums), ""
             return is_among_numbers or (has_gaps and len(words) == 1) or any(sums), label
     # Without such a word, the sums alone must be beyond chance.
     needed = 1 if has_gaps and not words else 2 if words else 3

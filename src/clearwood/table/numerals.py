@@ -38,7 +38,7 @@ def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> pl.Series:
     pattern = rf"^([-+]?{body}|{sign}[-+]{number}|{body}-|{sign}\({body}\){sign})$"
 
     text = text.str.normalize("NFKC").str.replace("^[−–]", "-")
-    is_number = text.str.contains(pattern)
+    is_number = text.str.contains(pattern.replace(r"\d", "[0-9]"))  # Far quicker to compile.
     if unit == "%":
         is_number &= text.str.contains("%", literal=True)
     text = blanked(text, ~is_number)

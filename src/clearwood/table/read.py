@@ -9,6 +9,7 @@ import polars as pl
 
 from clearwood._checks import check_choice
 from clearwood._files import FilePath
+from clearwood._threads import Threads
 from clearwood.errors import DataError, ParameterError
 from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.files import read_grid
@@ -81,7 +82,7 @@ def read_table(
             frozenset(resolved(_texts(exact)).values()),
         )
         file = RawFile(grid, options)
-        columns = [_read_column(file, name, known.get(name), schema is not None) for name in names]
+        columns = _read_columns(file, known, has_schema=schema is not None)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     return Table(
@@ -102,16 +103,23 @@ def _stored_columns(schema: Schema, names: list[str]) -> dict[str, Column]:
     return {found: columns[name] for name, found in match_names(columns, names).items()}
 
 
-def _read_column(file: RawFile, name: str, stored: Column | None, has_schema: bool) -> Typed:
-    if stored is not None:
-        return follow(file, stored)
-    try:
-        return decide(file, name)
-    except DataError:
-        if not has_schema:
-            raise
-    # The model does not use this column, so nothing in it is worth a refusal.
-    return decide(RawFile(file.grid, Options(exact=frozenset([name]))), name)
+def _read_columns(file: RawFile, stored: dict[str, Column], has_schema: bool) -> list[Typed]:
+    refusals: dict[str, DataError] = {}
+
+    def read(name: str) -> Typed:
+        try:
+            return follow(file, stored[name]) if name in stored else decide(file, name)
+        except DataError as error:
+            if name in stored or not has_schema:  # What a model does not use is worth no refusal.
+                refusals[name] = error
+            return decide(RawFile(file.grid, Options(exact=frozenset([name]))), name)
+
+    names = file.grid.cells.columns
+    with Threads(None if len(file.grid.lines) > 20_000 else 1) as threads:
+        columns = threads.map(read, names)
+    if refusals:  # The leftmost, whichever thread came first.
+        raise refusals[min(refusals, key=names.index)]
+    return columns
 
 
 def _texts(given: Any) -> list[str]:
