@@ -12,7 +12,7 @@ import typer
 from clearwood.errors import ClearwoodError
 
 # Each is a function of the same name in the file of the same name.
-COMMANDS: tuple[str, ...] = ("predict",)
+COMMANDS: tuple[str, ...] = ("predict", "cluster")
 
 app = typer.Typer(
     help="From a real table to a tested, readable model.",

@@ -1,0 +1,42 @@
+"""`clearwood cluster`: the groups among a file's rows."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clearwood.cli.options import TableOptions, reads_table
+from clearwood.errors import ParameterError
+
+
+@reads_table
+def cluster(
+    file: Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")],
+    reading: TableOptions,
+    clusters: Annotated[
+        int | None, typer.Option(metavar="K", help="How many. By default, the best of 2 to 10.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides the random starts.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write each row with its cluster.")
+    ] = None,
+) -> None:
+    """Find groups of similar rows, and say what sets each apart."""
+    from clearwood.table import read_table
+    from clearwood.workflow.cluster import cluster as cluster_table
+    from clearwood.workflow.cluster import labelled_rows
+
+    if out is not None and out.is_file() and out.samefile(file):
+        raise ParameterError(f"--out {out} would overwrite the table. Choose another name.")
+    table = read_table(file, **reading)
+    clustering = cluster_table(table, clusters, drop=drop or (), seed=seed)
+    for note in clustering.notes:
+        print(f"Warning: {note.message}", file=sys.stderr)
+    print(clustering)
+    if out is not None:
+        labelled_rows(table, clustering).write(out)
+        print(f"Wrote each row with its cluster to {out}.", file=sys.stderr)
