@@ -5,7 +5,6 @@ and its better memory format counts.
 """
 
 import resource
-import sys
 from functools import partial
 
 import numpy as np
@@ -168,8 +167,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    if not sys.argv[1:]:
-        memory()
+    memory()
     for n_threads in (THREADS, 1):
         for name in NETWORKS:
             compare(name, n_threads)

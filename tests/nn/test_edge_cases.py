@@ -103,6 +103,20 @@ def test_leaves_do_not_share_their_gradients():
     assert (first.grad.tolist(), second.grad.tolist()) == ([0.5, 0.5], [1, 1])
 
 
+def test_comparisons_go_number_by_number():
+    tensor = leaf([0, 1, 2])
+    found = [tensor == 1, tensor != 1, tensor > 1, np.ones(3) >= tensor]
+    assert np.array(found).tolist() == [[0, 1, 0], [1, 0, 1], [0, 0, 1], [1, 1, 0]]
+
+
+def test_a_batch_of_no_images_gives_gradients_of_zero():
+    network = nn.Sequential(
+        nn.Conv2d(3, 16, 3), nn.MaxPool2d(2), nn.Conv2d(16, 4, 1), nn.ConvTranspose2d(4, 2, 2, 2)
+    )
+    network(np.zeros((0, 8, 8, 3))).sum().backward()
+    assert not any(parameter.grad.any() for parameter in network.parameters())
+
+
 def test_float32_stays_float32():
     tensor = nn.Tensor([1, 2])
     results = [np.ones(2) * tensor, tensor / np.float64(3), nn.Linear(2, 1)(np.ones(2))]
@@ -171,6 +185,8 @@ def test_a_shape_error_names_the_layer_both_shapes_and_the_cure(layer, shape, me
         (lambda: leaf([[1, 2]]) @ leaf([[1, 2]]), r"\(1, 2\) and \(1, 2\)"),
         (lambda: leaf([1, 2]).backward(), "mean"),
         (lambda: nn.Tensor([leaf(1)]), "stack"),
+        (lambda: nn.linear([1, 2], [1, 2]), r"\(in_features, out_features\), not \(2,\)"),
+        (lambda: nn.RNN(2, 3)(np.zeros((1, 0, 2))), "no step"),
         (lambda: nn.Tensor(["a"]), "real numbers"),
         (lambda: nn.LSTM(2, 3)(np.zeros((1, 4, 2)), np.zeros((1, 1, 3))), r"pair \(h, c\)"),
         (lambda: nn.GRU(2, 3)(np.zeros((1, 4, 2)), lengths=[5]), "from 0 to 4"),
