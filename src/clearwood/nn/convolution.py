@@ -19,7 +19,7 @@ from clearwood.nn._channels import as_rows, channel_sums
 from clearwood.nn._product import multiply, multiply_into
 from clearwood.nn._windows import IMAGE_AXES, Size, Window, pair
 from clearwood.nn.graph import ShapeError, quietly
-from clearwood.nn.layers import checked_bias
+from clearwood.nn.layers import checked_bias, checked_weight
 from clearwood.nn.module import Module, Parameter, check_channels
 from clearwood.nn.tensor import Tensor, as_tensor
 
@@ -33,6 +33,7 @@ def conv2d(
     dilation: Size = 1,
 ) -> Tensor:
     """Slide `weight`, of shape (height, width, in_channels, out_channels), over the images."""
+    weight = checked_weight(weight, "height", "width", "in_channels", "out_channels")
     images = as_tensor(images, weight.dtype)
     window = Window.of(weight.shape[:-2], stride, padding, dilation)
     n_in, n_out = weight.shape[2:]
@@ -65,6 +66,7 @@ def conv_transpose2d(
     dilation: Size = 1,
 ) -> Tensor:
     """Let each pixel add a copy of `weight`, (height, width, out_channels, in_channels)."""
+    weight = checked_weight(weight, "height", "width", "out_channels", "in_channels")
     images = as_tensor(images, weight.dtype)
     window = Window.of(weight.shape[:-2], stride, padding, dilation)
     n_out, n_in = weight.shape[2:]

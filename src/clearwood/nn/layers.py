@@ -19,6 +19,7 @@ from clearwood.nn.tensor import Tensor, as_tensor
 @quietly
 def linear(inputs: Any, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """inputs @ weight + bias, for inputs (..., n_in), weight (n_in, n_out) and bias (n_out,)."""
+    weight = checked_weight(weight, "in_features", "out_features")
     inputs = as_tensor(inputs, weight.dtype)
     check_channels(inputs, len(weight))
     rows = as_rows(inputs.data)
@@ -35,6 +36,13 @@ def linear(inputs: Any, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
     output = output.reshape(*inputs.shape[:-1], weight.shape[1])
     return Tensor(output, parents=(inputs, weight, *biases), backward=backward)
+
+
+def checked_weight(weight: Any, *axes: str) -> Tensor:
+    weight = as_tensor(weight)
+    if weight.ndim != len(axes) or not weight.data.size:
+        raise ShapeError(f"The weight must have shape ({', '.join(axes)}), not {weight.shape}.")
+    return weight
 
 
 def checked_bias(bias: Tensor | None, n_outputs: int, dtype: Any) -> list[Tensor]:

@@ -116,6 +116,8 @@ class _Recurrent(Module):
         tensor = as_tensor(inputs, weight.dtype)
         check_channels(tensor, len(weight), "batch", "time")
         n_rows, n_steps, _ = tensor.shape
+        if not tensor.data.size:
+            raise ShapeError(f"The input of shape {tensor.shape} has no step to read.")
         rows, steps = np.arange(n_rows), np.arange(n_steps)
         ends = _checked_lengths(lengths, n_rows, n_steps)
         within = steps < ends[:, np.newaxis]

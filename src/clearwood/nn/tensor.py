@@ -172,6 +172,16 @@ class Tensor(Node):
 
     __radd__, __rmul__ = __add__, __mul__
 
+    # Comparisons give plain arrays.
+
+    __hash__ = Node.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return self.data == np.asarray(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return self.data != np.asarray(other)
+
     def __lt__(self, other: Any) -> Array:
         return self.data < np.asarray(other)
 
