@@ -29,8 +29,8 @@ def judge(model: Any, rows: Examples, seen: Errors, unseen: Errors, seed: Any) -
     imbalance = _imbalance(model, rows, unseen)
     learnt = _beats_baseline(unseen, rows)
     overfitting, cured = _overfitting(model, rows, seen, unseen, learnt, seed)
-    useless = [] if learnt or cured or imbalance else [_no_better(unseen, rows)]
-    return [*overfitting, *imbalance, *useless] if cured else [*imbalance, *useless, *overfitting]
+    useless = [] if learnt or cured or imbalance else [_no_better(unseen, rows, bool(overfitting))]
+    return [*imbalance, *overfitting, *useless]
 
 
 def looks_healthy(model: Any, rows: Examples, seen: Errors, unseen: Errors) -> bool:
@@ -60,14 +60,15 @@ def _beats_baseline(errors: Errors, rows: Examples) -> bool:
     return bool(gain > max(0.02, 2.5 * np.sqrt(by_chance / len(plain))))
 
 
-def _no_better(unseen: Errors, rows: Examples) -> Finding:
+def _no_better(unseen: Errors, rows: Examples, overfits: bool) -> Finding:
     reached, baseline = score(unseen, rows), score(_baseline(unseen, rows), rows)
     plain = "the mean" if rows.classes is None else "the commonest class"
+    attempt = "more rows" if overfits else "a more flexible model"
     return Finding(
         "no_better_than_baseline",
         f"On held-out rows the {_metric(rows)} is {reached:.3f}, not clearly above the "
         f"{baseline:.3f} of always giving {plain}. Check that X and y are in the same row order, "
-        "try a more flexible model, or look for columns that say more about the target.",
+        f"try {attempt}, or look for columns that say more about the target.",
         evidence={"score": reached, "baseline": baseline},
     )
 
@@ -107,7 +108,10 @@ def _overfitting(
     """
     on_seen, on_unseen = score(seen, rows), score(unseen, rows)
     gap = on_seen - on_unseen
-    if not gap >= GAP:
+    baseline = score(_baseline(seen, rows), rows)
+    skill = on_seen - baseline
+    # A model that hardly fits its own rows has not learnt their noise.
+    if not (gap >= GAP and skill >= (1 - baseline) / 2):
         return [], False
     evidence = {"training_score": on_seen, "score": on_unseen}
     message = (
@@ -121,11 +125,10 @@ def _overfitting(
         plain = rerun(model, rows, seed).unseen
         before, after = score(plain, rows), score(best.unseen, rows)
         helps = after > before + 0.02 and is_clearly_lower(best.unseen.miss, plain.miss, z=1.5)
-        if helps and after > on_unseen - 0.02 and _beats_baseline(best.unseen, rows):
+        if helps and after > on_unseen - 0.02:
             message += f"Use {spelled(best.changes)}: reruns went from {before:.3f} to {after:.3f}."
             evidence["score_after_change"] = after
-            return [Finding("overfitting", message, best.changes, evidence)], True
-    skill = on_seen - score(_baseline(seen, rows), rows)
+            return [Finding("overfitting", message, best.changes, evidence)], _beats_baseline(best.unseen, rows)
     if gap < max(2 * GAP, skill / 2) or (learnt and settings.get("bootstrap")):
         return [], False
     message += "Use a simpler model, fewer columns or more rows."
@@ -139,7 +142,7 @@ def _simpler(settings: dict[str, Any], n_rows: int) -> Iterator[dict[str, Any]]:
     if "max_depth" in settings and (settings["max_depth"] or np.inf) > 3:
         yield {"max_depth": 3}
     if isinstance(alpha := settings.get("alpha"), int | float):
-        yield from ({"alpha": max(10 * alpha, 1.0) * factor} for factor in (1, 10))
+        yield from ({"alpha": max(10 * alpha, 1.0) * factor} for factor in (3, 30))
     if isinstance(inverse := settings.get("C"), int | float):
         penalty = {"penalty": "l2"} if settings.get("penalty", "l2") is None else {}
         yield from ({**penalty, "C": min(inverse, 1.0) / factor} for factor in (10, 100))

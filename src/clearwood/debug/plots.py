@@ -227,8 +227,8 @@ def _families(letters: frozenset[str]) -> list[str]:
             wanted = left
     if wanted:
         warnings.warn(
-            f"No installed font has {chr(min(wanted))!r}, so it is drawn as a box. Install one, such "
-            "as Noto Sans CJK, and delete the font list in matplotlib.get_cachedir().",
+            f"No installed font has {chr(min(wanted))!r}, so it is drawn as a box. Install one, "
+            "such as Noto Sans CJK, and delete the font list in matplotlib.get_cachedir().",
             DataWarning,
             stacklevel=4,
         )

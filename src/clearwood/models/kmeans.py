@@ -17,7 +17,7 @@ from clearwood.base import TableModel, all_or_nothing
 from clearwood.errors import ConvergenceWarning, DataError, ParameterError, with_sklearn_twin
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, check_squares
-from clearwood.models.lloyd import Sums, assign, squared_distances
+from clearwood.models.lloyd import Points, Sums, squared_distances
 from clearwood.table.targets import row_weights
 
 
@@ -88,10 +88,12 @@ class KMeans(TableModel):
             )
         with block_threads(self.n_jobs) as threads, np.errstate(over="ignore", invalid="ignore"):
             self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
-            points = self.design_.matrix(rows.X)
+            matrix = self.design_.matrix(rows.X)
+            origin = self.design_.matrix(self.design_.means[None])[0] * self.design_.is_number
+            points = Points(matrix, rows.weight, origin, self.n_clusters, threads)
             best = None
-            for start in self._starts(points, rows.weight, threads):
-                run = self._lloyd(points, rows.weight, start, threads)
+            for start in self._starts(points):
+                run = self._lloyd(points, start)
                 # The same clusters in another order differ by rounding, which must not decide.
                 if best is None or run.inertias[-1] < best.inertias[-1] * (1 - 1e-12):
                     best = run
@@ -107,7 +109,7 @@ class KMeans(TableModel):
 
     def transform(self, X: Any) -> Array:
         """Each row's distance to each centre, (n, n_clusters)."""
-        points = self._points(X)
+        points = self._matrix(X)
         with Threads(self.n_jobs) as threads:
             return np.sqrt(squared_distances(points, self.cluster_centers_, threads).T, order="C")
 
@@ -121,15 +123,15 @@ class KMeans(TableModel):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, y, sample_weight).transform(X)
 
-    def _lloyd(self, points: Array, weight: Array, centers: Array, threads: Threads) -> Run:
-        labels = np.zeros(len(points), np.int32)
-        sums = assign(points, weight, centers, labels, threads)
+    def _lloyd(self, points: Points, centers: Array) -> Run:
+        labels = np.zeros(len(points.X), np.int32)
+        sums = points.assign(centers, labels)
         inertias: list[float] = []
         while len(inertias) < self.max_iter:
             check_squares(sums.inertia)
             before, centers = centers, _means(centers, sums)
-            _refill(centers, sums.weight == 0, points, threads)
-            sums = assign(points, weight, centers, labels, threads)
+            _refill(centers, sums.weight == 0, points)
+            sums = points.assign(centers, labels)
             inertias.append(sums.inertia)
             still = np.sum((centers - before) ** 2) <= self.tol * _mean_variance(centers, sums)
             settled = (still or sums.moved == 0) and sums.weight.all()
@@ -138,26 +140,26 @@ class KMeans(TableModel):
                 return Run(centers, labels, inertias, True)
         return Run(centers, labels, inertias, False)
 
-    def _starts(self, points: Array, weight: Array, threads: Threads) -> list[Array]:
+    def _starts(self, points: Points) -> list[Array]:
         if not isinstance(self.init, str):
-            return [self._given_centers(points.shape[1])]
+            return [self._given_centers(points.X.shape[1])]
         spread = self.init == "k-means++"
         count = self.n_init
         if isinstance(count, str):
-            count = 1 if spread and len(points) > 10_000 else 10
+            count = 1 if spread and len(points.X) > 10_000 else 10
         generator = random_generator(self.random_state)
         # Rows are drawn in an order that depends on their values alone. So shuffling them changes
         # nothing, and a weight of 2 is the same as a repeated row.
-        order = np.argsort(points @ generator.normal(size=points.shape[1]))
+        order = np.argsort(points.X @ generator.normal(size=points.X.shape[1]))
         return [
-            _draw_centers(points, weight, order, self.n_clusters, spread, generator, threads)
+            _draw_centers(points, order, self.n_clusters, spread, generator)
             for _ in range(count)
         ]
 
     def _given_centers(self, width: int) -> Array:
         try:
             named = hasattr(self.init, "columns")
-            centers = np.array(self._points(self.init) if named else self.init, float, order="C")
+            centers = np.array(self._matrix(self.init) if named else self.init, float, order="C")
         except (TypeError, ValueError) as error:
             raise ParameterError(f"init is no table of centres: {error}") from None
         if centers.shape != (self.n_clusters, width) or not np.isfinite(centers).all():
@@ -192,18 +194,19 @@ class KMeans(TableModel):
         category = with_sklearn_twin(ConvergenceWarning, "ConvergenceWarning")
         warnings.warn(message, category, stacklevel=4)
 
-    def _points(self, X: Any) -> Array:
+    def _matrix(self, X: Any) -> Array:
         encoded = self._encode(X)
         return self.design_.matrix(encoded)
 
     def _assign(self, X: Any, sample_weight: Any) -> tuple[Array, float]:
-        points = self._points(X)
-        labels = np.zeros(len(points), np.int32)
-        if len(points) == 0:
+        matrix, centers = self._matrix(X), self.cluster_centers_
+        labels = np.zeros(len(matrix), np.int32)
+        if len(matrix) == 0:
             return labels, 0.0
-        weight = row_weights(sample_weight, len(points))
+        weight = row_weights(sample_weight, len(matrix))
         with block_threads(self.n_jobs) as threads:
-            return labels, assign(points, weight, self.cluster_centers_, labels, threads).inertia
+            points = Points(matrix, weight, centers.mean(axis=0), len(centers), threads)
+            return labels, points.assign(centers, labels).inertia
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -225,34 +228,33 @@ class KMeans(TableModel):
 
 
 def _draw_centers(
-    points: Array,
-    weight: Array,
+    points: Points,
     order: Array,
     n_clusters: int,
     spread: bool,
-    generator: np.random.Generator,
-    threads: Threads,
+    generator: np.random.Generator
 ) -> Array:
     """Distinct rows, drawn by weight; if `spread`, by weight · squared distance to those so far.
 
     That is k-means++ (Arthur and Vassilvitskii 2007), keeping the best of a few draws each time.
     """
+    X, weight = points.X, points.weight
     chosen: list[int] = []
-    nearest, chances, n_draws = np.full(len(points), np.inf), weight, 1
+    nearest, chances, n_draws = np.full(len(X), np.inf), weight, 1
     for _ in range(n_clusters):
         cumulative = np.cumsum(chances[order])
         places = np.searchsorted(
             cumulative[:-1], generator.random(n_draws) * cumulative[-1], "right"
         )
         candidates = order[places]
-        distances = squared_distances(points, points[candidates], threads)
+        distances = squared_distances(X, X[candidates], points.threads)
         inertias = np.minimum(distances, nearest, out=distances) @ weight
         best = np.argmax(inertias <= inertias.min() * (1 + 1e-12))
         chosen.append(candidates[best])
         nearest = distances[best]
         chances = weight * (nearest if spread else nearest > 0)
         n_draws = 2 + int(math.log(n_clusters)) if spread else 1
-    return points[chosen]
+    return X[chosen]
 
 
 def _means(centers: Array, sums: Sums) -> Array:
@@ -260,16 +262,17 @@ def _means(centers: Array, sums: Sums) -> Array:
     return centers + sums.pull / np.where(sums.weight > 0, sums.weight, 1)[:, None]
 
 
-def _refill(centers: Array, empty: Array, points: Array, threads: Threads) -> None:
+def _refill(centers: Array, empty: Array, points: Points) -> None:
     """Move the centre of each empty cluster to the row that is furthest from all the others."""
     if not empty.any():
         return
-    labels, others = np.zeros(len(points), np.int32), centers[~empty]
-    assign(points, np.ones(len(points)), others, labels, threads)
-    nearest = np.sum((points - others[labels]) ** 2, axis=1)
+    X, others = points.X, centers[~empty]
+    labels = np.zeros(len(X), np.int32)
+    points.assign(others, labels)
+    nearest = np.sum((X - others[labels]) ** 2, axis=1)
     for cluster in np.flatnonzero(empty):
-        centers[cluster] = points[nearest.argmax()]
-        nearest = np.minimum(nearest, squared_distances(points, centers[[cluster]], threads)[0])
+        centers[cluster] = X[nearest.argmax()]
+        nearest = np.minimum(nearest, squared_distances(X, centers[[cluster]], points.threads)[0])
 
 
 def _mean_variance(centers: Array, sums: Sums) -> float:

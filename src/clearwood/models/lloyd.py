@@ -1,13 +1,16 @@
 """The pass over the rows that k-means repeats: find each row's nearest centre, and sum.
 
-‖x - c‖² = ‖x‖² - 2 x·c + ‖c‖², so one matrix product ranks all centres for a block of rows. That
-form loses digits, so it only proposes: the distance itself is taken from differences, and a row
-whose two best centres are within rounding of each other is settled in the same way.
+‖x - c‖² = ‖x‖² - 2 x·c + ‖c‖², so one matrix product ranks all centres for a tile of rows. It is
+taken in float32, for speed, and only proposes: distances and sums come from differences in float64,
+and a row whose two best centres are within rounding of each other is settled in the same way.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
@@ -31,33 +34,47 @@ class Sums(NamedTuple):
     moved: int
 
 
-def assign(X: Array, weight: Array, centers: Array, labels: Array, threads: Threads) -> Sums:
-    """Write the number of each row's nearest centre into `labels`. A tie goes to the first."""
-    n_clusters, width = centers.shape
-    # Measured from their own middle, centres stay small however far the data lie from 0.
-    middle = centers.mean(axis=0)
-    spokes = centers - middle
-    factors, constants = -2 * spokes, np.einsum("ij,ij->i", spokes, spokes + 2 * middle)
-    radius = np.linalg.norm(spokes, axis=1).max()
-    rounding = 2e-15 * (width + 2) * radius, np.linalg.norm(middle) + radius
-    step = min(4096, max(64, 2**17 // max(n_clusters, width)))  # A step's scores stay in cache.
+class Points:
+    """Weighted rows, with a rough copy for the products: centred on `origin`, in upright tiles."""
 
-    def of_block(block: slice) -> Sums:
-        totals, pull = np.zeros(n_clusters), np.zeros(centers.shape)
-        inertia, moved = 0.0, 0
-        for start in range(block.start, block.stop, step):
-            rows = slice(start, min(start + step, block.stop))
-            points = _read_only(X[rows])
-            ranking = np.empty((3, len(points)))
-            _rank(factors @ points.T, constants, ranking)
-            more = _gather(
-                points, weight[rows], centers, ranking, *rounding, labels[rows], totals, pull
-            )
-            inertia, moved = inertia + more[0], moved + more[1]
-        return Sums(totals, pull, inertia, moved)
+    def __init__(
+        self, X: Array, weight: Array, origin: Array, n_clusters: int, threads: Threads
+    ) -> None:
+        self.X, self.weight, self.origin, self.threads = _read_only(X), weight, origin, threads
+        n_rows, width = X.shape
+        # A tile and its scores stay in cache. Rows of a power of two would share cache lines.
+        size = min(n_rows, max(64, 2**16 // max(n_clusters, width, 32)) - 16)
+        cuts = blocks(n_rows, size)
+        tiles = list(zip(cuts, np.zeros((len(cuts), width, size), np.float32), strict=True))
+        self._blocks = [tiles[some] for some in blocks(len(tiles), max(8, n_clusters // 4))]
+        threads.map(
+            lambda block: [_fill(tile, self.X[rows], origin) for rows, tile in block], self._blocks
+        )
 
-    parts = threads.map(of_block, blocks(len(X), max(4 * step, 64 * n_clusters)))
-    return Sums._make(map(sum, zip(*parts, strict=True)))
+    def assign(self, centers: Array, labels: Array) -> Sums:
+        """Write the number of each row's nearest centre into `labels`. A tie goes to the first."""
+        spokes = centers - self.origin
+        squares = np.einsum("ij,ij->i", spokes, spokes)
+        radius = np.sqrt(squares.max())
+        # The usual bound on a dot product's error (Higham 2002, section 3.1), for two scores.
+        precision, reach = 2.0**-22 * (centers.shape[1] + 4) * radius, 1.5 * radius
+
+        @np.errstate(over="ignore", invalid="ignore")  # Such scores are not trusted.
+        def of_block(block: list[tuple[slice, Array]]) -> Sums:
+            factors, constants = (-2 * spokes).astype(np.float32), squares.astype(np.float32)
+            totals, pull = np.zeros(len(centers)), np.zeros(centers.shape)
+            inertia, moved = 0.0, 0
+            for rows, tile in block:
+                ranking = np.empty((3, tile.shape[1]), np.float32)
+                _rank(factors @ tile, constants, ranking)
+                X, weight = self.X[rows], self.weight[rows]
+                more = _gather(
+                    X, weight, centers, ranking, precision, reach, labels[rows], totals, pull
+                )
+                inertia, moved = inertia + more[0], moved + more[1]
+            return Sums(totals, pull, inertia, moved)
+
+        return Sums._make(map(sum, zip(*self.threads.map(of_block, self._blocks), strict=True)))
 
 
 def squared_distances(X: Array, centers: Array, threads: Threads) -> Array:
@@ -78,18 +95,27 @@ def _read_only(X: Array) -> Array:
 
 
 @kernel
+def _fill(tile: Array, X: Array, origin: Array) -> None:
+    for start in range(0, len(X), 16):  # 16 rows fill a cache line of the tile.
+        for column in range(X.shape[1]):
+            for row in range(start, min(start + 16, len(X))):
+                tile[column, row] = X[row, column] - origin[column]
+
+
+@kernel
 def _rank(scores: Array, constants: Array, ranking: Array) -> None:
-    """For each column of scores + constants: the lowest, the second lowest, the lowest's index."""
+    """For each column of scores + constants: the lowest, the next, and the lowest's index."""
     lowest, second, nearest = ranking[0], ranking[1], ranking[2]
     for row in range(scores.shape[1]):
         lowest[row], second[row], nearest[row] = np.inf, np.inf, 0
     for cluster in range(len(scores)):
-        constant = constants[cluster]
+        constant, number = constants[cluster], np.float32(cluster)
         for row in range(scores.shape[1]):  # Along the rows and without jumps, it vectorises.
-            score, best = scores[cluster, row] + constant, lowest[row]
-            second[row] = min(second[row], max(score, best))
-            nearest[row] = max(nearest[row], cluster * (score < best))
-            lowest[row] = min(score, best)
+            score, best, next_best = scores[cluster, row] + constant, lowest[row], second[row]
+            loser = best if score < best else score
+            second[row] = loser if loser < next_best else next_best
+            nearest[row] = number if score < best else nearest[row]
+            lowest[row] = score if score < best else best
 
 
 @kernel(fastmath=_SUMS_IN_ANY_ORDER)
@@ -106,13 +132,17 @@ def _gather(
 ) -> tuple[float, int]:
     """Label the rows and add them to their clusters' sums. Returns the inertia and rows moved.
 
-    A score's rounding error is below precision · ‖x‖, and ‖x‖ below reach + ‖x - centre‖.
+    Rounding changes the gap between two scores by less than precision · (reach + ‖x - centre‖).
     """
     inertia, moved = 0.0, 0
     for row in range(len(X)):
+        # The next tile's rows follow in memory, and can arrive while these are worked on.
+        for column in range(0, X.shape[1], 8):
+            _prefetch(X, (len(X) + row) * X.shape[1] + column)
         nearest = int(ranking[2, row])
         distance = _distance(X, row, centers, nearest)
-        if ranking[1, row] - ranking[0, row] <= precision * (reach + np.sqrt(distance)):
+        doubt = precision * (reach + np.sqrt(distance))
+        if not 1e-35 + doubt < ranking[1, row] - ranking[0, row] < 1e30:  # The range of float32.
             distance = np.inf
             for cluster in range(len(centers)):
                 candidate = _distance(X, row, centers, cluster)
@@ -141,3 +171,17 @@ def _distance(X: Array, row: int, centers: Array, cluster: int) -> float:
     for column in range(X.shape[1]):
         total += (X[row, column] - centers[cluster, column]) ** 2
     return total
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for array.flat[index] to be brought into the cache. It may lie beyond the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address, flag = builder.gep(data, [arguments[1]]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(prefetch, [address, flag(0), flag(2), flag(1)])  # To read, from L2, as data.
+
+    return types.void(array, index), generate

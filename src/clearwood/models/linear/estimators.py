@@ -15,7 +15,7 @@ from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmo
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.linear.conditioning import Conditioning
-from clearwood.models.linear.matrix import DesignMatrix
+from clearwood.models.linear.matrix import DesignMatrix, large_offsets
 from clearwood.models.linear.objective import Batch, Objective
 from clearwood.models.linear.solvers import normal_equations
 from clearwood.models.linear.training import Settings, Training
@@ -78,9 +78,7 @@ class LinearModel(TableModel):
 
         with block_threads(self.n_jobs) as threads:
             self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight)
-            # Centred, a column of timestamps keeps its digits in every product.
-            means = design.means[[term.column for term in design.terms]]
-            shift = np.where(design.is_number & centred, means, 0)
+            shift = large_offsets(design, rows.X) * centred
 
             def objective_of(part: Rows, alpha: float) -> Objective:
                 matrix = DesignMatrix.of(design, part.X).shifted(shift, threads)

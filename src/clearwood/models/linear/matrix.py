@@ -16,6 +16,17 @@ from clearwood.models.design import Array, Design
 MAX_SPREAD_CATEGORIES = 8
 
 
+def large_offsets(design: Design, X: Array) -> Array:
+    """For each term, its mean if that dwarfs its spread, as in timestamps; else 0.
+
+    Such a column must be centred, or every product loses digits. The others need no copy.
+    """
+    sample = X[:: 1 + len(X) // 1000] / 2 - design.means / 2  # In halves, which cannot overflow.
+    spread = np.median(np.abs(np.nan_to_num(sample)), axis=0)
+    offsets = np.where(np.abs(design.means) / 100 > spread, design.means, 0)
+    return offsets[[term.column for term in design.terms]] * design.is_number
+
+
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
     """dense: (n, len(dense_terms)), the columns that are stored as numbers.
