@@ -12,14 +12,66 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they can do without Numba's runtime, whose atomic reference counts
-# would otherwise be updated for each array in each call.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+class _Library(codegen.JITCodeLibrary):
+    """Optimises a kernel together with its subroutines, once.
+
+    Left alone, Numba optimises and assembles each subroutine, and then again inside each of its
+    callers, all the way up. For the tree engine, that takes four times as long.
+    """
+
+    for_python = unroll = True
+
+    def _optimize_final_module(self) -> None:
+        if not self.for_python:
+            self._shared_module = self._final_module.clone()  # What its callers will link in.
+            for function in self._shared_module.functions:
+                if not function.is_declaration:
+                    function.linkage = "linkonce_odr"
+        for function in self._final_module.functions:
+            is_linked_in = function.linkage.name == "linkonce_odr"
+            if not function.is_declaration and (is_linked_in or not self.for_python):
+                function.linkage = "internal"  # Dropped if unused, and free to lose arguments.
+        if self.unroll:
+            return super()._optimize_final_module()
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling, tuning.loop_vectorization = False, True
+        passes = llvm.create_pass_builder(self._codegen._tm, tuning)
+        return passes.getModulePassManager().run(self._final_module, passes)
+
+
+class _Compiler(compiler.Compiler):
+    unroll = True
+
+    def compile_extra(self, function: Any) -> Any:
+        library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        library.for_python = not self.state.flags.no_cpython_wrapper
+        library.unroll = self.unroll
+        library.enable_object_caching()
+        self.state.library = library
+        return super().compile_extra(function)
+
+
+class _CompactCompiler(_Compiler):
+    unroll = False
+
+
+_compile = partial(
+    numba.njit,
+    nogil=True,
+    error_model="numpy",
+    no_cfunc_wrapper=True,
+    pipeline_class=_Compiler,
+    # Kernels allocate nothing, so they can do without Numba's runtime, whose atomic reference
+    # counts would otherwise be updated for each array in each call.
+    _nrt=False,
+)
 
 
 @cache
@@ -35,14 +87,17 @@ def _fingerprint(folder: Path) -> str:
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
-def kernel(function: Any = None, **options: Any) -> Any:
+def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk.
 
-    Use it bare, or with options of `numba.njit`: `@kernel(fastmath={"contract"})`.
+    Use it bare, or with options of `numba.njit`: `@kernel(fastmath={"contract"})`. With
+    `unroll=False`, a large kernel of many short loops compiles in a third of the time.
     """
     if function is None:
-        return partial(kernel, **options)
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+        return partial(kernel, unroll=unroll, **options)
+    compiled = _compile(pipeline_class=_Compiler if unroll else _CompactCompiler, **options)(
+        function
+    )
     # Numba tries the package's folder, then the user's cache folder. With neither writable it
     # raises, and the kernel is compiled in each process instead.
     with suppress(RuntimeError):
@@ -54,7 +109,12 @@ def kernel(function: Any = None, **options: Any) -> Any:
 
 def subroutine(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call. Leaving out its Python entry saves seconds."""
-    compiled = numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options)(function)
+    compiled = _compile(no_cpython_wrapper=True, **options)(function)
+    # Numba would compile it once more for each constant that it is ever called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve(
+        [numba.types.unliteral(kind) for kind in kinds], named
+    )
     return cast(Function, compiled)
 
 

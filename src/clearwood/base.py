@@ -284,7 +284,9 @@ class Classifier(TableModel):
         return np.column_stack(labels) if self.n_outputs_ > 1 else labels[0]
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
-        rows = super()._training_rows(X, y, sample_weight)
+        return self._with_class_weights(super()._training_rows(X, y, sample_weight))
+
+    def _with_class_weights(self, rows: Rows) -> Rows:
         class_weight = getattr(self, "class_weight", None)
         if class_weight is None:
             return rows
@@ -294,7 +296,9 @@ class Classifier(TableModel):
         weight = rows.weight.copy()
         outputs = rows.y.reshape(len(weight), -1).T
         for setting, classes, codes in zip(each, self._class_lists, outputs, strict=True):
-            weight *= _class_weights(setting, classes, np.bincount(codes, rows.weight))[codes]
+            weight *= _class_weights(
+                setting, classes, np.bincount(codes, rows.weight, len(classes))
+            )[codes]
         if not weight.any():
             raise ParameterError("class_weight is zero for every class, so no row is left.")
         rows = rows._replace(weight=weight)
@@ -340,7 +344,7 @@ class Classifier(TableModel):
 
 def _class_weights(setting: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
     if isinstance(setting, str) and setting == "balanced":
-        return totals.sum() / (len(classes) * totals)
+        return totals.sum() / (len(classes) * np.where(totals > 0, totals, 1))
     if not isinstance(setting, Mapping):
         raise ParameterError(
             f"class_weight must be None, 'balanced' or a dict of class to weight, not {setting!r}."

@@ -1,0 +1,203 @@
+"""Why a node of a tree splits as it does: every column's best split, and the rule that chose."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from clearwood._checks import check_number
+from clearwood._threads import Threads
+from clearwood.base import Classifier
+from clearwood.errors import DataError, ParameterError
+from clearwood.models.trees import SingleTree
+from clearwood.tree.candidates import Candidates, Measured, Searcher
+from clearwood.tree.columns import column_info
+from clearwood.tree.criteria import TIE
+from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
+from clearwood.tree.stepwise import hand_down
+from clearwood.tree.text import condition, describe_branch, display_width, pad, printable
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One column's best split at a node.
+
+    `threshold` is None for categories. `categories` are those of the first branch, where there are
+    two. With missing values that ID3 or C4.5 set aside, `gain` is scaled by the share of the rest.
+    """
+
+    feature: str
+    threshold: float | None
+    categories: tuple[Any, ...] | None
+    description: str
+    impurity_after: float
+    gain: float
+    gain_ratio: float
+    chosen: bool
+
+
+@dataclass(frozen=True, repr=False)
+class SplitExplanation:
+    """The candidates at one node, best first. A column that cannot split the node has none."""
+
+    node: int
+    path: tuple[str, ...]
+    n_rows: int
+    criterion: str
+    impurity: float
+    candidates: list[Candidate]
+    reason: str
+
+    def __repr__(self) -> str:
+        rows = [("", "Best split of each column", "After", "Gain", "Gain ratio")]
+        for each in self.candidates:
+            scores = (each.impurity_after, each.gain, each.gain_ratio)
+            figures = [f"{score:.4f}" for score in scores]
+            rows.append(("*" * each.chosen, printable(each.description), *figures))
+        widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+        table = [
+            f"{mark:1} {pad(words, widths[1])}  " + "  ".join(map(str.rjust, figures, widths[2:]))
+            for mark, words, *figures in rows
+        ]
+        place = printable(" and ".join(self.path) or "the root")
+        head = f"Node {self.node} ({place}): {self.n_rows:,} rows, {self.criterion} {self.impurity:.4f}"
+        return "\n".join([head, *(table if self.candidates else []), printable(self.reason)])
+
+
+def split(model: Any, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> SplitExplanation:
+    """Repeat the search at one node of a fitted tree. Pass the rows that it was fitted on."""
+    return next(splits(model, X, y, [node], sample_weight))
+
+
+def splits(
+    model: Any, X: Any, y: Any, nodes: Collection[int], sample_weight: Any = None
+) -> Iterator[SplitExplanation]:
+    """`split` for many nodes, in one pass down the tree. They come in any order."""
+    if not isinstance(model, SingleTree):
+        raise ParameterError(
+            f"Splits are explained for single trees, not for a {type(model).__name__}. "
+            "Explain a row's prediction instead."
+        )
+    rows = model._new_rows(X, y, sample_weight)
+    tree, wanted = model.tree_, set(nodes)
+    for node in wanted:
+        check_number("node", node, at_least=0, below=tree.node_count, whole=True)
+    if not len(rows.X):
+        raise DataError("The table has no rows. Pass those that the tree was fitted on.")
+    if isinstance(model, Classifier):
+        if (rows.y < 0).any():
+            raise DataError("y has a class that the tree never saw. Pass its training rows.")
+        rows = model._with_class_weights(rows)
+    on_the_way: set[int] = set()
+    for node in wanted:
+        while node >= 0 and node not in on_the_way:
+            on_the_way.add(node)
+            node = int(tree.parent[node])
+
+    explanations = []
+    with model._with_criterion(model._rules(rows), rows) as rules, Threads(model.n_jobs) as threads:
+        info = column_info(model.schema_, len(rows.X))
+        searcher = Searcher(rows.X, rows.y.reshape(len(rows.X), -1), info, rules, threads)
+        stack = [(0, np.arange(len(rows.X)), rows.weight)]
+        while stack:
+            node, own, weight = stack.pop()
+            if node in wanted:
+                measured = searcher.measure(own, weight) if len(own) else None
+                explanations.append(_explain(model, node, searcher, measured))
+            if on_the_way.intersection(children := tree.children(node)):
+                test = tree.nodes[node]
+                values = rows.X[own, test["feature"]]
+                parts = hand_down(values, weight, test, tree.listed, rules.share_missing)
+                for child, (part, part_weight) in zip(children, parts, strict=True):
+                    if child in on_the_way:
+                        stack.append((child, own[part], part_weight))
+    return iter(explanations)
+
+
+def _explain(
+    model: SingleTree, node: int, searcher: Searcher, measured: Measured | None
+) -> SplitExplanation:
+    tree, path, above = model.tree_, [], node
+    while above > 0:
+        path.append(condition(tree, model.schema_, above))
+        above = tree.parent[above]
+    name = getattr(model.criterion, "__name__", str(model.criterion))
+    empty = SplitExplanation(node, tuple(path[::-1]), 0, name, 0.0, [], "No row reaches this node.")
+    if measured is None:
+        return empty
+
+    found, by_ratio = searcher.search(measured), searcher.rules.by_gain_ratio
+    scale = measured.statistics.weight.sum() * model.n_outputs_
+    impurity = float(measured.node["cost"] / scale) + 0.0
+    used = -1 if not tree.children(node) else int(tree.nodes[node]["feature"])
+    order = _ranking(found, by_ratio) if measured.node["open"] else []
+    candidates = [_candidate(model, found, each, impurity, scale, each == used) for each in order]
+    if len(measured.rows) != tree.n_rows[node]:
+        note = f" These are not the {tree.n_rows[node]:,} rows that reached the node in training."
+    else:
+        note = ""
+    reason = _reason(candidates, used >= 0, by_ratio, impurity) + note
+    return replace(
+        empty, n_rows=len(measured.rows), impurity=impurity, candidates=candidates, reason=reason
+    )
+
+
+def _ranking(found: Candidates, by_ratio: bool) -> list[int]:
+    """The columns that have a split, in the order in which the tree would choose them."""
+    scores = found.ratios if by_ratio else found.gains
+    eligible = found.at_least_average if by_ratio else np.ones(len(scores), bool)
+    order = [each for each in np.lexsort((-scores, ~eligible)) if found.gains[each] > -np.inf]
+    # Scores that only rounding tells apart tie, and the earlier column comes first.
+    tiers = np.cumsum(np.abs(np.diff(scores[order], prepend=np.inf)) > found.tie)
+    return [int(each) for _, each in sorted(zip(tiers, order, strict=True))]
+
+
+def _candidate(
+    model: SingleTree, found: Candidates, feature: int, impurity: float, scale: float, chosen: bool
+) -> Candidate:
+    test, column = found.splits[feature], model.schema_.columns[feature]
+    listed = found.listed[test["first_listed"] :][: test["n_listed"]].tolist()
+    gain = float(found.gains[feature] / scale) if abs(found.gains[feature]) > found.tie else 0.0
+    return Candidate(
+        feature=column.name,
+        threshold=float(test["threshold"]) if test["kind"] == THRESHOLD else None,
+        categories=tuple(column.categories[code] for code in listed)
+        if test["kind"] == SUBSET
+        else None,
+        description=column.name
+        if test["kind"] == MULTIWAY
+        else describe_branch(test, listed, column, 0, most=4),
+        impurity_after=0.0 if abs(impurity - gain) <= TIE * abs(impurity) else impurity - gain,
+        gain=gain,
+        gain_ratio=gain / float(found.information[feature]),
+        chosen=chosen,
+    )
+
+
+def _reason(candidates: list[Candidate], is_split: bool, by_ratio: bool, impurity: float) -> str:
+    if not candidates:
+        if impurity == 0:
+            return "There is nothing to split: the rows all have the same target."
+        return "No column can split these rows: they agree on each, or a side would be too small."
+    best = candidates[0]
+    if not is_split:
+        return f"This is a leaf: a limit on the tree's size, or pruning, ruled out {best.feature}."
+    if not best.chosen:
+        return f"The tree does not split on {best.feature}: it saw other rows, or fewer columns."
+    if len(candidates) == 1:
+        return f"{best.feature} is the only column that can split these rows."
+    measure, second = ("gain ratio" if by_ratio else "gain"), candidates[1]
+    scores = [each.gain_ratio if by_ratio else each.gain for each in candidates]
+    if abs(scores[0] - scores[1]) <= TIE * abs(impurity):
+        return f"{best.feature} ties with {second.feature} on {measure}, and is the earlier column."
+    if by_ratio and max(scores) > scores[0]:
+        higher = candidates[int(np.argmax(scores))].feature
+        return (
+            f"{best.feature} has the highest gain ratio among the splits of at least average "
+            f"gain. {higher} has a higher ratio, but less than the average gain."
+        )
+    return (
+        f"{best.feature} has the highest {measure}: {scores[0]:.4f}, "
+        f"against {scores[1]:.4f} for {second.feature}."
+    )

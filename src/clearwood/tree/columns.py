@@ -1,0 +1,113 @@
+"""The training table as the engine reads it: each column sorted once, or cut into bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import inline, kernel
+from clearwood._threads import Threads
+from clearwood.errors import DataError
+from clearwood.table.schema import Schema
+from clearwood.tree.statistics import Floats
+
+# An entry of a sorted column is a row number. Its top bit says that the row's value differs from
+# the one before, so that a scan never has to fetch the values themselves.
+NEW_VALUE = 1 << 31
+ROW = NEW_VALUE - 1
+MAX_ROWS = 2**30  # A tree has up to twice as many nodes as rows, and numbers them in 32 bits.
+
+COLUMN = np.dtype(
+    [
+        ("n_categories", "i8"),  # 0 for numbers.
+        ("first_listed", "i8"),  # Where the search notes the categories of its best subset.
+        ("n_bins", "i8"),  # Not counting the bin for missing values, which comes last.
+        ("monotone", "i8"),  # 1: the prediction must not fall as the value rises. -1: not rise.
+        ("has_missing", "?"),
+        ("has_pool", "?"),  # Whether the last bin stands for all the rarer categories.
+    ],
+    align=True,
+)
+
+
+class Columns(NamedTuple):
+    """Exact trees use `X` and `order`, histogram trees the other arrays. The unused are empty.
+
+    info: a COLUMN for each. X: (n, p). order: (p, n), with missing values last.
+    bins: row by row, (n * p + 8,). bins_by_column: the same as (p, n).
+    bin_values: (p, 256), a bin's upper edge or category, and NaN for the missing values' bin.
+    """
+
+    info: NDArray[np.void]
+    X: Floats
+    order: NDArray[np.uint32]
+    bins: NDArray[np.uint8] = np.empty(0, np.uint8)
+    bins_by_column: NDArray[np.uint8] = np.empty((0, 0), np.uint8)
+    bin_values: Floats = np.empty((0, 0))
+
+
+def read_only(X: Floats) -> Floats:
+    """Numba compiles a kernel anew for a read-only array, so every table is passed as one."""
+    view = np.ascontiguousarray(X).view()
+    view.flags.writeable = False
+    return view
+
+
+def column_info(schema: Schema, n_rows: int) -> NDArray[np.void]:
+    if n_rows > MAX_ROWS:
+        raise DataError(f"A tree takes at most {MAX_ROWS:,} rows. Fit it on a sample.")
+    info = np.zeros(len(schema.columns), COLUMN)
+    info["n_categories"] = [len(column.categories) for column in schema.columns]
+    info["first_listed"] = np.cumsum(info["n_categories"]) - info["n_categories"]
+    return info
+
+
+def sorted_columns(X: Floats, info: NDArray[np.void], threads: Threads) -> Columns:
+    """Sort each column. Growth keeps this order in every node, and never sorts again."""
+    columns = Columns(info.copy(), read_only(X), np.empty(X.shape[::-1], np.uint32))
+
+    def sort(some: slice) -> None:
+        values = np.empty(columns.order[some].shape)
+        small = _copy_columns(columns.X, some.start, columns.info[some], values)
+        # NumPy sorts 16-bit integers by their digits, in linear time.
+        order = values.astype(np.int16).argsort(kind="stable") if small else values.argsort()
+        _mark_new_values(values, order, columns.order[some])
+
+    step = max(1, 2**14 // len(X))
+    threads.map(sort, [slice(first, first + step) for first in range(0, X.shape[1], step)])
+    return columns
+
+
+@kernel
+def _copy_columns(X: Floats, first: int, info: NDArray[np.void], values: Floats) -> bool:
+    """Copy columns, with NaN as infinity, which sorts faster. True if all are small integers."""
+    small = True
+    for column in range(len(values)):
+        has_missing = False
+        for row in range(len(X)):
+            value = X[row, np.uint64(first + column)]
+            has_missing |= value != value
+            small &= (abs(value) < 2**15) & (value == np.floor(value))
+            values[column, row] = value if value == value else np.inf
+        info[column].has_missing = has_missing
+    return small
+
+
+@kernel
+def _mark_new_values(values: Floats, order: NDArray[np.intp], marked: NDArray[np.uint32]) -> None:
+    for column in range(len(values)):
+        previous = np.nan
+        for place in range(values.shape[1]):
+            row = order[column, place]
+            value = values[column, np.uint64(row)]
+            marked[column, place] = row + NEW_VALUE * (value != previous)
+            previous = value
+
+
+@inline
+def is_constant(order: NDArray[np.uint32]) -> bool:
+    """Whether these entries of a sorted column all have one value."""
+    for place in range(1, len(order)):  # noqa: SIM110 (Numba has no generator expressions)
+        if order[place] & NEW_VALUE:
+            return False
+    return True

@@ -1,0 +1,145 @@
+"""The memory and the threads that the compiled loop needs, kept from one tree to the next."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._threads import Threads
+from clearwood.tree import crew
+from clearwood.tree.columns import Columns
+from clearwood.tree.growth import PROGRESS, Lead, grow
+from clearwood.tree.jobs import JOB, Found, Nodes, Own, Shared
+from clearwood.tree.nodes import GROWING, NODE
+from clearwood.tree.rules import Rules
+from clearwood.tree.search import blank_splits
+from clearwood.tree.splitting import make_scan
+from clearwood.tree.statistics import Statistics, aligned_zeros
+from clearwood.tree.structure import Tree
+from clearwood.tree.subsets import make_summary
+from clearwood.tree.summaries import COLUMN_SIZE
+from clearwood.tree.values import make_tree, node_values
+
+_FIRST_NODES = 4096
+_HISTOGRAM_BYTES = 24 << 20  # Past this, a waiting node gives up its histogram.
+_VALUES_PER_THREAD = 20_000  # With less to do, waking a thread costs more than it saves.
+
+
+class Grower:
+    """Grows binary trees on one table. The arrays it returns are overwritten by the next tree."""
+
+    def __init__(
+        self, columns: Columns, statistics: Statistics, rules: Rules, threads: Threads
+    ) -> None:
+        rules = replace(rules, max_nodes=min(rules.max_nodes, 2 * rules.max_leaves - 1))
+        info, width = columns.info, rules.width
+        binned = len(columns.bins) > 0
+        n_features, n_rows = (columns.bins_by_column if binned else columns.order).shape
+        n_threads = min(threads.count, n_features, 1 + n_rows * n_features // _VALUES_PER_THREAD)
+        n_parts = n_threads
+        n_values = 256 if binned else int(info["n_categories"].max()) + 1
+
+        size = n_features * COLUMN_SIZE
+        n_histograms = (
+            min(rules.max_nodes // 2, _HISTOGRAM_BYTES // (8 * size)) + 3 if binned else 0
+        )
+        found = Found(
+            drawn=np.ones((2, n_features), bool),
+            gains=np.zeros((2, n_features)),
+            splits=np.stack([blank_splits(info)] * 2).astype(NODE),
+            listed=np.zeros((2, info["n_categories"].sum()), np.uint32),
+        )
+        n_nodes = min(rules.max_nodes + 2, _FIRST_NODES)
+        self.shared = Shared(
+            job=np.full(1, -1, JOB)[0],
+            rules=rules.record(),
+            rows=np.empty(n_rows, np.uint32),
+            halves=np.empty((2, n_rows), np.uint32),
+            branches=np.arange(256, dtype=np.uint8),
+            row_branches=np.empty(0 if binned else n_rows, np.uint8),
+            n_left=np.zeros(n_parts, np.int64),
+            histograms=aligned_zeros(n_histograms * size).reshape(n_histograms, size),
+            columns=columns,
+            statistics=statistics,
+            nodes=Nodes(
+                tests=np.zeros(n_nodes, NODE),
+                growing=np.zeros(n_nodes, GROWING),
+                totals=np.zeros((n_nodes, width)),
+                listed=np.zeros(8 * found.listed.size, np.uint32),
+            ),
+            found=found,
+        )
+        self._lead = Lead(
+            progress=np.zeros(1, PROGRESS)[0],
+            keys=np.zeros(n_nodes),
+            waiting=np.zeros(n_nodes, np.int32),
+            free=np.zeros(n_histograms, np.int32),
+            features=np.zeros(n_features, np.int32),
+            means=np.zeros((n_nodes, statistics.y.shape[1])),
+            left_totals=np.zeros((n_nodes, width if binned else 0)),
+        )
+        self._own = [
+            Own(
+                first_part=thread * n_parts // n_threads,
+                spare=np.empty(0 if binned else n_rows, np.uint32),
+                room=make_scan(n_values, width),
+                summary=make_summary(n_values, width),
+            )
+            for thread in range(n_threads)
+        ]
+        self.rules, self._threads = rules, threads
+
+    def grow(self, rows: NDArray[Any], seed: int = 0) -> Nodes:
+        """Grow a tree on some rows. Sorted columns must start with these, and get rearranged."""
+        lead = self._lead
+        self.shared.rows[: len(rows)] = rows
+        lead.free[:] = np.arange(len(lead.free))[::-1]
+        lead.features[:] = np.arange(len(lead.features))
+        progress = lead.progress
+        progress["n_nodes"] = progress["n_listed"] = progress["n_waiting"] = 0
+        progress["n_rows"], progress["n_free"], progress["random"] = len(rows), len(lead.free), seed
+        while not self._grow_further():
+            self._make_room()
+        tests, growing, totals, listed = self.shared.nodes
+        count = progress["n_nodes"]
+        return Nodes(tests[:count], growing[:count], totals[:count], listed[: progress["n_listed"]])
+
+    def grow_exact(self, rows: NDArray[Any], seed: int = 0) -> Tree:
+        """Grow a tree on classes or numbers."""
+        tests, growing, totals, listed = self.grow(rows, seed)
+        values = node_values(totals, self._lead.means[: len(tests)], self.rules)
+        return make_tree(tests, listed, totals, growing["cost"], values, self.rules)
+
+    def rows_of(self, node: int) -> NDArray[np.uint32]:
+        """The rows that reached a node of the last tree."""
+        growing = self.shared.nodes.growing[node]
+        return self.shared.rows[growing["start"] : growing["end"]]
+
+    def _grow_further(self) -> bool:
+        board = crew.make_board(len(self.shared.n_left))
+        try:
+            for own in self._own[1:]:
+                self._threads.submit(grow, False, board, self.shared, own, self._lead)
+            return bool(grow(True, board, self.shared, self._own[0], self._lead))
+        finally:
+            crew.dismiss(board)
+
+    def _make_room(self) -> None:
+        nodes, lead = self.shared.nodes, self._lead
+        if lead.progress["n_nodes"] + 2 > len(nodes.tests):
+            nodes = _doubled(nodes, "tests", "growing", "totals")
+            self._lead = _doubled(lead, "keys", "waiting", "means", "left_totals")
+        if lead.progress["n_listed"] + self.shared.found.listed.size > len(nodes.listed):
+            nodes = _doubled(nodes, "listed")
+        self.shared = self.shared._replace(nodes=nodes)
+
+
+def _doubled(arrays: Any, *names: str) -> Any:
+    """A named tuple with some of its arrays twice as long."""
+    longer = {}
+    for name in names:
+        array = getattr(arrays, name)
+        longer[name] = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+        longer[name][: len(array)] = array
+    return arrays._replace(**longer)

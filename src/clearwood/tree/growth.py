@@ -1,0 +1,266 @@
+"""The compiled loop that grows a binary tree.
+
+    search the root, and put it on the frontier
+    while the frontier has nodes, and two more fit into the tree:
+        take the next node, and part its rows by its best split
+        search both children, and put those that have a split on the frontier
+
+What is left on the frontier stays a leaf.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import inline, kernel
+from clearwood.tree import crew
+from clearwood.tree.columns import is_constant
+from clearwood.tree.criteria import NEWTON, TIE, compute_costs
+from clearwood.tree.frontier import pop, priority, push
+from clearwood.tree.jobs import (
+    JOIN_ROWS,
+    SEARCH,
+    SPLIT_COLUMNS,
+    SPLIT_ROWS,
+    Own,
+    Shared,
+    run,
+    take_part,
+)
+from clearwood.tree.machine import LANES, load, store, zeros
+from clearwood.tree.nodes import SUBSET, branch_of
+from clearwood.tree.partition import copy_rows
+from clearwood.tree.search import best_column, place_threshold
+from clearwood.tree.splitting import step_of
+from clearwood.tree.statistics import Floats, Record, sum_node, weight_of
+from clearwood.tree.summaries import COLUMN_SIZE
+
+PROGRESS = np.dtype(
+    [(name, "i8") for name in ("n_rows", "n_nodes", "n_listed", "n_waiting", "n_free", "random")],
+    align=True,
+)
+
+_VALUES_PER_CALL = 50_000_000  # Then the loop returns to Python, which can answer Ctrl-C.
+
+
+class Lead(NamedTuple):
+    """What only the leading thread touches.
+
+    keys, waiting: the frontier. free: a stack of unused histograms. features: a permutation.
+    For each node, `means` has its targets' means and `left_totals` its best split's left cell.
+    """
+
+    progress: Record
+    keys: Floats
+    waiting: NDArray[np.int32]
+    free: NDArray[np.int32]
+    features: NDArray[np.int32]
+    means: Floats
+    left_totals: Floats
+
+
+@inline
+def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
+    """Give a node two children, and each its rows."""
+    tests, growing, totals, listed = shared.nodes
+    test, node, left = tests[parent], growing[parent], lead.progress.n_nodes
+    test.first_child, lead.progress.n_nodes = left, left + 2
+    if len(shared.histograms):
+        bin_values = shared.columns.bin_values[test.feature]
+        for bin_ in range(shared.columns.info[test.feature].n_bins + 1):
+            shared.branches[bin_] = branch_of(test, bin_values[bin_], listed)
+        store(totals[left], 0, load(lead.left_totals[parent], 0))
+        store(totals[left + 1], 0, load(totals[parent], 0) - load(totals[left], 0))
+    for stage in range(SPLIT_ROWS, JOIN_ROWS + 1):
+        run(stage, parent, board, shared, own)
+    middle = np.int64(node.start)
+    for n_left in shared.n_left:
+        middle += n_left
+    for index in range(left, left + 2):
+        child = growing[index]
+        child.depth, child.lower, child.upper = node.depth + 1, node.lower, node.upper
+    growing[left].start, growing[left].end = node.start, middle
+    growing[left + 1].start, growing[left + 1].end = middle, node.end
+
+    # Under a monotone constraint, no leaf below one child may cross over to the other's side.
+    monotone = shared.columns.info[test.feature].monotone
+    if monotone:
+        steps = (
+            step_of(totals[left], 0, shared.rules, node),
+            step_of(totals[left + 1], 0, shared.rules, node),
+        )
+        growing[left + (monotone < 0)].upper = (steps[0] + steps[1]) / 2
+        growing[left + (monotone > 0)].lower = (steps[0] + steps[1]) / 2
+
+
+@inline
+def measure(index: int, shared: Shared, own: Own, lead: Lead) -> None:
+    """Find a new node's total and cost, and whether it may be split."""
+    node, total, rules = shared.nodes.growing[index], shared.nodes.totals[index], shared.rules
+    rows, pure = shared.rows[node.start : node.end], False
+    if index == 0 or not len(shared.histograms):
+        pure = sum_node(rows, shared.statistics, rules, total, lead.means[index])
+    compute_costs(total, 1, rules, node, own.room.costs)
+    node.cost, node.histogram = own.room.costs[0], -1
+    shared.nodes.tests[index].first_child = 0
+    node.open = (
+        not pure
+        and node.depth < rules.max_depth
+        and len(rows) >= max(rules.min_rows_split, 2 * rules.min_rows)
+        and lead.progress.n_nodes + 2 <= rules.max_nodes
+    )
+
+
+@inline
+def settle_defaults(parent: int, shared: Shared) -> None:
+    """An unseen category follows the heavier branch; so does a missing value, if none was met."""
+    test, totals = shared.nodes.tests[parent], shared.nodes.totals
+    left = weight_of(totals[test.first_child], 0, shared.rules)
+    right = weight_of(totals[test.first_child + 1], 0, shared.rules)
+    test.heaviest_branch = right > left or (right == left and test.kind == SUBSET)
+    if not test.learnt_missing:
+        test.missing_branch = test.heaviest_branch
+
+
+@inline
+def release_histogram(node: Record, lead: Lead) -> None:
+    if node.histogram >= 0:
+        lead.free[lead.progress.n_free] = node.histogram
+        lead.progress.n_free += 1
+        node.histogram = -1
+
+
+@inline
+def assign_histograms(parent: int, first: int, shared: Shared, lead: Lead) -> None:
+    """The larger child's histogram is its parent's less its sibling's, if the parent kept one."""
+    growing, job = shared.nodes.growing, shared.job
+    job.by_subtraction = -1
+    if parent >= 0 and growing[parent].histogram >= 0:
+        middle = growing[first].end
+        larger = first + (growing[parent].end - middle > middle - growing[parent].start)
+        job.by_subtraction = larger
+        growing[larger].histogram, growing[parent].histogram = growing[parent].histogram, -1
+    for index in range(first, first + job.count):
+        if growing[index].histogram < 0 and (growing[index].open or job.by_subtraction >= 0):
+            lead.progress.n_free -= 1
+            growing[index].histogram = lead.free[lead.progress.n_free]
+
+
+@inline
+def draw_features(node: Record, drawn: NDArray[np.bool_], shared: Shared, lead: Lead) -> None:
+    """Choose `max_features` columns at random. One that is constant in the node does not count."""
+    features, wanted = lead.features, shared.rules.max_features
+    for feature in range(len(features)):
+        drawn[feature] = False
+    for place in range(len(features)):
+        # A Fisher-Yates shuffle, on the top bits of Knuth's 64-bit congruential generator.
+        lead.progress.random = lead.progress.random * 6364136223846793005 + 1442695040888963407
+        other = place + ((lead.progress.random >> 32 & 0xFFFFFFFF) * (len(features) - place) >> 32)
+        features[place], features[other] = features[other], features[place]
+        feature = features[place]
+        if len(shared.histograms) or not is_constant(
+            shared.columns.order[feature][node.start : node.end]
+        ):
+            drawn[feature] = True
+            wanted -= 1
+            if wanted == 0:
+                break
+
+
+@inline
+def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
+    """Keep a searched node's best split and put it on the frontier, if that split is worth it."""
+    tests, growing, _, listed = shared.nodes
+    node, rules, found, progress = growing[index], shared.rules, shared.found, lead.progress
+    feature = best_column(found.gains[sibling], node.cost)
+    gain, tie = found.gains[sibling, feature], TIE * abs(node.cost)
+    # A tree takes a split that gains nothing, as XOR needs two of them. Boosting has more rounds.
+    if not (
+        gain > rules.min_gain + tie if rules.criterion == NEWTON else gain >= rules.min_gain - tie
+    ):
+        return False
+
+    tests[index] = found.splits[sibling, feature]
+    test = tests[index]
+    copy_rows(
+        found.listed[sibling][test.first_listed :], listed[progress.n_listed :], test.n_listed
+    )
+    test.first_listed = progress.n_listed
+    progress.n_listed += test.n_listed
+    if node.histogram >= 0:
+        left = zeros()
+        for bin_ in range(shared.columns.info[feature].n_bins + 1):
+            if branch_of(test, shared.columns.bin_values[feature, bin_], listed) == 0:
+                cell = feature * COLUMN_SIZE + bin_ * LANES
+                left = left + load(shared.histograms[node.histogram], cell)
+        store(lead.left_totals[index], 0, left)
+    else:
+        place_threshold(shared.columns.X, shared.columns.order[feature][node.start :], test)
+    push(
+        lead.keys,
+        lead.waiting,
+        progress.n_waiting,
+        priority(rules.growth, np.int64(node.depth), gain),
+        index,
+    )
+    progress.n_waiting += 1
+    return True
+
+
+@kernel(unroll=False)
+def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> bool:
+    """Grow the tree further. True when it is complete; else call again, with room for more nodes.
+
+    Helping threads enter here too, so that the stages are compiled into one kernel only.
+    """
+    if not leading:
+        number = crew.await_job(board, 0)
+        while number != crew.DISMISSED:
+            take_part(board, number, shared, own)
+            number = crew.await_job(board, number)
+        return True
+
+    progress, rules, job, growing = lead.progress, shared.rules, shared.job, shared.nodes.growing
+    n_features, n_values = len(lead.features), 0
+    while progress.n_nodes == 0 or (progress.n_waiting and progress.n_nodes + 2 <= rules.max_nodes):
+        if (
+            n_values > _VALUES_PER_CALL
+            or progress.n_nodes + 2 > len(growing)
+            or progress.n_listed + shared.found.listed.size > len(shared.nodes.listed)
+        ):
+            return False
+        first = progress.n_nodes
+        if first == 0:
+            parent, progress.n_nodes, root = -1, 1, growing[0]
+            root.start, root.end, root.depth = 0, progress.n_rows, 0
+            root.lower, root.upper = -np.inf, np.inf
+        else:
+            parent = pop(lead.keys, lead.waiting, progress.n_waiting)
+            progress.n_waiting -= 1
+            part_rows(parent, board, shared, own, lead)
+        job.count, any_open = progress.n_nodes - first, False
+        for index in range(first, progress.n_nodes):
+            measure(index, shared, own, lead)
+            any_open |= growing[index].open
+            n_values += (growing[index].end - growing[index].start + 10) * n_features
+        if parent >= 0:
+            settle_defaults(parent, shared)
+        if not any_open:
+            release_histogram(growing[max(parent, 0)], lead)
+            continue
+
+        if len(shared.histograms):
+            assign_histograms(parent, first, shared, lead)
+        elif parent >= 0:
+            run(SPLIT_COLUMNS, parent, board, shared, own)
+        for sibling in range(job.count):
+            if rules.max_features < n_features and growing[first + sibling].open:
+                draw_features(growing[first + sibling], shared.found.drawn[sibling], shared, lead)
+        run(SEARCH, first, board, shared, own)
+        for sibling in range(job.count):
+            waits = enqueue(first + sibling, sibling, shared, lead)
+            # The next split may need two histograms.
+            if not waits or progress.n_free < 2:
+                release_histogram(growing[first + sibling], lead)
+    return True

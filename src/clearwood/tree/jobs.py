@@ -1,0 +1,190 @@
+"""The stages of a split that threads share: by rows to partition, and by columns to search."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import inline, subroutine
+from clearwood.tree import crew
+from clearwood.tree.columns import Columns, is_constant
+from clearwood.tree.nodes import branch_of
+from clearwood.tree.partition import Rows, copy_rows, split_order, split_rows
+from clearwood.tree.search import search_histogram, search_sorted
+from clearwood.tree.splitting import Scan
+from clearwood.tree.statistics import Floats, Record, Statistics
+from clearwood.tree.subsets import Summary
+from clearwood.tree.summaries import COLUMN_SIZE, build_histogram, subtract_histogram, used_size
+
+SPLIT_ROWS, JOIN_ROWS, SPLIT_COLUMNS, SEARCH = range(4)
+
+JOB = np.dtype(
+    [
+        ("stage", "i8"),
+        ("node", "i8"),  # The node to partition, or the first of those to search.
+        ("count", "i8"),  # How many nodes to search: the root, or two siblings.
+        ("by_subtraction", "i8"),  # The node that holds its parent's histogram; -1 for none.
+    ],
+    align=True,
+)
+
+
+class Nodes(NamedTuple):
+    """The tree so far: for each node a NODE, a GROWING and a cell; and the listed categories."""
+
+    tests: NDArray[np.void]
+    growing: NDArray[np.void]
+    totals: Floats
+    listed: NDArray[np.uint32]
+
+
+class Found(NamedTuple):
+    """For each of two siblings and each column: whether it is searched, and with what result."""
+
+    drawn: NDArray[np.bool_]
+    gains: Floats
+    splits: NDArray[np.void]
+    listed: NDArray[np.uint32]
+
+
+class Shared(NamedTuple):
+    """What all threads see.
+
+    rows: each node's rows lie side by side; `halves` (2, n) is room for parting them.
+    branches: the branch of each bin, and in exact trees `row_branches` that of each row.
+    n_left: for each part of SPLIT_ROWS. histograms: (n_stored, p * COLUMN_SIZE).
+    """
+
+    job: Record
+    rules: Record
+    rows: Rows
+    halves: Rows
+    branches: NDArray[np.uint8]
+    row_branches: NDArray[np.uint8]
+    n_left: NDArray[np.int64]
+    histograms: Floats
+    columns: Columns
+    statistics: Statistics
+    nodes: Nodes
+    found: Found
+
+
+class Own(NamedTuple):
+    """What each thread has to itself. It looks at `first_part` first, to keep its cache warm."""
+
+    first_part: int
+    spare: Rows
+    room: Scan
+    summary: Summary
+
+
+@inline
+def share(start: int, end: int, part: int, n_parts: int) -> tuple[int, int]:
+    return start + (end - start) * part // n_parts, start + (end - start) * (part + 1) // n_parts
+
+
+@inline
+def split_some_rows(shared: Shared, part: int) -> None:
+    test, node = shared.nodes.tests[shared.job.node], shared.nodes.growing[shared.job.node]
+    start, end = share(node.start, node.end, part, len(shared.n_left))
+    rows, codes = shared.rows[start:end], shared.row_branches
+    if len(shared.histograms):
+        codes = shared.columns.bins_by_column[test.feature]
+    else:
+        for row in rows:
+            codes[row] = branch_of(test, shared.columns.X[row, test.feature], shared.nodes.listed)
+    left, right = shared.halves[0][start:], shared.halves[1][start:]
+    shared.n_left[part] = split_rows(rows, codes, shared.branches, left, right)
+
+
+@inline
+def join_some_rows(shared: Shared, part: int) -> None:
+    """Copy one part's left rows after those of the earlier parts, and its right rows likewise."""
+    node, n_left = shared.nodes.growing[shared.job.node], shared.n_left
+    start, end = share(node.start, node.end, part, len(n_left))
+    left, right = np.int64(node.start), start
+    for other in range(len(n_left)):
+        left += n_left[other] * (other < part)
+        right += n_left[other] * (other >= part)
+    copy_rows(shared.halves[0][start:], shared.rows[left:], n_left[part])
+    copy_rows(shared.halves[1][start:], shared.rows[right:], end - start - n_left[part])
+
+
+@inline
+def split_some_columns(shared: Shared, own: Own, first: int, last: int) -> None:
+    node = shared.nodes.growing[shared.job.node]
+    for feature in range(first, last):
+        order = shared.columns.order[feature][node.start : node.end]
+        # A constant column is constant in every node below, and nothing will read its rows.
+        if not is_constant(order):
+            split_order(order, shared.row_branches, own.spare)
+
+
+@inline
+def search_some_columns(shared: Shared, own: Own, first: int, last: int) -> None:
+    job, rules, columns, found = shared.job, shared.rules, shared.columns, shared.found
+    growing, histograms = shared.nodes.growing, shared.histograms
+    for index in range(job.node, job.node + job.count):
+        node = growing[index]
+        if node.histogram >= 0 and index != job.by_subtraction:
+            rows, vectors = shared.rows[node.start : node.end], shared.statistics.vectors
+            build_histogram(columns, first, last, rows, vectors, histograms[node.histogram])
+
+    for feature in range(first, last):
+        column = columns.info[feature]
+        for sibling in range(job.count):
+            index = job.node + sibling
+            node, split = growing[index], found.splits[sibling, feature]
+            total, listed = shared.nodes.totals[index], found.listed[sibling]
+            if index == job.by_subtraction:
+                other = growing[job.node + 1 - sibling]
+                subtract_histogram(
+                    histograms[node.histogram][feature * COLUMN_SIZE :],
+                    histograms[other.histogram][feature * COLUMN_SIZE :],
+                    used_size(columns, feature),
+                )
+            if not (node.open and found.drawn[sibling, feature]):
+                gain = -np.inf
+            elif node.histogram >= 0:
+                histogram = histograms[node.histogram][feature * COLUMN_SIZE :]
+                gain = search_histogram(
+                    histogram, column, columns.bin_values[feature],
+                    total, node, rules, own.room, own.summary, split, listed,
+                )  # fmt: skip
+            else:
+                order = columns.order[feature][node.start : node.end]
+                gain = search_sorted(
+                    columns.X, column, order, shared.statistics,
+                    total, node, rules, own.room, own.summary, split, listed,
+                )  # fmt: skip
+            found.gains[sibling, feature] = gain
+
+
+@subroutine
+def take_part(board: crew.Board, number: int, shared: Shared, own: Own) -> None:
+    """Do each part of the posted job that no other thread has claimed."""
+    n_parts = len(shared.n_left)
+    for turn in range(n_parts):
+        part = (own.first_part + turn) % n_parts
+        if not crew.claim(board, number, part):
+            continue
+        first, last = share(0, len(shared.columns.info), part, n_parts)
+        if shared.job.stage == SPLIT_ROWS:
+            split_some_rows(shared, part)
+        elif shared.job.stage == JOIN_ROWS:
+            join_some_rows(shared, part)
+        elif shared.job.stage == SPLIT_COLUMNS:
+            split_some_columns(shared, own, first, last)
+        else:
+            search_some_columns(shared, own, first, last)
+        crew.finish(board, number, part)
+
+
+@inline
+def run(stage: int, node: int, board: crew.Board, shared: Shared, own: Own) -> None:
+    """Post a job, work on it, and return when all its parts are done."""
+    shared.job.stage, shared.job.node = stage, node
+    number = crew.post(board)
+    take_part(board, number, shared, own)
+    for part in range(len(shared.n_left)):
+        crew.await_part(board, number, part)

@@ -1,0 +1,161 @@
+"""The few processor instructions that Numba has no word for. No algorithm lives here.
+
+LLVM picks the instructions, so all of this works on any processor that Numba supports.
+"""
+
+import operator
+import sys
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Quad(types.Type):
+    """Four float64 values that one instruction adds or subtracts."""
+
+
+_quad = _Quad("quad")
+register_model(_Quad)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(
+    context: Any, builder: Any, signature: Any, arguments: Any, checked: bool = True
+) -> Any:
+    """Where `array[index]` lies, for a call that starts with a flat array and an index."""
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    checked = checked and context.enable_boundscheck
+    return cgutils.get_item_pointer(context, builder, kind, array, [index], boundscheck=checked)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array[index : index + 4] as a quad."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, *call), _VECTOR.as_pointer())
+        return builder.load(address, align=8)
+
+    return _quad(array, index), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, quad: Any) -> Any:
+    """array[index : index + 4] = quad."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return types.void(array, index, quad), emit
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    """A quad of zeros."""
+    return _quad(), lambda *_: ir.Constant(_VECTOR, [0.0] * LANES)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, first: Any, second: Any) -> Any:
+        return _quad(first, second), lambda _, builder, __, both: getattr(builder, instruction)(
+            *both
+        )
+
+    def choose(first, second):  # type: ignore[no-untyped-def]  # Numba compares the signatures.
+        return (lambda first, second: apply(first, second)) if first == second == _quad else None
+
+    overload(operation)(choose)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+
+
+@intrinsic
+def eight_bytes(_: Any, array: Any, index: Any) -> Any:
+    """array[index : index + 8] of a uint8 array as one integer, the first byte lowest."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, *call), _INT64.as_pointer())
+        word = builder.load(address, align=1)
+        return word if sys.byteorder == "little" else builder.bswap(word)
+
+    return types.int64(array, index), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for array[index] to be brought into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> None:
+        address = builder.bitcast(_address(context, builder, *call), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def atomic_read(_: Any, array: Any, index: Any) -> Any:
+    """array[index], along with all that its last writer wrote before it."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, *call), "acquire", 8)
+
+    return types.int64(array, index), emit
+
+
+@intrinsic
+def atomic_replace(_: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
+    """Set array[index] to `new` if it is `old`, in one step. True if it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "seq_cst"), 1)
+
+    return types.boolean(array, index, types.int64, types.int64), emit
+
+
+@intrinsic
+def yield_core(_: Any) -> Any:
+    """Let the operating system run another thread."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> None:
+        name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+        kind = ir.FunctionType(_INT32, [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+
+    return types.void(), emit
+
+
+@intrinsic
+def call_address(_: Any, address: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """Call the C function at `address` with four integers.
+
+    A kernel that is handed an address, unlike one that is handed a function, stays in the cache.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_INT64] * 4)
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return types.void(*[types.int64] * 5), emit
+
+
+@intrinsic
+def as_pointer(_: Any, address: Any) -> Any:
+    """An integer as a pointer, for `numba.carray`."""
+    return types.voidptr(address), lambda _, builder, __, one: builder.inttoptr(
+        *one, cgutils.voidptr_t
+    )

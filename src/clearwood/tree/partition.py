@@ -1,0 +1,51 @@
+"""Handing a node's rows on to its two children, without changing their order.
+
+Each loop writes a row to both sides and moves on only one of them. That costs less than a branch
+which the processor would guess wrongly half of the time.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import inline, subroutine
+from clearwood.tree.columns import NEW_VALUE, ROW
+
+Rows = NDArray[np.uint32]
+
+
+@inline
+def copy_rows(source: Rows, target: Rows, count: int) -> None:
+    for place in range(count):
+        target[place] = source[place]
+
+
+@subroutine
+def split_rows(
+    rows: Rows, codes: NDArray[np.uint8], branches: NDArray[np.uint8], left: Rows, right: Rows
+) -> int:
+    """Send each row to the side branches[codes[row]]. Returns how many went left."""
+    n_right = 0
+    for place in range(len(rows)):
+        row = rows[place]
+        left[np.uint64(place - n_right)] = right[np.uint64(n_right)] = row
+        n_right += branches[codes[row]]
+    return len(rows) - n_right
+
+
+@subroutine
+def split_order(order: Rows, branches: NDArray[np.uint8], spare: Rows) -> None:
+    """Move the rows of branch 0 to the front of a sorted column, so both parts stay sorted."""
+    n_right = 0
+    # Whether the value has changed since the last row that each side took.
+    new_left = new_right = NEW_VALUE
+    for place in range(len(order)):
+        row, new = order[place] & ROW, order[place] & NEW_VALUE
+        new_left, new_right = new_left | new, new_right | new
+        order[np.uint64(place - n_right)], spare[np.uint64(n_right)] = (
+            row | new_left,
+            row | new_right,
+        )
+        branch = np.int64(branches[row])
+        n_right += branch
+        new_left, new_right = new_left & -branch, new_right & (branch - 1)
+    copy_rows(spare, order[len(order) - n_right :], n_right)

@@ -1,0 +1,100 @@
+"""A node's rows as one cell of statistics for each value of a column, in the values' order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import inline, kernel, subroutine
+from clearwood.tree.columns import ROW, Columns
+from clearwood.tree.machine import LANES, eight_bytes, load, prefetch, store
+from clearwood.tree.statistics import ROWS, Floats, Statistics, clear
+
+# The room for one column of a histogram. With exactly 256 cells, the low bins of all columns
+# would compete for the same few lines of the processor's cache.
+COLUMN_SIZE = 264 * LANES
+_AHEAD = 16  # How many rows before its turn a row is fetched.
+
+
+@subroutine
+def summarise_sorted(
+    order: NDArray[np.uint32],
+    statistics: Statistics,
+    width: int,
+    summary: Floats,
+    ends: NDArray[np.int32],
+) -> int:
+    """Add each run of equal values to a cell of `summary`, which comes zeroed. Returns how many.
+
+    Run i ends before order[ends[i]]. The summary stops early when `ends` is full.
+    """
+    weight, lanes, _, vectors = statistics
+    cell = -1
+    for output in range(len(lanes)):
+        cell, lane_of = -1, lanes[output]
+        for place in range(len(order)):
+            row = order[place] & ROW
+            cell += order[place] >> 31
+            if cell == len(ends):
+                break
+            summary[np.uint64(cell * width + lane_of[row])] += weight[row]
+            ends[np.uint64(cell)] = place + 1
+    for quad in range(width // LANES if len(vectors) else 0):
+        cell = -1
+        for place in range(len(order)):
+            row = order[place] & ROW
+            cell += order[place] >> 31
+            if cell == len(ends):
+                break
+            at = cell * width + quad * LANES
+            store(summary, at, load(summary, at) + load(vectors, row * width + quad * LANES))
+            ends[np.uint64(cell)] = place + 1
+    n_cells, start = min(cell + 1, len(ends)), 0
+    for cell in range(n_cells):
+        summary[np.uint64(cell * width + ROWS)] = ends[cell] - start
+        start = ends[cell]
+    return n_cells
+
+
+@inline
+def used_size(columns: Columns, feature: int) -> int:
+    return (columns.info[feature].n_bins + 1) * LANES
+
+
+@kernel
+def build_histogram(
+    columns: Columns,
+    first: int,
+    last: int,
+    rows: NDArray[np.uint32],
+    vectors: Floats,
+    histogram: Floats,
+) -> None:
+    """histogram[column, bin] = the sum of the vectors of the rows in that bin, for some columns.
+
+    Algorithm 1 of Ke et al. (2017), "LightGBM". Boosting spends most of its time here.
+    """
+    for feature in range(first, last):
+        clear(histogram[feature * COLUMN_SIZE :], used_size(columns, feature))
+    bins, n_features = columns.bins, len(columns.info)
+    for place in range(len(rows)):
+        soon = rows[np.uint64(min(place + _AHEAD, len(rows) - 1))]
+        prefetch(bins, soon * n_features + first)
+        prefetch(bins, soon * n_features + last - 1)
+        prefetch(vectors, soon * LANES)
+        row = rows[place]
+        vector = load(vectors, row * LANES)
+        feature = first
+        while feature < last:
+            eight = eight_bytes(bins, row * n_features + feature)
+            for step in range(8):
+                cell = (feature + step) * COLUMN_SIZE + (eight >> 8 * step & 255) * LANES
+                store(histogram, cell, load(histogram, cell) + vector)
+                if feature + step + 1 == last:
+                    break
+            feature += 8
+
+
+@inline
+def subtract_histogram(histogram: Floats, sibling: Floats, size: int) -> None:
+    """Turn a parent's histogram into one child's, by taking away the other child's."""
+    for lane in range(size):
+        histogram[lane] -= sibling[lane]

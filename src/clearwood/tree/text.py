@@ -1,0 +1,110 @@
+"""A tree in words, with the user's own column and category names."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from clearwood.table.schema import Column, Schema
+from clearwood.tree.nodes import MULTIWAY, THRESHOLD
+from clearwood.tree.structure import Tree
+
+_WIDEST_ALIGNED = 72  # A longer condition does not push the other lines' outcomes to the right.
+
+
+def printable(text: object) -> str:
+    """Text with its line breaks and terminal escapes spelled out, so that it stays on its line."""
+    return "".join(
+        repr(character)[1:-1]
+        if unicodedata.category(character) in ("Cc", "Zl", "Zp")
+        else character
+        for character in str(text)
+    )
+
+
+def display_width(text: str) -> int:
+    """The columns that text takes in a terminal: two for a Chinese character, none for an accent."""
+    return sum(
+        0
+        if unicodedata.combining(character)
+        else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
+    )
+
+
+def pad(text: str, width: int) -> str:
+    return text + " " * (width - display_width(text))
+
+
+def membership(column: Column, codes: Sequence[int], most: int | None, negate: bool = False) -> str:
+    """'colour = red' or 'colour in {blue, red}', naming at most `most` of the categories."""
+    names = [column.describe(code) for code in codes[:most]]
+    names = [f'"{name}"' if len(codes) > 1 and ", " in name else name for name in names]
+    if len(codes) == 1:
+        return f"{column.name} {'!=' if negate else '='} {names[0]}"
+    if len(names) < len(codes):
+        names.append(f"and {len(codes) - len(names):,} more")
+    return f"{column.name} {'not in' if negate else 'in'} {{{', '.join(names)}}}"
+
+
+def describe_branch(
+    test: np.void, listed: Sequence[int], column: Column, branch: int, most: int | None = 12
+) -> str:
+    """What holds for the rows that take one branch of a test."""
+    takes_missing = test["missing_branch"] == branch
+    if test["kind"] == MULTIWAY:
+        return membership(column, [branch], most)
+    if test["kind"] == THRESHOLD:
+        if test["threshold"] == np.inf:
+            return f"{column.name} is {'missing' if takes_missing else 'known'}"
+        words = f"{column.name} {'>' if branch else '<='} {column.describe(test['threshold'])}"
+    elif len(listed) in (0, len(column.categories)):
+        return f"{column.name} is {'missing' if takes_missing else 'known'}"
+    elif branch == 0:
+        words = membership(column, listed, most)
+    elif len(column.categories) - len(listed) <= len(listed):
+        words = membership(column, sorted({*range(len(column.categories))} - {*listed}), most)
+    else:
+        words = membership(column, listed, most, negate=True)
+    return f"{words} or missing" if takes_missing and test["learnt_missing"] else words
+
+
+def condition(tree: Tree, schema: Schema, node: int, most: int | None = 12) -> str:
+    """What holds for the rows that get from a node's parent to the node."""
+    parent = tree.parent[node]
+    if parent < 0:
+        return "all rows"
+    test = tree.nodes[parent]
+    listed, column = tree.categories(parent).tolist(), schema.columns[test["feature"]]
+    return describe_branch(test, listed, column, node - int(test["first_child"]), most)
+
+
+def top_down(tree: Tree, root: int = 0, max_depth: int | None = None) -> Iterator[int]:
+    """A tree's nodes in reading order: each before its children, a branch after the other."""
+    stack = [root]
+    while stack:
+        yield (node := stack.pop())
+        if tree.depth[node] != max_depth:
+            stack.extend(reversed(tree.children(node)))
+
+
+def tree_text(
+    tree: Tree,
+    schema: Schema,
+    outcome: Callable[[int], str],
+    max_depth: int | None = None,
+    most: int | None = 12,
+) -> str:
+    """A line for each node: its number, its condition and, for a leaf, its `outcome`."""
+    is_leaf, digits = tree.is_leaf, len(str(tree.node_count - 1))
+    lines = []
+    for node in top_down(tree, max_depth=max_depth):
+        indent = "|  " * (tree.depth[node] - 1)
+        words = f"{node:>{digits}}  {indent}{printable(condition(tree, schema, node, most))}"
+        if is_leaf[node]:
+            lines.append((words, f"→ {printable(outcome(node))}"))
+        else:
+            lines.append((words, "..." if tree.depth[node] == max_depth else ""))
+    widths = [display_width(words) for words, ending in lines if ending]
+    width = max((each for each in widths if each <= _WIDEST_ALIGNED), default=0)
+    return "\n".join(f"{pad(words, width)}  {ending}".rstrip() for words, ending in lines)
