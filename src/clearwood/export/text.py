@@ -1,6 +1,6 @@
 """Any model in words, with the user's own column and category names."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from clearwood.models.mlp import MultilayerPerceptron
 from clearwood.models.tree_model import TreeModel
 from clearwood.models.trees import SingleTree
 from clearwood.table.spelling import counted, quoted
-from clearwood.tree.text import display_width, pad, printable, tree_text
+from clearwood.tree.tabulate import tabulate
+from clearwood.tree.text import tree_text
 
 _GLIMPSE = 3  # The levels shown of the first of many trees.
 _TOP_COLUMNS = 10
@@ -58,20 +59,6 @@ def to_text(
     return f"{_ensemble(model)}\n\nThe first tree{top}:\n{written(depth)}"
 
 
-def aligned(rows: Iterable[Sequence[str]]) -> str:
-    """A table whose first column is words, and whose others are figures."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    first, *others = (max(map(display_width, column)) for column in zip(*rows, strict=True))
-    lines = []
-    for words, *figures in rows:
-        padded = (
-            " " * (width - display_width(figure)) + figure
-            for figure, width in zip(figures, others, strict=True)
-        )
-        lines.append("  ".join([pad(words, first), *padded]).rstrip())
-    return "\n".join(lines)
-
-
 def _ensemble(model: Any) -> str:
     trees = model.tree_
     size = (
@@ -80,13 +67,14 @@ def _ensemble(model: Any) -> str:
     )
     if hasattr(model, "baseline_"):
         start = quoted([float(f"{value:.6g}") for value in model.baseline_])
-        head = f"Gradient boosting: {size}.\nTheir sum, from {start}, is {_meaning(model, model._link)}."
+        meaning = _meaning(model, model._link)
+        head = f"Gradient boosting: {size}.\nTheir sum, starting from {start}, is {meaning}."
     else:
         head = f"Random forest: {size}.\nIt predicts from the mean of their answers."
     shares = model.feature_importances_
     top = [index for index in np.argsort(-shares, kind="stable")[:_TOP_COLUMNS] if shares[index]]
     rows = [(model.schema_.names[index], f"{shares[index]:.1%}") for index in top]
-    return f"{head}\n\n{aligned([('Column', 'Share of the gain'), *rows])}" if rows else head
+    return f"{head}\n\n{tabulate([('Column', 'Share of the gain'), *rows])}" if rows else head
 
 
 def _meaning(model: TableModel, link: str) -> str:
@@ -122,7 +110,7 @@ def _linear(model: LinearModel) -> str:
     header = ("Term", *(map(str, names) if several else ["Coefficient"]))
     return (
         f"{title} regression. The sum of each term times its coefficient is "
-        f"{_meaning(model, link)}.\n\n{aligned([header, *rows])}"
+        f"{_meaning(model, link)}.\n\n{tabulate([header, *rows])}"
     )
 
 
@@ -139,7 +127,7 @@ def _centres(model: KMeans) -> str:
         else:
             rows.append((term.name, *(f"{value:.6g}" for value in values)))
     head = f"k-means: {counted(len(centres), 'cluster')}, inertia {model.inertia_:.6g}."
-    return f"{head} Each column is a cluster's centre.\n\n{aligned(rows)}"
+    return f"{head} Each column is a cluster's centre.\n\n{tabulate(rows)}"
 
 
 def _layers(model: MultilayerPerceptron) -> str:
@@ -152,4 +140,4 @@ def _layers(model: MultilayerPerceptron) -> str:
         f"Neural network on {counted(model.n_features_in_, 'column')}, "
         f"trained for {counted(model.n_iter_, 'iteration')}."
     )
-    return f"{head}\n\n{aligned(rows)}"
+    return f"{head}\n\n{tabulate(rows)}"
