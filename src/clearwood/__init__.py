@@ -25,7 +25,7 @@ _HOMES = {
     "MLPClassifier": "models.mlp",
     "MLPRegressor": "models.mlp",
     "read_table": "table",
-    "train": "workflow",
+    "train": "workflow.training",
     "save": "store",
     "load": "store",
 }

@@ -4,15 +4,17 @@ Each command has a file. Commands import the library inside their bodies, so tha
 at once.
 """
 
+import io
 import sys
 from importlib import import_module
 
 import typer
 
+from clearwood.cli.terminal import say
 from clearwood.errors import ClearwoodError
 
 # Each is a function of the same name in the file of the same name.
-COMMANDS: tuple[str, ...] = ("predict", "cluster")
+COMMANDS: tuple[str, ...] = ("demo", "fit", "predict", "show", "explain", "cluster")
 
 app = typer.Typer(
     help="From a real table to a tested, readable model.",
@@ -26,6 +28,8 @@ for name in COMMANDS:
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a console that has no Chinese.
     try:
         app()
     except ClearwoodError as error:
@@ -35,5 +39,5 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    say(f"Error: {message}")
     sys.exit(2)

@@ -1,9 +1,10 @@
-"""The options of every command that reads a table.
+"""Options that several commands have: those for reading a table, and `--set`.
 
 A command declares a parameter `reading: TableOptions`, is decorated with `@reads_table`, and calls
 `read_table(path, **reading)`.
 """
 
+import ast
 import inspect
 from collections.abc import Callable
 from functools import wraps
@@ -48,6 +49,22 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_options
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """The NAME=VALUE pairs of `--set`. A value is a Python literal, or else the text itself."""
+    parsed = {}
+    for setting in settings or ():
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not (name and equals and text):
+            raise ParameterError(f"--set takes NAME=VALUE, as in max_depth=3, not {setting!r}.")
+        is_word = text.lower() in ("none", "true", "false")
+        try:
+            value = ast.literal_eval(text.title() if is_word else text)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            value = float(text) if text == "inf" else text
+        parsed[name.replace("-", "_")] = value
+    return parsed
 
 
 def _column_and_kind(setting: str) -> tuple[str, str]:

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from clearwood.cli.options import TableOptions, reads_table
-from clearwood.errors import ParameterError
+from clearwood.cli.outputs import check_outputs
+from clearwood.cli.terminal import say, working
 
 
 @reads_table
@@ -23,14 +24,14 @@ def predict(
     from clearwood.store import load
     from clearwood.workflow.predict import predict_file
 
-    if out is not None and out.is_file() and (out.samefile(file) or out.samefile(model)):
-        raise ParameterError(f"--out {out} would overwrite an input. Choose another name.")
-    predictions = predict_file(load(model), file, **reading)
+    check_outputs({"--out": out}, [model, file])
+    with working("Predicting"):
+        predictions = predict_file(load(model), file, **reading)
     for note in predictions.notes:
-        print(f"Warning: {note.message}", file=sys.stderr)
+        say(f"Warning: {note.message}")
     if out is None:
         sys.stdout.buffer.write(predictions.to_csv())
         sys.stdout.flush()
     else:
         predictions.write(out)
-        print(f"Wrote {len(predictions.frame):,} predictions to {out}.", file=sys.stderr)
+        say(f"Wrote {len(predictions.frame):,} predictions to {out}.")

@@ -87,14 +87,14 @@ def _read_parquet(data: bytes) -> Grid:
     plain = {c.name: c for c in frame if not (c.dtype.is_nested() or c.dtype == pl.Binary)}
     if not plain:
         raise DataError("No column holds plain values. Give each part of a list its own column.")
-    cells = pl.DataFrame([_number_or_text(c.alias(str(i))) for i, c in enumerate(plain.values())])
+    cells = pl.DataFrame([number_or_text(c.alias(str(i))) for i, c in enumerate(plain.values())])
     grid = Grid(cells, np.arange(1, len(frame) + 1))
     for name in (name for name in frame.columns if name not in plain):
         grid = grid.noting("skipped_column", f"Column {name!r} holds no plain values: left out.")
     return name_columns(grid, list(plain), "the file")
 
 
-def _number_or_text(column: pl.Series) -> pl.Series:
+def number_or_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if column.dtype.is_numeric():

@@ -59,12 +59,12 @@ def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
     table = read_table(path, schema=schema, **reading)
     used = set(schema.names if schema.named else table.names)
     try:
-        surprises = _surprises(schema, table)
+        surprises = find_surprises(schema, table)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     notes = [note for note in table.notes if note.column is None or note.column in used] + surprises
 
-    answers, typed = _answers(model, table), table.as_typed
+    answers, typed = find_answers(model, table), table.as_typed
     for name in [name for name in answers.columns if name in typed.columns]:
         new = f"input_{name}"
         while new in typed.columns:
@@ -76,7 +76,7 @@ def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
     return Predictions(typed.hstack(answers), tuple(notes))
 
 
-def _answers(model: Any, table: Table) -> pl.DataFrame:
+def find_answers(model: Any, table: Table) -> pl.DataFrame:
     predicted = model.predict(table).reshape(len(table), -1).T
     several = len(predicted) > 1
     suffixes = [f"_{name}" for name in model.target_names_] if several else [""]
@@ -94,13 +94,13 @@ def _answers(model: Any, table: Table) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _surprises(schema: Schema, table: Table) -> list[Note]:
+def find_surprises(schema: Schema, table: Table) -> list[Note]:
     """Values of a sort that the training rows never had."""
     notes = []
     names = schema.names if schema.named else table.names
     for name, column, values in zip(names, schema.columns, encode(schema, table).T, strict=True):
         if column.is_categorical and len(rows := np.flatnonzero(values == UNSEEN)):
-            unseen = table.frame[name][rows].unique(maintain_order=True).to_list()
+            unseen = table.target(name)[rows].unique(maintain_order=True).to_list()
             message = (
                 f"Column {name!r}: {quoted(unseen)} never occurred in training "
                 f"({counted(len(rows), 'row')}: {table.place(rows)})."

@@ -20,7 +20,7 @@ class HeldOut:
     truth, predicted: for every scored row; under cross-validation, pooled over the folds.
     margin: half the width of the score's 95% interval, for the luck of which rows were scored.
     model, X, y: a model that was scored, and rows that it never saw; under cross-validation,
-        those of the first fold.
+        those of one fold.
     """
 
     method: str
@@ -98,12 +98,12 @@ class Result:
     def verdict(self) -> str:
         """The score against the baseline, in two sentences."""
         if self.task == "classification":
-            score, baseline = f"Accuracy {self.score:.3f}", f"{self.baseline_answer!r}"
+            score, baseline = f"Accuracy {self.score:z.3f}", f"{self.baseline_answer!r}"
         else:
-            score, baseline = f"R² {self.score:.3f}", f"the mean, {self.baseline_answer:,.6g},"
+            score, baseline = f"R² {self.score:z.3f}", f"the mean, {self.baseline_answer:,.6g},"
         return (
             f"{score} ± {self.held_out.margin:.3f} {self.held_out.description}. "
-            f"Always answering {baseline} scores {self.baseline:.3f}."
+            f"Always answering {baseline} scores {self.baseline:z.3f}."
         )
 
     def __repr__(self) -> str:

@@ -1,0 +1,74 @@
+"""`clearwood demo`: a tour that needs no download."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clearwood.cli.fit import warn, write_outputs
+from clearwood.cli.terminal import working
+from clearwood.errors import ParameterError
+
+_APP_USERS = """\
+1. A tree to check on paper
+
+Which of 14 users of an app stay active (活跃: 是 is yes, 否 is no)? The columns are where the account
+came from (账号来源), gender (性别), an avatar of their own (自定义头像), and following on Weibo
+(关注微博). ID3 splits on the column that leaves the least entropy:
+
+{gains}
+
+It does the same in each branch, until every leaf has one class:
+
+{tree}
+
+2. From a file to a tested tree
+
+{file} holds generated customers. They leave if they have a monthly
+contract and either a charge above 70 or fewer than 6 months behind them, or a longer contract and 4
+support calls or more. One answer in twenty is flipped. Does the tree find those rules?
+
+$ clearwood fit {file} --target churn --out {model}
+"""
+
+_NEXT = """
+Open {report} in a browser. Then try:
+
+  clearwood explain {model} {file} --node 0
+  clearwood explain {model} {file} --row 7
+  clearwood predict {model} {file}
+  clearwood fit {file} --target churn --model best"""
+
+
+def demo(
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where the table, model and report go.")
+    ] = Path("clearwood-demo"),
+) -> None:
+    """Take a short tour: a textbook tree, then a customer table with a report."""
+    out.mkdir(parents=True, exist_ok=True)
+    paths = {"file": out / "customers.csv", "model": out / "churn.cw", "report": out / "churn.html"}
+    names = {role: shlex.quote(str(path)) for role, path in paths.items()}
+    with working("Growing a tree") as progress:
+        from clearwood import ID3Classifier, datasets, explain, export, train
+        from clearwood._files import write_atomically
+        from clearwood.workflow.summary import as_text
+
+        customers = datasets.make_customers().write_csv().encode()
+        if paths["file"].exists() and paths["file"].read_bytes() != customers:
+            raise ParameterError(
+                f"{paths['file']} is not the demo's own table. Choose another folder with --out."
+            )
+        users = datasets.load_app_users()
+        X, y = users.drop("活跃"), users["活跃"]
+        tree = ID3Classifier().fit(X, y)
+        gains = explain.split(tree, X, y)
+
+        write_atomically(paths["file"], customers)
+        result = train(paths["file"], "churn", progress=progress)
+        write_outputs(result, paths["model"], paths["report"])
+    print(_APP_USERS.format(gains=gains, tree=export.to_text(tree), **names))
+    print(as_text(result), flush=True)
+    warn(result)
+    print(_NEXT.format(**names))

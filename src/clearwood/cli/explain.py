@@ -1,0 +1,40 @@
+"""`clearwood explain`: why a model does what it does."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.terminal import working
+from clearwood.errors import ParameterError
+
+
+@reads_table
+def explain(
+    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
+    file: Annotated[Path, typer.Argument(help="The rows. For --node, those it was fitted on.")],
+    reading: TableOptions,
+    node: Annotated[
+        int | None, typer.Option(metavar="N", help="Show the splits that lost at a tree's node.")
+    ] = None,
+    row: Annotated[
+        int | None, typer.Option(metavar="N", help="Explain one row's answer. The first is 0.")
+    ] = None,
+) -> None:
+    """Say which columns matter, why a node splits as it does, or why a row gets its answer."""
+    if node is not None and row is not None:
+        raise ParameterError("Pass --node or --row, not both.")
+    with working("Explaining"):
+        from clearwood import load, read_table
+        from clearwood.workflow import explaining
+
+        loaded, rows = load(model), partial(read_table, file, **reading)
+        if node is not None:
+            text = explaining.explain_node(loaded, rows, node)
+        elif row is not None:
+            text = explaining.explain_row(loaded, rows, row)
+        else:
+            text = explaining.explain_columns(loaded, rows)
+    print(text)

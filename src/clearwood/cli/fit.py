@@ -1,0 +1,117 @@
+"""`clearwood fit`: from a table to a tested model."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clearwood.cli.options import TableOptions, parse_settings, reads_table
+from clearwood.cli.outputs import check_outputs
+from clearwood.cli.terminal import say, working
+from clearwood.errors import ParameterError
+
+if TYPE_CHECKING:
+    from clearwood.workflow.result import Result
+
+_TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
+
+
+@reads_table
+def fit(
+    file: Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    reading: TableOptions,
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="tree, id3, c45, forest, boosting, linear, mlp, or best to compare four of them.",
+        ),
+    ] = "tree",
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="classification or regression, if the guess is wrong."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="As in max_depth=3. Repeatable."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score on these rows, not on held-out ones.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Save the model, fitted on all rows.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report that works offline.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Fit a model to a table, show it, and score it on rows that it never saw."""
+    check_outputs({"--out": out, "--report": report}, [file, test])
+    for flag, path, ending in (("--out", out, ".cw"), ("--report", report, ".html")):
+        if path is not None and path.suffix.lower() in _TABLE_ENDINGS:
+            raise ParameterError(
+                f"{flag} {path} is named like a table. End it in {ending}. It is `clearwood "
+                "predict` that writes a table of predictions."
+            )
+    chosen_settings = parse_settings(settings)
+
+    with working("Reading the table") as progress:
+        from clearwood import read_table, train
+        from clearwood.workflow import summary
+
+        result = train(
+            read_table(file, **reading),
+            target,
+            model=model.lower(),
+            task=task,
+            settings=chosen_settings,
+            drop=drop or (),
+            keep=keep or (),
+            test=test and partial(read_table, test, **reading),
+            seed=seed,
+            progress=progress,
+        )
+        text = json.dumps(summary.as_json(result), indent=2) if as_json else summary.as_text(result)
+        progress("Writing")
+        write_outputs(result, out, report)
+    print(text, flush=True)
+    warn(result)
+    if out is not None:
+        say(f"Saved the model to {out}.")
+    if report is not None:
+        say(f"Wrote the report to {report}.")
+
+
+def write_outputs(result: "Result", out: Path | None, report: Path | None) -> None:
+    """The model comes last, so that no failure can follow the loss of an older one."""
+    from clearwood import save
+
+    if report is not None:
+        from clearwood.report import write_report
+
+        write_report(result, report)
+    if out is not None:
+        save(result.model, out)
+
+
+def warn(result: "Result") -> None:
+    """Say what there is to doubt, the gravest last, where it stays on the screen."""
+    for note in result.table.notes:
+        say(f"Note: {note.message}")
+    for finding in result.findings:
+        options = " ".join(f"--set {name}={value}" for name, value in finding.settings.items())
+        say(f"Finding: {finding.message}{f' Try {options}.' if options else ''}")
+    for note in reversed(result.warnings):
+        say(f"Warning: {note.message}")

@@ -1,0 +1,93 @@
+"""Questions about a saved model and a file: why this split, why this answer, what matters most."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearwood import explain
+from clearwood.errors import DataError, ParameterError
+from clearwood.models.linear import LinearModel
+from clearwood.models.tree_model import TreeModel
+from clearwood.models.trees import SingleTree
+from clearwood.table import Table
+from clearwood.table.frames import as_table
+from clearwood.table.spelling import counted, match_names
+from clearwood.tree.text import condition
+from clearwood.workflow.summary import listing, paragraph
+from clearwood.workflow.target import labelled_rows
+
+MOST_ROWS_SHUFFLED = 5000
+
+
+def explain_node(model: Any, file: Any, node: int) -> str:
+    """Every column's best split at a node. The file must be the one that the tree was fitted on."""
+    if not isinstance(model, SingleTree):
+        raise ParameterError(
+            f"--node is for a single tree, and this is a {type(model).__name__}. Pass --row N."
+        )
+    if not 0 <= node < model.node_count_:
+        raise ParameterError(
+            f"The tree has no node {node}. Its nodes are 0 to {model.node_count_ - 1}, as "
+            "`clearwood show` numbers them."
+        )
+    return str(explain.split(model, *_labelled(model, file), node=node))
+
+
+def explain_row(model: Any, file: Any, row: int) -> str:
+    """A row's prediction, its way down a tree, and each column's part in it."""
+    table = as_table(file, replace(model.schema_, target=None))
+    if not 0 <= row < len(table):
+        raise ParameterError(
+            f"The file has no row {row}. Its {counted(len(table), 'row')} are counted from 0, "
+            "without the header."
+        )
+    one = table.take([row])
+    sections = [paragraph(f"Row {row} ({table.place([row])}): {_answer(model, one)}")]
+    if isinstance(model, SingleTree):
+        path = model.decision_path(one)[0].tolist()
+        steps = [(str(node), condition(model.tree_, model.schema_, node)) for node in path]
+        steps.append(("→", model._outcome(path[-1])))
+        sections.append(f"Its way down the tree, by node\n{listing(steps)}")
+    if isinstance(model, TreeModel | LinearModel):
+        sections.append(explain.contributions(model, one).describe(0))
+    else:
+        sections.append(
+            f"A {type(model).__name__} has no exact part for each column. Leave --row out to see "
+            "what matters over all rows."
+        )
+    return "\n\n".join(sections)
+
+
+def explain_columns(model: Any, file: Any) -> str:
+    """By how much the score falls when each column is shuffled."""
+    X, y = _labelled(model, file)
+    rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS_SHUFFLED]
+    importances = explain.permutation_importance(model, X.take(rows), y.gather(rows))
+    return f"On {counted(len(rows), 'row')} of this file, the {importances}"
+
+
+def _labelled(model: Any, file: Any) -> tuple[Table, pl.Series]:
+    if model.n_outputs_ != 1:
+        raise ParameterError("This needs a model of exactly one target. Pass --row N.")
+    table, (name,) = as_table(file, model.schema_), model.target_names_
+    if not (found := match_names([name], table.names)):
+        raise DataError(
+            f"The file has no column {name!r}, which is the model's target. Pass a file that has "
+            "it, or --row N, which does without."
+        )
+    return labelled_rows(table, found[name], model.task)[:2]
+
+
+def _answer(model: Any, one: Table) -> str:
+    values = model.predict(one).ravel().tolist()
+    if model.task == "clustering":
+        return f"cluster {values[0]}."
+    words = ", ".join(
+        f"{name} = {value:.6g}" if model.task == "regression" else f"{name} = {value}"
+        for name, value in zip(model.target_names_, values, strict=True)
+    )
+    if model.task == "classification" and model.n_outputs_ == 1:
+        words += f", with a probability of {model.predict_proba(one).max():.3f}"
+    return f"the model predicts {words}."

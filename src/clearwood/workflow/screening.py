@@ -1,0 +1,131 @@
+"""Columns that a model should not see: identifiers, free text and constants.
+
+A model can learn an identifier by heart. Where the file is sorted by its target, it even scores
+well on held-out rows, and then fails on the next file.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clearwood.errors import DataError, ParameterError
+from clearwood.table import Note, Table
+from clearwood.table.spelling import option
+
+IDENTIFIER = "an identifier"
+FEWEST_ROWS = 6  # Fewer values are all different by chance.
+
+# Names, as lower-case words with a space between them.
+_SURELY_AN_ID = re.compile(r"(^| )(id|uuid|guid)$|^id |(编号|序号|[^\x00-\x7f]id)$")
+_PERHAPS_AN_ID = re.compile(
+    r"(^| )(no|nr|num|number|key|code|index|idx|row|serial|#|unnamed 0|column 1)$|号$"
+    r"|^(user|customer|order|row|record|patient|account|product|item|case|sample)id$"
+)
+
+
+class Useless(NamedTuple):
+    """reason: a few words. evidence: the rest of a sentence, if a warning is due."""
+
+    reason: str
+    evidence: str = ""
+
+
+def screen(
+    table: Table, target: str, drop: Collection[str], keep: Collection[str]
+) -> tuple[dict[str, str], list[Note]]:
+    """Each column that is left out with the reason, and the warnings about them."""
+    dropped, kept = ({table.find(name) for name in names} for names in (drop, keep))
+    if target in dropped | kept:
+        raise ParameterError(f"{target!r} is the target, so --drop and --keep cannot name it.")
+    if both := dropped & kept:
+        raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")
+    inputs = [name for name in table.names if name != target and name not in dropped]
+    # A file that holds some rows twice holds their identifiers twice.
+    first = table.frame.hash_rows().is_first_distinct()
+    useless = {
+        name: found
+        for name in inputs
+        if name not in kept and (found := why_useless(table.frame[name].filter(first)))
+    }
+    if len(useless) == len(inputs):
+        # In a table of x and y alone, an x of 1, 2, 3, ... is meant as a measurement.
+        counters = [name for name, found in useless.items() if found.reason == "a row number"]
+        if not counters:
+            raise DataError(_nothing_left(target, useless, bool(dropped)))
+        useless = {name: found for name, found in useless.items() if name not in counters}
+    warnings = [
+        Note(
+            "identifier",
+            name,
+            f"Column {name!r} is left out as {found.reason}: {found.evidence}. "
+            f"To use it, pass {option('keep', name)}.",
+        )
+        for name, found in useless.items()
+        if found.evidence
+    ]
+    reasons = {name: found.reason for name, found in useless.items()}
+    return dict.fromkeys(dropped, "dropped") | reasons, warnings
+
+
+def why_useless(column: pl.Series) -> Useless | None:
+    if column.n_unique() == 1:
+        return Useless("empty" if column.has_nulls() else "the same in every row")
+    known = column.drop_nulls()
+    if len(known) < FEWEST_ROWS:
+        return None
+    if column.dtype == pl.String:
+        return _of_text(known) or _by_name(known)
+    if column.dtype.is_numeric() and not (known.to_numpy() % 1).any():
+        return _by_name(known) or _of_whole_numbers(known)
+    return None
+
+
+def _of_text(known: pl.Series) -> Useless | None:
+    distinct = known.n_unique()
+    if distinct < len(known) and distinct <= max(20, len(known) / 2):
+        return None
+    is_prose = (known.head(1000).str.len_chars().to_numpy() > 40).mean() > 0.5
+    return Useless("free text" if is_prose else IDENTIFIER, _variety(known))
+
+
+def _by_name(known: pl.Series) -> Useless | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.:-]+", " ", known.name).lower().strip()
+    distinct = known.n_unique()
+    is_unique = distinct >= 0.95 * len(known)
+    # An identifier may repeat, as a customer's does in a table of orders.
+    is_varied = is_unique or distinct > max(20, len(known) / 10)
+    if (is_varied and _SURELY_AN_ID.search(words)) or (is_unique and _PERHAPS_AN_ID.search(words)):
+        return Useless(IDENTIFIER, f"it is named like one, and {_variety(known)}")
+    return None
+
+
+def _of_whole_numbers(known: pl.Series) -> Useless | None:
+    """Measurements can be all different too, but not when they lie this close together."""
+    distinct, values = known.n_unique(), known.to_numpy()
+    if distinct < max(10, 0.95 * len(known)):
+        return None
+    low, high = int(values.min()), int(values.max())
+    # So many pairs would be equal if the values were drawn at random: the birthday problem.
+    coincidences = distinct**2 / (2 * (high - low + 1))
+    if high - low < 1.1 * distinct or (coincidences > 12 and np.all(values[1:] > values[:-1])):
+        return Useless("a row number", f"it counts from {low} to {high}")
+    return None
+
+
+def _variety(known: pl.Series) -> str:
+    if (distinct := known.n_unique()) == len(known):
+        return f"its {distinct:,} values are all different"
+    return f"it has {distinct:,} different values in {len(known):,} rows"
+
+
+def _nothing_left(target: str, useless: dict[str, Useless], any_dropped: bool) -> str:
+    start = f"No column is left to predict {target!r} from"
+    if useless:
+        reasons = ", ".join(f"{name!r} is {useless[name].reason}" for name in list(useless)[:5])
+        return f"{start}: {reasons}. To use one anyway, pass {option('keep', next(iter(useless)))}."
+    if any_dropped:
+        return f"{start}. Drop fewer."
+    return f"{start}: it is the only one. If the file has more, pass --separator."

@@ -1,0 +1,117 @@
+"""`train`: from a table to a model, its score on unseen rows, and the reasons to doubt it."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from clearwood._checks import check_number
+from clearwood.debug import Finding, diagnose
+from clearwood.errors import ClearwoodWarning, ParameterError
+from clearwood.table import Table
+from clearwood.table.frames import as_table
+from clearwood.workflow.choosing import Recipe
+from clearwood.workflow.families import candidates
+from clearwood.workflow.leaks import find_leaks
+from clearwood.workflow.repeats import copy_groups, duplicate_rows
+from clearwood.workflow.result import ColumnUse, Result
+from clearwood.workflow.sample import Sample
+from clearwood.workflow.scoring import Scored, fit_and_score, rows_to_test, shared_rows
+from clearwood.workflow.screening import screen
+from clearwood.workflow.target import class_imbalance, labelled_rows, settle_task
+
+
+def train(
+    table: Any,
+    target: str,
+    *,
+    model: str = "tree",
+    task: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    drop: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    test: Any = None,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+) -> Result:
+    """Check a table, fit a model on all its rows, and score it on rows that it never saw.
+
+    table, test: what `read_table` returns, a file's path, or a pandas, polars or Arrow frame.
+        Without `test`, some of the table's own rows are held out for the score.
+    model: "tree", "id3", "c45", "forest", "boosting", "linear", "mlp" or "best".
+    task: "classification" or "regression". By default, the target's values decide.
+    settings: for the estimator, such as {"max_depth": 3}.
+    drop: columns to leave out. keep: columns to use although they look like identifiers.
+    progress: called with a few words at each step.
+    """
+    check_number("The seed", seed, at_least=0, whole=True)
+    if not isinstance(settings, Mapping | None):
+        raise ParameterError(f"settings must be a dict of name to value, not {settings!r}.")
+    report, settings = progress or (lambda _: None), settings or {}
+
+    table = as_table(table)
+    report("Checking the table")
+    target = table.find(target)
+    table, task = settle_task(table, target, task)
+    left_out, identifiers = screen(table, target, _names(drop), _names(keep))
+    all_columns, y, gaps = labelled_rows(table, target, task)
+    X = all_columns.drop(left_out)
+    sample = Sample(X, y, copy_groups(X), task, seed)
+    recipe = Recipe(candidates(model, task, settings, len(sample), seed), set(settings))
+    test_sample, about_test = (None, []) if test is None else rows_to_test(test, sample)
+
+    # The models' own warnings would come once for each fold. What matters is among the findings.
+    with warnings.catch_warnings(action="ignore", category=ClearwoodWarning):
+        leaks = find_leaks(sample)
+        scored = fit_and_score(recipe, sample, test_sample, report)
+        report("Diagnosing the training")
+        findings = _findings(scored, seed)
+    first_identifier = identifiers[0].column if identifiers else None
+    notes = [
+        *leaks,
+        *(shared_rows(sample, test_sample, scored.held_out) if test_sample else []),
+        *duplicate_rows(all_columns, y, sample.groups, first_identifier),
+        *identifiers,
+        *(class_imbalance(y) if sample.classifies else []),
+        *gaps,
+        *about_test,
+    ]
+    return Result(
+        model=scored.fitted.model,
+        model_name=scored.fitted.family,
+        choice=scored.fitted.choice,
+        target=target,
+        task=task,
+        metric="accuracy" if sample.classifies else "r2",
+        score=scored.score,
+        baseline=scored.baseline,
+        baseline_answer=scored.plain_answer,
+        held_out=scored.held_out,
+        warnings=tuple(notes),
+        findings=findings,
+        table=table,
+        columns=_column_uses(table, left_out | {target: "the target"}),
+        X=X,
+        y=y,
+        comparison=scored.fitted.comparison,
+    )
+
+
+def _findings(scored: Scored, seed: int) -> tuple[Finding, ...]:
+    held_out, learnt = scored.held_out, scored.learnt
+    # One fold of a small table is too little to judge by, so `diagnose` makes its own.
+    if held_out.method in ("cross_validation", "training_rows"):
+        return tuple(diagnose(held_out.model, learnt.X, learnt.y, seed=seed))
+    return tuple(
+        diagnose(held_out.model, learnt.X, learnt.y, X_val=held_out.X, y_val=held_out.y, seed=seed)
+    )
+
+
+def _column_uses(table: Table, reasons: dict[str, str]) -> tuple[ColumnUse, ...]:
+    return tuple(
+        ColumnUse(name, table.readings[name].kind, text, name not in reasons, reasons.get(name, ""))
+        for name, text in table.accounts.items()
+    )
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
