@@ -49,6 +49,8 @@ class Loss:
 
     # False where the second derivative is zero on whole stretches, which rules out a Newton step.
     smooth: ClassVar[bool] = True
+    # False for a user's function, which may not expect to be handed a few rows at a time.
+    by_row: ClassVar[bool] = True
 
     def __call__(self, y: Array, raw: Array) -> Array:
         """The loss of each row, shape (n,)."""
@@ -65,6 +67,10 @@ class Loss:
     def inverse_link(self, raw: Array) -> Array:
         """The prediction that a raw score stands for."""
         return raw
+
+    def for_round(self, y: Array, raw: Array, weight: Array) -> "Loss":
+        """The loss that the next round of boosting descends."""
+        return self
 
 
 class SquaredLoss(Loss):
@@ -110,6 +116,7 @@ class HuberLoss(Loss):
     """r² / 2 for a residual r within delta of 0, and delta (|r| - delta / 2) beyond."""
 
     delta: float
+    quantile: float = 0.9
     smooth = False
 
     def __call__(self, y: Array, raw: Array) -> Array:
@@ -126,6 +133,14 @@ class HuberLoss(Loss):
         median = weighted_quantile(y, weight, 0.5)
         step = np.average(np.clip(y - median, -self.delta, self.delta), weights=weight)
         return median + float(step)
+
+    def for_round(self, y: Array, raw: Array, weight: Array) -> Loss:
+        # As the fit gets closer, delta follows a quantile of the residuals (the same section).
+        off = raw != y
+        if not off.any():
+            return self
+        delta = weighted_quantile(np.abs(raw - y)[off], weight[off], self.quantile)
+        return HuberLoss(delta, self.quantile)
 
 
 class PoissonLoss(Loss):

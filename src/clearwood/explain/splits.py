@@ -61,7 +61,8 @@ class SplitExplanation:
             for mark, words, *figures in rows
         ]
         place = printable(" and ".join(self.path) or "the root")
-        head = f"Node {self.node} ({place}): {self.n_rows:,} rows, {self.criterion} {self.impurity:.4f}"
+        size = f"{self.n_rows:,} rows, {printable(self.criterion)} {self.impurity:.4f}"
+        head = f"Node {self.node} ({place}): {size}"
         return "\n".join([head, *(table if self.candidates else []), printable(self.reason)])
 
 

@@ -12,7 +12,7 @@ from clearwood.tree.values import LeafValue
 
 
 def checked_leaf_value(model: Any) -> LeafValue | None:
-    """The model's function as the engine calls it: once for each output, with its result checked."""
+    """The model's function as the engine calls it: once for each output, its result checked."""
     function, n_classes = model.leaf_value, model._most_classes
     if function is None:
         return None

@@ -224,9 +224,7 @@ class Cart(SingleTree):
         return super()._rules(rows)
 
     def _prune(self, tree: Tree) -> Tree:
-        if self.ccp_alpha == 0:
-            return tree
-        return tree.pruned(pruning.weakest_links(tree)[0] <= self.ccp_alpha)
+        return pruning.prune_by_cost(tree, self.ccp_alpha)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -168,7 +168,7 @@ class Measured:
 
 @dataclass
 class Candidates:
-    """For each column a NODE, its gain (minus infinity if it has no split) and split information."""
+    """For each column a NODE, its gain (minus infinity without a split) and split information."""
 
     splits: NDArray[np.void]
     listed: NDArray[np.uint32]

@@ -104,6 +104,19 @@ def _mark_new_values(values: Floats, order: NDArray[np.intp], marked: NDArray[np
             previous = value
 
 
+@kernel
+def keep_rows(order: NDArray[np.uint32], weight: Floats, kept: NDArray[np.uint32]) -> None:
+    """Start each column of `kept` with the entries of `order` whose rows have any weight."""
+    for column in range(len(order)):
+        count, new = 0, NEW_VALUE
+        for entry in order[column]:
+            new |= entry & NEW_VALUE
+            kept[column, np.uint64(count)] = entry | new
+            is_kept = np.int64(weight[entry & ROW] > 0)
+            count += is_kept
+            new &= is_kept - 1
+
+
 @inline
 def is_constant(order: NDArray[np.uint32]) -> bool:
     """Whether these entries of a sorted column all have one value."""

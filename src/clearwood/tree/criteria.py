@@ -67,7 +67,7 @@ def newton_cost(gradient: float, hessian: float, l1: float, l2: float, step: flo
 
 @subroutine
 def compute_costs(cells: Floats, n_cells: int, rules: Record, node: Record, costs: Floats) -> None:
-    """costs[i] = the cost of cell i, summed over the outputs. An empty cell's cost means nothing."""
+    """costs[i] = the cost of cell i, summed over the outputs. For an empty cell it is garbage."""
     criterion, width, block = rules.criterion, rules.width, rules.block
     if criterion == NEWTON:
         l1, l2, lower, upper = rules.l1, rules.l2, node.lower, node.upper

@@ -234,7 +234,7 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
         if first == 0:
             parent, progress.n_nodes, root = -1, 1, growing[0]
             root.start, root.end, root.depth = 0, progress.n_rows, 0
-            root.lower, root.upper = -np.inf, np.inf
+            root.lower, root.upper = -rules.max_step, rules.max_step
         else:
             parent = pop(lead.keys, lead.waiting, progress.n_waiting)
             progress.n_waiting -= 1

@@ -106,7 +106,7 @@ def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
 
 
 def climb(tree: Tree, leaves: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """From leaves up to the root, a step at a time: which of them still climb, and where they are."""
+    """From leaves up to the root, a step at a time: which still climb, and where they are."""
     climbers, nodes = np.arange(len(leaves)), leaves
     while len(nodes):
         yield climbers, nodes

@@ -1,4 +1,4 @@
-"""Cutting a grown tree back: by validation rows, by C4.5's error estimate, or by cost-complexity."""
+"""Cutting a grown tree back: by validation rows, C4.5's error estimate or cost-complexity."""
 
 import heapq
 from statistics import NormalDist
@@ -98,3 +98,8 @@ def weakest_links(tree: Tree) -> tuple[Floats, PruningPath]:
             saved[ancestor] -= saved[node]
             extra[ancestor] -= extra[node]
     return np.array(cut_at), PruningPath(np.array(alphas), np.array(impurities))
+
+
+def prune_by_cost(tree: Tree, alpha: float) -> Tree:
+    """The subtree with the least impurity plus `alpha` for each leaf."""
+    return tree.pruned(weakest_links(tree)[0] <= alpha) if alpha else tree

@@ -37,6 +37,7 @@ class Rules:
     l1: float = 0.0
     l2: float = 0.0
     min_hessian: float = -math.inf
+    max_step: float = math.inf
     smoothing: float = 0.0
     min_category_rows: int = 0
 

@@ -68,7 +68,7 @@ def cheapest(
     monotone: int,
     to_beat: float,
 ) -> tuple[int, float]:
-    """The first of `count` candidates with the least cost, and that cost; -1 if none beats `to_beat`.
+    """The first cheapest of `count` candidates, and its cost; -1 if none beats `to_beat`.
 
     The left sides are the first cells of `room.sides`. The right sides are put after them.
     """

@@ -30,7 +30,8 @@ class Statistics(NamedTuple):
     """The vectors of all rows. The arrays that a kind of target does not use are empty.
 
     weight: (n,). A class vector has one lane that is not 0, so `lanes` (n_outputs, n) just names
-    it. Other vectors are written out in `vectors` (n * width,), for numbers from `y` (n, n_outputs).
+    it. Other vectors are written out in `vectors` (n * width,); for numbers, they are made from
+    `y` (n, n_outputs).
     """
 
     weight: Floats

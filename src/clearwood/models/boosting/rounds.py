@@ -1,0 +1,171 @@
+"""One round of boosting (Friedman 2001, algorithm 1; Chen and Guestrin 2016, section 2.2).
+
+    gradient, hessian = the derivatives of the loss at each row's raw score
+    grow a tree on them, whose leaves hold the steps that lower the loss most
+    raw score += learning rate × the step of the row's leaf
+
+With more than two classes, each class has its own raw score and gets its own tree in each round.
+"""
+
+import math
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._threads import Threads, blocks
+from clearwood.base import Rows
+from clearwood.errors import DivergenceError
+from clearwood.losses import Loss
+from clearwood.models.boosting.line_search import search_steps
+from clearwood.tree.columns import Columns
+from clearwood.tree.grower import Grower
+from clearwood.tree.machine import LANES
+from clearwood.tree.predict import add_values
+from clearwood.tree.rules import Rules
+from clearwood.tree.statistics import GRADIENT, HESSIAN, ROWS, WEIGHT, Floats, gradient_statistics
+from clearwood.tree.steps import newton_steps, take_steps
+from clearwood.tree.structure import Tree
+from clearwood.tree.values import make_tree
+
+_SCORES_PER_BLOCK = 2**15  # NumPy's temporary arrays then stay in the cache.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all rounds share. newton: False to grow trees on the gradient alone, as Friedman did."""
+
+    loss: Loss
+    baseline: Floats
+    rules: Rules
+    newton: bool
+    learning_rate: float
+    subsample: float
+
+
+class Scores:
+    """The raw scores of some rows, (n_scores, n_rows), as the trees add up."""
+
+    def __init__(self, rows: Rows, plan: Plan) -> None:
+        self.rows, self.loss = rows, plan.loss
+        self.raw = np.repeat(plan.baseline[:, None], len(rows.y), axis=1)
+        size = max(1024, _SCORES_PER_BLOCK // len(self.raw)) if plan.loss.by_row else len(rows.y)
+        self.blocks = blocks(len(rows.y), size)
+        self.total_weight = float(rows.weight.sum())
+
+    def of(self, block: slice) -> tuple[NDArray[Any], Floats]:
+        """Some rows' targets and scores, shaped as a loss takes them."""
+        return self.rows.y[block], self.raw[0, block] if len(self.raw) == 1 else self.raw.T[block]
+
+    def summed_loss(self, block: slice) -> float:
+        with np.errstate(all="ignore"):
+            return float((self.loss(*self.of(block)) * self.rows.weight[block]).sum())
+
+    def mean_loss(self) -> float:
+        return sum(map(self.summed_loss, self.blocks)) / self.total_weight
+
+    def add(self, trees: list[Tree]) -> None:
+        for raw, tree in zip(self.raw, trees, strict=True):
+            add_values(tree, self.rows.X, raw[:, None])
+
+
+class Booster:
+    """Grows the trees of one model, on the rows of `training` or, if that is None, on all."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        columns: Columns,
+        plan: Plan,
+        threads: Threads,
+        generator: np.random.Generator,
+        training: NDArray[np.intp] | None = None,
+    ) -> None:
+        self.plan, self.threads, self.generator = plan, threads, generator
+        self.scores = Scores(rows, plan)
+        n_scores, n_rows = self.scores.raw.shape
+        self.training = np.arange(n_rows) if training is None else training
+        self.training = self.training.astype(np.uint32)
+        self.loss_history: list[float] = []
+
+        # Threads share the work of a round's only tree, or else take a tree each.
+        self.growers: SimpleQueue[Grower] = SimpleQueue()
+        for _ in range(min(n_scores, threads.count)):
+            statistics = gradient_statistics(n_rows)
+            vectors = statistics.vectors.reshape(n_rows, LANES).T
+            vectors[ROWS], vectors[WEIGHT] = 1, rows.weight
+            crew = threads if n_scores == 1 else Threads(1)
+            self.growers.put(Grower(columns, statistics, plan.rules, crew))
+        if n_scores == 1:
+            self.gradient, self.hessian = vectors[None, GRADIENT], vectors[None, HESSIAN]
+        else:
+            self.gradient, self.hessian = np.empty((2, n_scores, n_rows))
+        self._differentiate()
+
+    def next_round(self) -> list[Tree]:
+        """Grow a tree for each raw score, and add them to the scores."""
+        sample, left_out = self.training, self.training[:0]
+        if self.plan.subsample < 1:
+            luck = self.generator.random(len(sample), np.float32)
+            is_drawn = luck <= max(self.plan.subsample, luck.min())
+            sample, left_out = sample.compress(is_drawn), sample.compress(~is_drawn)
+        seeds = self.generator.integers(2**63, size=len(self.gradient)).tolist()
+        X_left_out = self.scores.rows.X.take(left_out, axis=0)
+
+        def grow_and_add(score: int) -> Tree:
+            tree = self._grow(score, sample, seeds[score])
+            if len(left_out):
+                steps = np.zeros((len(left_out), 1))
+                add_values(tree, X_left_out, steps)
+                self.scores.raw[score][left_out] += steps[:, 0]
+            return tree
+
+        trees = self.threads.map(grow_and_add, range(len(seeds)))
+        self.loss_history.append(self._differentiate())
+        if not math.isfinite(self.loss_history[-1]):
+            raise DivergenceError(
+                f"The loss overflowed in round {len(self.loss_history)}. Lower learning_rate, "
+                f"which is {self.plan.learning_rate:g}, or scale the target down.",
+                self.loss_history,
+            )
+        return trees
+
+    def _differentiate(self) -> float:
+        """Work out each row's gradient and hessian, and return the mean loss."""
+        scores = self.scores
+        self.loss = self.plan.loss.for_round(*scores.of(slice(None)), scores.rows.weight)
+
+        def differentiate(block: slice) -> float:
+            with np.errstate(all="ignore"):
+                gradient, hessian = self.loss.derivatives(*scores.of(block))
+                np.multiply(gradient.T, scores.rows.weight[block], out=self.gradient[:, block])
+                np.multiply(hessian.T, scores.rows.weight[block], out=self.hessian[:, block])
+            return scores.summed_loss(block)
+
+        return sum(self.threads.map(differentiate, scores.blocks)) / scores.total_weight
+
+    def _grow(self, score: int, sample: NDArray[np.uint32], seed: int) -> Tree:
+        """One tree, whose steps are added to the scores of the rows that it was grown on."""
+        plan, rows, raw = self.plan, self.scores.rows, self.scores.raw[score]
+        grower = self.growers.get()
+        try:
+            vectors = grower.shared.statistics.vectors.reshape(-1, LANES).T
+            hessian = self.hessian[score] if plan.newton else self.hessian[score].copy()
+            vectors[GRADIENT] = self.gradient[score]
+            # With the weight for a hessian, the Newton cost is the squared error of the gradient.
+            vectors[HESSIAN] = hessian if plan.newton else rows.weight
+            nodes = grower.grow(sample, seed)
+
+            if plan.newton:
+                steps = np.empty(len(nodes.tests))
+                newton_steps(nodes.totals, nodes.growing, grower.shared.rules, steps)
+            else:
+                steps = search_steps(grower, nodes, self.loss, rows, raw, hessian)
+            steps *= plan.learning_rate
+            take_steps(nodes.tests, nodes.growing, grower.shared.rows, steps, raw)
+            tests, listed, costs = nodes.tests.copy(), nodes.listed.copy(), nodes.growing["cost"]
+            return make_tree(tests, listed, nodes.totals, costs, steps[:, None], plan.rules)
+        finally:
+            self.growers.put(grower)

@@ -1,0 +1,203 @@
+"""Random forests (Breiman 2001): the mean of many trees, each grown on its own sample of rows.
+
+A bootstrap sample is a whole weight for each row, so all trees share one sort of the columns.
+"""
+
+import math
+import threading
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._archive import checked_array
+from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._threads import Threads
+from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
+from clearwood.errors import DataWarning, ParameterError
+from clearwood.models.tree_model import ExactTreeModel, count_or_share
+from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from clearwood.tree.columns import column_info, keep_rows, sorted_columns
+from clearwood.tree.grower import Grower
+from clearwood.tree.predict import add_values
+from clearwood.tree.pruning import prune_by_cost
+from clearwood.tree.rules import Rules
+from clearwood.tree.statistics import Floats, statistics_of
+from clearwood.tree.structure import Tree, concatenate
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Forest(ExactTreeModel):
+    """The settings of a forest, besides those of its trees.
+
+    max_features: how many columns each node draws: a count, a share, "sqrt", "log2" or None.
+    bootstrap: whether each tree draws its rows, with replacement. max_samples: how many: a count,
+        a share, or None for as many as there are. A row that is drawn twice counts as one row of
+        twice the weight.
+    oob_score: whether to predict each row by the trees that did not draw it, and score that.
+    """
+
+    _tree_class: ClassVar[type[SingleTree]]
+
+    n_estimators: int = 100
+    max_features: int | float | str | None = "sqrt"
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool = False
+    min_weight_fraction_leaf: float = 0.0
+    ccp_alpha: float = 0.0
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees, one on each thread at a time."""
+        self._check_settings()
+        rows = self._training_rows(X, y, sample_weight)
+        seeds = random_generator(self.random_state).integers(2**63, size=self.n_estimators).tolist()
+        with (
+            self._with_criterion(self._rules(rows), rows) as rules,
+            Threads(self.n_jobs) as threads,
+        ):
+            self.tree_ = concatenate(self._grow(rows, rules, seeds, threads))
+        if self.oob_score:
+            self._score_out_of_bag(rows, seeds, len(y))
+        return self
+
+    @property
+    def estimators_(self) -> list[SingleTree]:
+        """Each tree as a model of its own."""
+        self._check_fitted()
+        settings = {name: getattr(self, name, None) for name in self._tree_class._defaults()}
+        shared = ("schema_", "target_names_", "n_outputs_", "classes_")
+        models = [self._tree_class(**settings) for _ in self.tree_.roots]
+        for number, model in enumerate(models):
+            vars(model).update({name: vars(self)[name] for name in shared if name in vars(self)})
+            model.tree_ = self.tree_.only(number, number + 1).pruned()
+        return models
+
+    def _check_settings(self) -> None:
+        check_number("n_estimators", self.n_estimators, at_least=1, whole=True)
+        check_number("ccp_alpha", self.ccp_alpha, at_least=0)
+        check_choice("bootstrap", self.bootstrap, (True, False))
+        check_choice("oob_score", self.oob_score, (True, False))
+        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
+            raise ParameterError("oob_score and max_samples need bootstrap=True.")
+
+    def _times_drawn(self, n_rows: int, seed: int) -> NDArray[np.intp]:
+        if not self.bootstrap:
+            return np.ones(n_rows, np.intp)
+        share = 1.0 if self.max_samples is None else self.max_samples
+        size = count_or_share("max_samples", share, 1, n_rows, math.floor)
+        if size > 100 * n_rows:
+            raise ParameterError(f"max_samples is {size:,}, far more than the {n_rows:,} rows.")
+        return np.bincount(np.random.default_rng(seed).integers(n_rows, size=size), None, n_rows)
+
+    def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> list[Tree]:
+        n_rows, y = len(rows.X), rows.y.reshape(len(rows.X), -1)
+        columns = sorted_columns(rows.X, column_info(self.schema_, n_rows), threads)
+        # Limits that are shares of all weight become shares of the sample's weight.
+        scale = self._times_drawn(n_rows, 0).sum() / n_rows
+        rules = replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
+        own = threading.local()
+
+        def grow_one(seed: int) -> Tree:
+            if not hasattr(own, "grower"):
+                own.columns = columns._replace(order=np.empty_like(columns.order))
+                own.statistics = statistics_of(y, np.empty(n_rows), rules.n_classes)
+                own.grower = Grower(own.columns, own.statistics, rules, Threads(1))
+            weight = own.statistics.weight
+            weight[:] = rows.weight * self._times_drawn(n_rows, seed)
+            keep_rows(columns.order, weight, own.columns.order)
+            tree = own.grower.grow_exact(np.flatnonzero(weight), seed).pruned()
+            return prune_by_cost(tree, self.ccp_alpha)
+
+        return threads.map(grow_one, seeds)
+
+    def _mean_values(self, X: Any) -> Any:
+        matrix = self._encode(X)
+        sums = np.zeros((len(matrix), self._n_values))
+        add_values(self.tree_, matrix, sums, self.n_jobs)
+        return self._per_output(sums / len(self.tree_.roots))
+
+    def _score_out_of_bag(self, rows: Rows, seeds: list[int], n_given: int) -> None:
+        n_rows = len(rows.X)
+        sums, votes = np.zeros((n_rows, self._n_values)), np.zeros(n_rows)
+        for number, seed in enumerate(seeds):
+            unseen = np.flatnonzero(self._times_drawn(n_rows, seed) == 0)
+            values = sums[unseen]
+            add_values(self.tree_.only(number, number + 1), rows.X[unseen], values, self.n_jobs)
+            sums[unseen], votes[unseen] = values, votes[unseen] + 1
+        judged = rows.take(votes > 0) if votes.min() == 0 else rows
+        if len(judged.X) < n_rows:
+            warnings.warn(
+                f"Every tree drew {n_rows - len(judged.X):,} of the rows, so their out-of-bag "
+                "predictions are NaN and the score leaves them out. Raise n_estimators.",
+                DataWarning,
+                stacklevel=4,
+            )
+        means = sums[votes > 0] / votes[votes > 0, None]
+        self.oob_values_ = np.full((n_given, self._n_values), np.nan)
+        self.oob_values_[slice(None) if judged.kept is None else judged.kept] = means
+        self.oob_score_ = self._score_values(means, judged) if len(means) else math.nan
+
+    def _score_values(self, values: Floats, rows: Rows) -> float:
+        raise NotImplementedError
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        if hasattr(self, "oob_score_"):
+            state["out_of_bag"] = {"score": self.oob_score_, "values": self.oob_values_}
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if saved := state.get("out_of_bag"):
+            self.oob_score_ = float(saved["score"])
+            self.oob_values_ = checked_array(saved["values"], np.float64, None, self._n_values)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RandomForestClassifier(Forest, Classifier):
+    """A forest for class labels. See docs/forests-and-boosting.md for the settings."""
+
+    _tree_class = DecisionTreeClassifier
+
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any) -> Any:
+        """The mean over the trees of the class shares in each row's leaf."""
+        return self._mean_values(X)
+
+    @property
+    def oob_decision_function_(self) -> Any:
+        """`predict_proba` for each training row, from the trees that did not draw it."""
+        return self._per_output(self.oob_values_)
+
+    def _score_values(self, values: Floats, rows: Rows) -> float:
+        predicted = values.reshape(len(values), self.n_outputs_, -1).argmax(axis=2)
+        return float((predicted == rows.y).all(axis=1).mean())
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RandomForestRegressor(Forest, Regressor):
+    """A forest for numeric targets. See docs/forests-and-boosting.md for the settings."""
+
+    _tree_class = DecisionTreeRegressor
+
+    criterion: Any = "squared_error"
+    max_features: int | float | str | None = 1.0
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The mean of the trees' predictions."""
+        return self._mean_values(X)
+
+    @property
+    def oob_prediction_(self) -> NDArray[np.float64]:
+        """`predict` for each training row, from the trees that did not draw it."""
+        return self._per_output(self.oob_values_)
+
+    def _score_values(self, values: Floats, rows: Rows) -> float:
+        from clearwood.metrics import r2_score
+
+        return r2_score(rows.y, values)

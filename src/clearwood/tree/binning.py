@@ -1,0 +1,125 @@
+"""Cutting each column into at most 255 bins, so that a value fits into a byte.
+
+`choose_bins` decides what the bins are, and `binned_columns` puts rows into them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearwood._jit import kernel
+from clearwood._threads import Threads, blocks
+from clearwood.tree.columns import Columns, read_only
+from clearwood.tree.statistics import Floats
+
+MAX_BINS = 255  # The byte's last value is kept for missing values.
+SAMPLE_SIZE = 200_000  # Rows that the edges are taken from.
+
+
+class Bins(NamedTuple):
+    """info: a COLUMN for each column. values: (p, 256), as `Columns.bin_values`."""
+
+    info: NDArray[np.void]
+    values: Floats
+
+
+def upper_edges(values: Floats, weight: Floats | None, max_bins: int) -> Floats:
+    """Edges midway between two values, which part the weight as evenly as they can."""
+    if weight is None:
+        distinct, mass = np.unique(values, return_counts=True)
+    else:
+        distinct, which = np.unique(values, return_inverse=True)
+        mass = np.bincount(which, weight)
+    n_known = np.searchsorted(distinct, np.nan)
+    cuts = np.arange(n_known - 1)
+    if n_known > max_bins:
+        # A value that fills many bins, like the 0 of a sparse column, needs only one of them.
+        heaviest = np.sort(mass[:n_known])[::-1][:max_bins]
+        rest = mass[:n_known].sum() - np.cumsum(heaviest) + heaviest
+        share = (rest / np.arange(max_bins, 0, -1)).min()
+        cumulative = np.cumsum(np.minimum(mass[:n_known], share))
+        goals = cumulative[-1] * (np.arange(1, max_bins) - 1e-9) / max_bins
+        cuts = np.unique(np.searchsorted(cumulative, goals).clip(max=n_known - 2))
+    low, high = distinct[cuts], distinct[cuts + 1]
+    middle = low / 2 + high / 2
+    return np.append(np.where((low <= middle) & (middle < high), middle, low), np.inf)
+
+
+def commonest_categories(weight: Floats) -> NDArray[np.intp]:
+    """The codes that get a bin. Where not all do, the last one stands for the pool of the rest."""
+    if len(weight) <= MAX_BINS:
+        return np.arange(len(weight))
+    ranked = np.argsort(-weight, kind="stable")
+    return np.append(np.sort(ranked[: MAX_BINS - 1]), ranked[-1])
+
+
+def choose_bins(
+    X: Floats, weight: Floats, info: NDArray[np.void], max_bins: int, threads: Threads
+) -> Bins:
+    bins = Bins(info.copy(), np.full((len(info), MAX_BINS + 1), np.nan))
+    sample: slice | NDArray[np.intp] = slice(None)
+    if len(X) > SAMPLE_SIZE:
+        sample = np.sort(np.random.default_rng(0).integers(len(X), size=SAMPLE_SIZE))
+    uneven = None if weight.min() == weight.max() else weight[sample]
+
+    def choose(feature: int) -> None:
+        column, values = bins.info[feature], X[sample, feature]
+        if n_categories := column["n_categories"]:
+            codes = np.nan_to_num(values, nan=n_categories).astype(np.intp)
+            mass = np.bincount(codes, uneven, n_categories + 1)[:-1]
+            chosen = commonest_categories(mass.astype(np.float64)).astype(np.float64)
+        else:
+            chosen = upper_edges(values, uneven, max_bins)
+        bins.values[feature, : len(chosen)] = chosen
+        column["n_bins"], column["has_pool"] = len(chosen), n_categories > len(chosen)
+
+    threads.map(choose, range(len(info)))
+    return bins
+
+
+def binned_columns(X: Floats, bins: Bins, threads: Threads) -> Columns:
+    """The table as bin numbers, both row by row and column by column."""
+    info, (n_rows, n_features) = bins.info, X.shape
+    bin_of_category = np.repeat(info["n_bins"] - 1, info["n_categories"]).astype(np.uint8)
+    for column, values in zip(info, bins.values, strict=True):
+        if column["n_categories"]:
+            codes = values[: column["n_bins"]].astype(np.intp)
+            bin_of_category[column["first_listed"] + codes] = np.arange(len(codes))
+    columns = Columns(
+        info,
+        X=read_only(np.empty((0, 0))),
+        order=np.empty((0, 0), np.uint32),
+        bins=np.zeros(X.size + 8, np.uint8),
+        bins_by_column=np.empty((n_features, n_rows), np.uint8),
+        bin_values=bins.values,
+    )
+    X = read_only(X)
+    threads.map(
+        lambda rows: _find_bins(X, rows.start, rows.stop, bin_of_category, columns),
+        blocks(n_rows, 16384),
+    )
+    return columns
+
+
+@kernel
+def _find_bins(
+    X: Floats, start: int, end: int, bin_of_category: NDArray[np.uint8], columns: Columns
+) -> None:
+    n_features = X.shape[1]
+    for first in range(start, end, 256):  # These rows stay in the cache for all their columns.
+        for feature in range(n_features):
+            column, edges = columns.info[feature], columns.bin_values[feature]
+            for row in range(np.uint64(first), np.uint64(min(first + 256, end))):
+                value, bin_ = X[row, feature], 0
+                if value != value:
+                    bin_ = column.n_bins
+                elif column.n_categories:
+                    bin_ = bin_of_category[np.uint64(column.first_listed + np.int64(value))]
+                else:
+                    # A binary search without branches. No value is above the unused edges, NaN.
+                    for power in range(8):
+                        step = 128 >> power
+                        bin_ += step * (value > edges[np.uint64(bin_ + step - 1)])
+                columns.bins_by_column[feature, row] = bin_
+                columns.bins[row * np.uint64(n_features) + np.uint64(feature)] = bin_
