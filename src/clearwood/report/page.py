@@ -1,0 +1,91 @@
+"""The page. Each section has a module for its figures, and a template for its words."""
+
+import hashlib
+from base64 import b64encode
+from collections import defaultdict
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from clearwood import __version__
+from clearwood._files import FilePath, write_atomically
+from clearwood.errors import ParameterError
+from clearwood.models.trees import SingleTree
+from clearwood.report import figures
+from clearwood.report.effects import effects
+from clearwood.report.importance import importance
+from clearwood.report.mistakes import confusion, residuals
+from clearwood.report.query import query
+from clearwood.report.reasons import explained_picture
+from clearwood.report.score import score
+from clearwood.report.training import loss_curves
+from clearwood.table.spelling import counted
+from clearwood.tree import picture
+from clearwood.workflow.result import Result
+
+
+def write_report(result: Result, path: FilePath) -> None:
+    """Write the report on what `train` returned. A failure leaves an older file as it was."""
+    if not isinstance(result, Result):
+        raise ParameterError(
+            f"A report needs what clearwood.train returns, not a {type(result).__name__}. "
+            "Call write_report(train(table, target=...), path)."
+        )
+    write_atomically(path, _page(result).encode(errors="backslashreplace"))
+
+
+def _page(result: Result) -> str:
+    environment = Environment(
+        loader=PackageLoader("clearwood.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=counted,
+        name=figures.name,
+        number=figures.number,
+        percent=figures.percent,
+        shortened=picture.shortened,
+    )
+    script = files(__package__).joinpath("templates/query.js").read_text("utf-8")
+    return environment.get_template("page.html").render(
+        version=__version__,
+        script=script,
+        script_hashes=[_hash(script), _hash(picture.script())],
+        **_sections(result),
+    )
+
+
+def _sections(result: Result) -> dict[str, Any]:
+    is_tree, of_classes = isinstance(result.model, SingleTree), result.task == "classification"
+    ranking = importance(result)
+    return {
+        "result": result,
+        "score": score(result),
+        "notes": _notes(result),
+        "tree": explained_picture(result) if is_tree else None,
+        "effects": None if is_tree else effects(result, ranking.order),
+        "importance": ranking,
+        "confusion": confusion(result.held_out) if of_classes else None,
+        "residuals": None if of_classes else residuals(result.held_out),
+        "loss": loss_curves(result),
+        "query": query(result.model),
+    }
+
+
+def _notes(result: Result) -> dict[str | None, list[str]]:
+    """What reading did, by column. Under None is what concerns no column of the table."""
+    warned, names = set(result.warnings), {column.name for column in result.columns}
+    notes = defaultdict(list)
+    for note in result.table.notes:
+        if note not in warned:
+            notes[note.column if note.column in names else None].append(note.message)
+    return notes
+
+
+def _hash(script: str) -> str:
+    """How a content security policy names a script that may run."""
+    return f"'sha256-{b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,0 +1,50 @@
+"""The tree's picture, with the splits that lost at its nodes."""
+
+from typing import Any
+
+import numpy as np
+
+from clearwood.explain.splits import SplitExplanation, splits
+from clearwood.tree.picture import drawn_nodes, picture, shortened
+from clearwood.tree.structure import Indices, Tree
+from clearwood.workflow.result import Result
+
+MOST_NODES = 20_000
+MOST_SPLITS = 6  # Shown at one node.
+# Explaining a node repeats its search, so a large tree gets it for its fullest nodes only.
+MOST_CANDIDATES = 80_000  # Nodes times columns.
+MOST_LEVELS = 12  # Passes over the whole table,
+MOST_CELLS = 20_000_000  # or so many of its cells, if that is more.
+
+
+def explained_picture(result: Result) -> str:
+    model = result.model
+    wanted = _worth_explaining(model.tree_, model.n_features_in_).tolist()
+    by_ratio = result.model_name == "c45"
+    reasons = {
+        why.node: _reason(why, by_ratio) for why in splits(model, result.X, result.y, wanted)
+    }
+    return picture(model, MOST_NODES, reasons)
+
+
+def _worth_explaining(tree: Tree, n_columns: int) -> Indices:
+    """The fullest splits and then the fullest mixed leaves, as far as the limits allow."""
+    nodes = drawn_nodes(tree, MOST_NODES)
+    nodes = nodes[~tree.is_leaf[nodes] | (tree.impurity[nodes] > 0)]
+    nodes = nodes[np.lexsort((-tree.n_rows[nodes], tree.is_leaf[nodes]))]
+    most_rows = max(MOST_LEVELS * tree.n_rows[0], MOST_CELLS // n_columns)
+    return nodes[np.cumsum(tree.n_rows[nodes]) <= most_rows][: MOST_CANDIDATES // n_columns + 1]
+
+
+def _reason(why: SplitExplanation, by_ratio: bool) -> dict[str, Any]:
+    shown = [each for rank, each in enumerate(why.candidates) if rank < MOST_SPLITS or each.chosen]
+    scores = [each.gain_ratio if by_ratio else each.gain for each in shown]
+    return {
+        "reason": shortened(why.reason, 400),
+        "measure": "Gain ratio" if by_ratio else "Gain",
+        "splits": [
+            [shortened(each.description), float(f"{score:.4g}"), int(each.chosen)]
+            for each, score in zip(shown, scores, strict=True)
+        ],
+        "others": len(why.candidates) - len(shown),
+    }

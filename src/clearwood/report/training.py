@@ -1,0 +1,41 @@
+"""The loss after each iteration, with the findings marked where they show."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from clearwood.debug.trials import history_of
+from clearwood.report.charts import Chart, Floats, Line, log_axis, number_axis
+from clearwood.workflow.result import Result
+
+MOST_STRETCHES = 300
+
+
+def loss_curves(result: Result) -> Chart | None:
+    """The training loss and, if there is one, the validation loss. None without iterations."""
+    training = history_of(result.model)
+    validation = np.array(getattr(result.model, "validation_loss_history_", ()), float)
+    lines = [_line(each, colour) for colour, each in enumerate([training, validation]) if len(each)]
+    losses = np.concatenate([training, validation])
+    losses = losses[np.isfinite(losses)]
+    if len(training) < 2 or not len(losses):
+        return None
+    low, high = losses.min(), losses.max()
+    margin = (high - low) / 20
+    is_steep = 0 < low < high / 20
+    up = log_axis(losses) if is_steep else number_axis([max(low - margin, min(low, 0)), high])
+    numbers = defaultdict(list)
+    for place, finding in enumerate(result.findings, 1):
+        if finding.iteration:
+            numbers[min(finding.iteration, len(training))].append(str(place))
+    marks = [(at, np.fmin(training[at - 1], high), ",".join(each)) for at, each in numbers.items()]
+    return Chart(number_axis([1, len(training)], whole=True), up, lines, marks=marks)
+
+
+def _line(history: Floats, colour: int) -> Line:
+    """The lowest and the highest loss of each stretch, so that thinning hides no spike."""
+    history = np.where(np.isnan(history), np.inf, history)
+    stretches = np.array_split(np.arange(len(history)), min(len(history), MOST_STRETCHES))
+    ends = [part[[history[part].argmin(), history[part].argmax()]] for part in stretches]
+    kept = np.unique([*ends, [0, len(history) - 1]])
+    return Line(kept + 1, history[kept], colour)

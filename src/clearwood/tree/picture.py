@@ -1,0 +1,132 @@
+"""A tree as a picture that folds: one piece of HTML, for a report or a notebook.
+
+The nodes travel as data, and picture.js draws the few levels that are in view. Nested markup would
+not do: browsers flatten it beyond a depth of 512. Where scripts do not run, as in a notebook that
+is not trusted, the top of the tree shows as text.
+"""
+
+import json
+from collections.abc import Mapping
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from clearwood.tree.structure import Indices, Tree
+from clearwood.tree.text import condition, printable, tree_text
+
+NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
+_TEXT_NODES = 63
+_MOST_SHARES = 8  # The classes that one node's bar tells apart.
+
+
+def script() -> str:
+    """The script of every picture. It is the same text each time, so a page can allow just it."""
+    return _asset("picture.js")
+
+
+def drawn_nodes(tree: Tree, most_nodes: int) -> Indices:
+    """The root and the children of the splits with the most rows, while they fit, in order."""
+    splits = np.flatnonzero(~tree.is_leaf)
+    splits = splits[np.argsort(-tree.n_rows[splits], kind="stable")]
+    fitting = np.count_nonzero(np.cumsum(tree.nodes["n_children"][splits]) < most_nodes)
+    return np.sort(np.append(tree.children_of(splits[: max(fitting, 1)]), 0))
+
+
+def shortened(text: object, most: int = 200) -> str:
+    """On one line, and without the middle if it is long: a condition's end holds the value."""
+    text = str(text)
+    text = text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+    return text if text.isprintable() else printable(text)
+
+
+def picture(
+    model: Any, most_nodes: int = NOTEBOOK_NODES, reasons: Mapping[int, Any] | None = None
+) -> str:
+    """A fitted model's first tree. `reasons` has, for some nodes, the splits that were tried."""
+    tree = model.tree_.only(0, 1)
+    drawn = drawn_nodes(tree, most_nodes)
+    classes = _classes(model, tree)
+    caption = _caption(model, tree, len(drawn))
+    data = {
+        "caption": caption,
+        "target": shortened(", ".join(model.target_names_)),
+        "classes": classes,
+        "explained": reasons is not None,
+        "reasons": reasons or {},
+        "nodes": _nodes(model, tree, drawn, bool(classes)),
+    }
+    # No "<" is left, so no text of the user's can end the element or start a comment in it.
+    payload = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    # The classes keep a notebook's MathJax from reading "$5 to $9" as a formula, and the data
+    # attribute keeps JupyterLab's shortcuts from taking the arrow keys.
+    return (
+        '<div class="clearwood-tree tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts>'
+        f'<pre style="overflow-x: auto">{escape(caption)}\n{escape(_top(model, tree))}</pre>'
+        f'<script type="application/json">{payload}</script>'
+        f"<template><style>{_asset('picture.css')}</style>{_asset('picture.html')}</template>"
+        f"<script>{script()}</script></div>"
+    )
+
+
+def _asset(name: str) -> str:
+    return files("clearwood.tree").joinpath(name).read_text("utf-8")
+
+
+def _classes(model: Any, tree: Tree) -> list[str]:
+    """The labels, if the nodes hold their shares. A boosted tree holds steps instead."""
+    if model.task != "classification" or model.n_outputs_ > 1:
+        return []
+    holds_shares = tree.value.shape[1] == len(model.classes_)
+    return [shortened(label) for label in model.classes_] if holds_shares else []
+
+
+def _caption(model: Any, tree: Tree, n_drawn: int) -> str:
+    n_trees, n_leaves = len(model.tree_.roots), int(tree.is_leaf.sum())
+    name = type(model).__name__ + (f", the first of {n_trees:,} trees" if n_trees > 1 else "")
+    if tree.node_count == 1:
+        return f"{name}: one leaf, so every row gets the same answer."
+    size = f"{name}: {tree.node_count:,} nodes, {n_leaves:,} leaves, depth {tree.depth.max():,}."
+    is_whole = n_drawn == tree.node_count
+    return size if is_whole else f"{size} The picture has the {n_drawn:,} fullest nodes."
+
+
+def _nodes(model: Any, tree: Tree, drawn: Indices, has_shares: bool) -> list[list[Any]]:
+    """[number, parent, rows, nodes below, condition, answer, support, bar] for each node."""
+    below = np.zeros(tree.node_count, np.intp)
+    for level in reversed(list(tree.levels())[1:]):
+        np.add.at(below, tree.parent[level], below[level] + 1)
+    values = tree.value[drawn]
+    bars = _shares(values) if has_shares else _positions(values)
+    nodes = []
+    for node, bar in zip(drawn.tolist(), bars, strict=True):
+        answer, _, support = model._outcome(node).rpartition("  (")
+        place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
+        words = [condition(tree, model.schema_, node, most=6), answer, support.removesuffix(")")]
+        nodes.append([*place, *map(shortened, words), bar])
+    return nodes
+
+
+def _shares(values: Any) -> list[Any]:
+    """For each node, [class, share] of its commonest classes, the predicted one first."""
+    commonest = np.argsort(-values, axis=1, kind="stable")[:, :_MOST_SHARES]
+    shares = np.take_along_axis(values, commonest, axis=1).round(4)
+    return [
+        [pair for pair in zip(codes, parts, strict=True) if pair[1] > 0]
+        for codes, parts in zip(commonest.tolist(), shares.tolist(), strict=True)
+    ]
+
+
+def _positions(values: Any) -> list[Any]:
+    """Where each node's number lies between the lowest and the highest; None if it has several."""
+    if values.shape[1] > 1:
+        return [None] * len(values)
+    halves = values[:, 0] / 2  # The distance between two floats can overflow; half of it cannot.
+    return ((halves - halves.min()) / (np.ptp(halves) or 1)).round(3).tolist()
+
+
+def _top(model: Any, tree: Tree) -> str:
+    """As many whole levels as make a short text."""
+    depth = np.count_nonzero(np.cumsum(np.bincount(tree.depth)) <= _TEXT_NODES) - 1
+    return tree_text(tree, model.schema_, model._outcome, min(int(depth), 6), most=6)
