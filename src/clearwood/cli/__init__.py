@@ -4,6 +4,8 @@ Each command has a file. Commands import the library inside their bodies, so tha
 at once.
 """
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -28,6 +30,10 @@ for name in COMMANDS:
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    # Numba brings a great many objects. Searching them for garbage, again and again while it is
+    # imported and once more on the way out, would take a third of a small command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a console that has no Chinese.
     try:

@@ -13,9 +13,9 @@ from clearwood.errors import ParameterError
 _APP_USERS = """\
 1. A tree to check on paper
 
-Which of 14 users of an app stay active (活跃: 是 is yes, 否 is no)? The columns are where the account
-came from (账号来源), gender (性别), an avatar of their own (自定义头像), and following on Weibo
-(关注微博). ID3 splits on the column that leaves the least entropy:
+Which of 14 users of an app stay active (活跃: 是 is yes, 否 is no)? The columns are where the
+account came from (账号来源), gender (性别), an avatar of their own (自定义头像), and following on
+Weibo (关注微博). ID3 splits on the column that leaves the least entropy:
 
 {gains}
 
@@ -25,9 +25,9 @@ It does the same in each branch, until every leaf has one class:
 
 2. From a file to a tested tree
 
-{file} holds generated customers. They leave if they have a monthly
-contract and either a charge above 70 or fewer than 6 months behind them, or a longer contract and 4
-support calls or more. One answer in twenty is flipped. Does the tree find those rules?
+These customers are generated. On a monthly contract, they leave if the charge is above 70 or they
+have fewer than 6 months behind them. On a longer one, they leave after 4 support calls. One answer
+in twenty is flipped. Does the tree find those rules?
 
 $ clearwood fit {file} --target churn --out {model}
 """

@@ -108,7 +108,11 @@ def write_outputs(result: "Result", out: Path | None, report: Path | None) -> No
 
 def warn(result: "Result") -> None:
     """Say what there is to doubt, the gravest last, where it stays on the screen."""
-    for note in result.table.notes:
+    dropped = {column.name for column in result.columns if column.reason == "dropped"}
+    notes = [note for note in result.table.notes if note.column not in dropped]
+    if notes or result.findings or result.warnings:
+        say("")
+    for note in notes:
         say(f"Note: {note.message}")
     for finding in result.findings:
         options = " ".join(f"--set {name}={value}" for name, value in finding.settings.items())

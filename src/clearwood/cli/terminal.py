@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def working(first_step: str) -> Iterator[Callable[[str], None]]:
-    """A function that shows the step in hand: by a spinner on a terminal, or now and then a line."""
+    """A function that shows the step in hand: a spinner on a terminal, else a line at times."""
     from clearwood._jit import on_first_compile
 
     with (

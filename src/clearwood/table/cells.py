@@ -95,7 +95,8 @@ def _from_polars(column: Any, subject: str) -> Cells:
     import polars as pl
 
     series = pl.Series(column).alias("")  # polars would take a name such as * for a pattern.
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+    # For a short column, a Python loop is done before polars has planned its queries.
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > 2000:
         text = series.cast(pl.String)
         levels = text.drop_nulls().unique()
         codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(MISSING)

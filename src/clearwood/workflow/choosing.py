@@ -92,8 +92,8 @@ class Recipe:
         # A small fold's own variance is a poor measure, and may be 0.
         unit = 1 if sample.classifies else sample.misses(sample.plain_answer).mean() or 1
         scores: dict[str, list[float]] = {name: [] for name in (*self.estimators, "baseline")}
-        for number, (train, rows) in enumerate(sample.folds(), 1):
-            test = sample.take(rows)
+        for number, split in enumerate(sample.folds(), 1):
+            train, test = map(sample.take, split)
             for family, own in scores.items():
                 predicted = sample.plain_answer
                 if family != "baseline":

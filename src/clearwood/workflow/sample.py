@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.model_selection import hold_out, k_fold
+from clearwood.model_selection import Split, hold_out, k_fold
 from clearwood.table import Table
 
 N_FOLDS = 5
@@ -52,11 +52,11 @@ class Sample:
             self.X.take(rows), self.y.gather(rows), self.groups[rows], self.task, self.seed
         )
 
-    def folds(self, n_folds: int = N_FOLDS) -> Iterator[tuple["Sample", NDArray[np.intp]]]:
-        """For each fold, the sample to train on and the positions of the rows to test on."""
+    def folds(self) -> Iterator[Split]:
+        """For each fold, the positions of the rows to train on and of those to test on."""
         count = len(self.originals)
-        for train, test in k_fold(count, min(n_folds, count), self.seed, self._strata):
-            yield self.take(self._rows_of(train)), self._rows_of(test)
+        for train, test in k_fold(count, min(N_FOLDS, count), self.seed, self._strata):
+            yield self._rows_of(train), self._rows_of(test)
 
     def hold_out(self, share: float) -> tuple["Sample", "Sample"]:
         train, test = hold_out(len(self.originals), share, self.seed, self._strata)

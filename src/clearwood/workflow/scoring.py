@@ -79,12 +79,14 @@ def _cross_validated(recipe: Recipe, sample: Sample, progress: Progress) -> Scor
     """Each fold makes its own choices, so that no row helps to choose the model that scores it."""
     fitted = recipe.fit(sample, within(progress, "Fitting"))
     folds, parts, positions = [], [], []
-    for number, (train, rows) in enumerate(sample.folds(), 1):
+    for number, split in enumerate(sample.folds(), 1):
+        train, test = map(sample.take, split)
         trial = recipe.fit(train, within(progress, f"Scoring fold {number}"))
-        folds.append((trial.family != fitted.family, trial.model, train, sample.take(rows)))
-        parts.append(trial.model.predict(folds[-1][-1].X))
-        positions.append(rows)
+        folds.append((trial.family != fitted.family, trial.model, train, test))
+        parts.append(trial.model.predict(test.X))
+        positions.append(split[1])
     predicted = np.concatenate(parts)[np.concatenate(positions).argsort()]
+    # As a witness, the first fold that chose the same family.
     _, model, train, test = min(folds, key=lambda fold: fold[0])
     where = f"in {len(folds)}-fold cross-validation on {len(sample):,} rows"
     truth, margin = sample.y.to_numpy(), _margin(sample, predicted)

@@ -88,7 +88,8 @@ def _of_text(known: pl.Series) -> Useless | None:
     if distinct < len(known) and distinct <= max(20, len(known) / 2):
         return None
     is_prose = (known.head(1000).str.len_chars().to_numpy() > 40).mean() > 0.5
-    return Useless("free text" if is_prose else IDENTIFIER, _variety(known))
+    reason = IDENTIFIER if distinct >= 0.95 * len(known) else "nearly an identifier"
+    return Useless("free text" if is_prose else reason, _variety(known))
 
 
 def _by_name(known: pl.Series) -> Useless | None:

@@ -29,7 +29,7 @@ def as_text(result: Result) -> str:
         "\n".join(filter(None, [printable(repr(result.model)), paragraph(result.choice)])),
         _model(result.model),
         _by_class(result) if result.task == "classification" else _typical_error(result),
-        paragraph(result.verdict),
+        _verdict(result),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -83,6 +83,13 @@ def listing(rows: Iterable[Sequence[str]]) -> str:
     widths = (display_width(name) for name, _ in pairs)
     width = max((each for each in widths if each <= _WIDEST_ALIGNED), default=0)
     return "\n".join(f"  {pad(name, width)}  {words}" for name, words in pairs)
+
+
+def _verdict(result: Result) -> str:
+    lines = result.verdict.replace(". Always", ".\nAlways", 1).split("\n", 1)
+    if result.score - result.held_out.margin <= result.baseline:
+        lines.append("The model is not clearly better than that.")
+    return "\n".join(map(paragraph, lines))
 
 
 def _headline(result: Result) -> str:

@@ -7,12 +7,12 @@ shows how well each size does on rows that it never saw.
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood.base import clone
-from clearwood.table.spelling import counted
 from clearwood.tree.predict import climb, find_leaves
 from clearwood.tree.pruning import weakest_links
 from clearwood.tree.statistics import Floats
@@ -30,11 +30,12 @@ class _Errors(NamedTuple):
 
     total: Floats
     squares: Floats
+    n_rows: int
 
-    def smallest_good(self, n_rows: float) -> int:
-        """The last size, which is the smallest, that is within one standard error of the best."""
-        best = int(self.total.argmin())
-        error = math.sqrt(max(self.squares[best] - self.total[best] ** 2 / n_rows, 0))
+    def smallest_good(self, first: int) -> int:
+        """Of the sizes from `first` on, the last that is within one standard error of their best."""
+        best = first + int(self.total[first:].argmin())
+        error = math.sqrt(max(self.squares[best] - self.total[best] ** 2 / self.n_rows, 0))
         rounding = 1e-12 * self.total.max()
         return int(np.flatnonzero(self.total <= self.total[best] + error + rounding)[-1])
 
@@ -53,35 +54,46 @@ def fit_sized(
     spans = _Spans(model.tree_)
     alphas = spans.one_alpha_for_each_size()
     sizes = spans.sum_over_leaves(np.ones((model.node_count_, 1)), alphas)[:, 0].round()
-    allowed = sizes <= (MOST_LEAVES if is_capped else np.inf)
-
-    sums = np.zeros((len(alphas), 4))
-    for number, (train, rows) in enumerate(sample.folds(), 1):
-        progress(f"choosing its size, fold {number}")
-        rival = clone(estimator).fit(train.X, train.y)
-        errors = _errors_as_leaf(rival, sample.take(rows))
-        sums += _Spans(rival.tree_).sum_over_leaves(errors, alphas)
-    by_score, by_probabilities = _Errors(*sums[allowed, :2].T), _Errors(*sums[allowed, 2:].T)
-    n_rows, sizes = len(sample), sizes.astype(int)
-    chosen, judge = by_score.smallest_good(n_rows), "the best"
-    # Where no leaf has a rare class in the majority, every size has the accuracy of one leaf.
-    if sizes[allowed][chosen] == 1 and by_probabilities.smallest_good(n_rows) != chosen:
-        chosen, judge = by_probabilities.smallest_good(n_rows), "the best probabilities"
-
-    # The same as a new fit with this `ccp_alpha`.
-    model.ccp_alpha = float(alphas[allowed][chosen])
-    model.tree_ = model.tree_.pruned(spans.cut_at <= model.ccp_alpha)
-    leaves = model.get_n_leaves()
-    limit = f" of up to {MOST_LEAVES}" * (not allowed.all())
-    choice = (
-        f"Cross-validation chose {counted(leaves, 'leaf').replace('leafs', 'leaves')}{limit}: the "
-        f"smallest tree within one standard error of {judge}."
+    sums = _cross_validate(model, sample, alphas, progress)
+    by_score, by_probabilities = (
+        _Errors(*sums.T[:2], len(sample)),
+        _Errors(*sums.T[2:], len(sample)),
     )
-    if by_score.total.min() < by_score.total[-1] and (
-        _Errors(*sums[:, :2].T).smallest_good(n_rows) < np.count_nonzero(~allowed)
-    ):
-        choice += " A larger one would do better: allow it with --set max_leaf_nodes=500."
+
+    first = int(np.count_nonzero(sizes > MOST_LEAVES)) if is_capped else 0
+    chosen, judge = by_score.smallest_good(first), "the best"
+    # Where no leaf has a rare class in the majority, every size has the accuracy of one leaf.
+    if sizes[chosen] == 1 and (finer := by_probabilities.smallest_good(first)) != chosen:
+        chosen, judge = finer, "the best probabilities"
+    model.ccp_alpha = float(alphas[chosen])  # With this, a new fit gives the same tree.
+    model.tree_ = model.tree_.pruned(spans.cut_at <= model.ccp_alpha)
+
+    leaves = "a single leaf" if sizes[chosen] == 1 else f"{sizes[chosen]:,.0f} leaves"
+    choice = (
+        f"Cross-validation chose {leaves}: the smallest tree within one standard error of {judge}."
+    )
+    if by_score.smallest_good(0) < first:
+        choice += (
+            f" The limit is {MOST_LEAVES} leaves, and more would score higher: allow them with "
+            "--set max_leaf_nodes=500."
+        )
     return model, choice
+
+
+def _cross_validate(
+    model: Any, sample: Sample, alphas: Floats, progress: Callable[[str], None]
+) -> Floats:
+    """For each alpha, the errors of `_errors_as_leaf`, summed over the leaves of all folds."""
+    X, y = model._encode(sample.X), sample.y.to_numpy()
+    unit = 1 if sample.classifies else np.ptp(y) or 1  # It keeps fourth powers from overflowing.
+    sums = np.zeros((len(alphas), 4))
+    for number, (train, test) in enumerate(sample.folds(), 1):
+        progress(f"choosing its size, fold {number}")
+        rival = clone(model, categorical_features=model.schema_.is_categorical)
+        rival.fit(X[train], y[train])
+        errors = _errors_as_leaf(rival, X[test], y[test], unit)
+        sums += _Spans(rival.tree_).sum_over_leaves(errors, alphas)
+    return sums
 
 
 class _Spans:
@@ -102,8 +114,8 @@ class _Spans:
             return np.array([np.finfo(float).tiny])
         # Cuts that only rounding tells apart are one cut.
         cuts = cuts[np.diff(cuts, append=np.inf) > 1e-9 * cuts]
-        roots = np.sqrt(cuts)
-        return np.concatenate([cuts[:1] / 2, roots[:-1] * roots[1:], cuts[-1:] * 2])
+        bounds = [cuts[0] / 4, *cuts.tolist(), cuts[-1] * 4]
+        return np.array([_round_between(low, high) for low, high in pairwise(bounds)])
 
     def sum_over_leaves(self, figures: Floats, alphas: Floats) -> Floats:
         """For each alpha, the sum of the nodes' figures over the leaves of the pruned tree."""
@@ -115,24 +127,32 @@ class _Spans:
         return steps.cumsum(axis=0)[:-1]
 
 
-def _errors_as_leaf(model: Any, held_out: Sample) -> Floats:
+def _round_between(low: float, high: float) -> float:
+    """The geometric mean, in the fewest digits from two that keep it well between the bounds."""
+    middle, slack = math.sqrt(low) * math.sqrt(high), (high - low) / 10
+    short = (float(f"{middle:.{digits}g}") for digits in range(2, 17))
+    return next((value for value in short if low + slack < value < high - slack), middle)
+
+
+def _errors_as_leaf(model: Any, X: Floats, labels: Any, unit: float) -> Floats:
     """For each node, the summed errors of the rows that pass through it, were it a leaf.
 
     The columns are the error and its square, then the same for Brier's score of the probabilities.
     """
-    tree = model.tree_
-    rows = model._new_rows(held_out.X, held_out.y)
-    if held_out.classifies:  # A class that the fold's tree never saw is missed at every size.
-        rows = model._with_class_weights(rows.take(rows.y[:, 0] >= 0))
+    tree, classifies = model.tree_, model.task == "classification"
+    rows = model._new_rows(X, labels)
+    if classifies:
+        rows = rows.take(rows.y[:, 0] >= 0)  # A class that this tree never saw fails at every size.
+        rows = model._with_class_weights(rows) if len(rows.y) else rows
     y, weight = rows.y[:, 0], rows.weight
     answer, concentration = tree.value.argmax(axis=1), (tree.value**2).sum(axis=1)
     sums = np.zeros((tree.node_count, 4))
     for own, nodes in climb(tree, find_leaves(tree, rows.X)[:, 0]):
-        if held_out.classifies:
+        if classifies:
             error = 1.0 * (answer[nodes] != y[own])
             brier = concentration[nodes] - 2 * tree.value[nodes, y[own]] + 1
         else:
-            error = brier = (tree.value[nodes, 0] - y[own]) ** 2
+            error = brier = ((tree.value[nodes, 0] - y[own]) / unit) ** 2
         error, brier = weight[own] * error, weight[own] * brier
         for column, figure in enumerate((error, error**2, brier, brier**2)):
             sums[:, column] += np.bincount(nodes, figure, tree.node_count)
