@@ -17,7 +17,14 @@ def learn(weight=(1, 1, 1)):
 
 def test_categories_and_gaps_become_named_indicators():
     design, X = learn(weight=[2, 1, 1])
-    assert design.names == ["age", "age is missing", "size", "colour = blue", "colour = red", "colour is missing"]
+    assert design.names == [
+        "age",
+        "age is missing",
+        "size",
+        "colour = blue",
+        "colour = red",
+        "colour is missing",
+    ]
     expected = [[10, 0, 1, 0, 1, 0], [20, 1, 2, 1, 0, 0], [40, 0, 3, 0, 0, 1]]
     np.testing.assert_allclose(design.matrix(X), expected)
 

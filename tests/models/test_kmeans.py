@@ -31,7 +31,10 @@ def test_passes_check_estimator_and_its_clustering_checks():
 def test_equal_starts_give_the_clusters_of_scikit_learn(n_features, tol):
     X, _, _ = datasets.make_blobs(3000, n_features, centers=4, noise=5)
     weight = np.random.default_rng(0).uniform(0.5, 2, 3000)
-    ours, theirs = (model(6, init=X[:6], n_init=1, tol=tol).fit(X, None, weight) for model in (KMeans, cluster.KMeans))
+    ours, theirs = (
+        model(6, init=X[:6], n_init=1, tol=tol).fit(X, None, weight)
+        for model in (KMeans, cluster.KMeans)
+    )
     assert (ours.labels_ == theirs.labels_).all()
     assert ours.inertia_ == pytest.approx(theirs.inertia_)
     assert ours.score(X) == pytest.approx(theirs.score(X))
@@ -47,7 +50,9 @@ def test_separate_blobs_are_found_from_any_seed(seed):
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 def test_inertia_never_rises(init):
-    history = KMeans(9, init=init, n_init=1, tol=0, random_state=0).fit(NOISE[:2000]).inertia_history_
+    history = (
+        KMeans(9, init=init, n_init=1, tol=0, random_state=0).fit(NOISE[:2000]).inertia_history_
+    )
     assert len(history) > 10
     assert (np.diff(history) <= 0).all()
 

@@ -1,5 +1,6 @@
 import pickle
 import re
+import warnings
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,15 @@ import pytest
 from sklearn import linear_model as peer
 from sklearn.utils.estimator_checks import check_estimator
 
-from clearwood import LinearRegression, LinearRegressionGD, LogisticRegression, datasets, debug, load, save
+from clearwood import (
+    LinearRegression,
+    LinearRegressionGD,
+    LogisticRegression,
+    datasets,
+    debug,
+    load,
+    save,
+)
 from clearwood._threads import Threads
 from clearwood.errors import ConvergenceWarning, DataError, DivergenceError, ParameterError
 from clearwood.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
@@ -51,7 +60,15 @@ def test_passes_check_estimator(model):
     check_estimator(model())
 
 
-@pytest.mark.parametrize("model", [LinearRegression(), LinearRegressionGD(tol=1e-8), LinearRegressionGD(tol=1e-8, batch_size=32, random_state=0)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearRegression(),
+        LinearRegressionGD(tol=1e-8),
+        LinearRegressionGD(tol=1e-8, batch_size=32, random_state=0),
+    ],
+    ids=repr,
+)
 @pytest.mark.parametrize("alpha", [0, 5])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_least_squares_equals_ridge(model, alpha, fit_intercept):
@@ -65,14 +82,22 @@ def test_least_squares_equals_ridge(model, alpha, fit_intercept):
 
 @pytest.mark.parametrize("solver", ["lbfgs", "gd"])
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("settings", [{}, {"C": 0.01}, {"C": np.inf}, {"class_weight": {0: 4}}, {"fit_intercept": False}], ids=repr)
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"C": 0.01}, {"C": np.inf}, {"class_weight": {0: 4}}, {"fit_intercept": False}],
+    ids=repr,
+)
 def test_logistic_regression_has_the_optimum_of_scikit_learn(solver, n_classes, settings):
     X, y, _ = datasets.make_blobs(300, 3, n_classes, noise=8)
     X = in_odd_units(X)
     model = LogisticRegression(solver=solver, **settings).fit(X, y, WEIGHT)
-    expected = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10, **settings).fit(X, y, WEIGHT)
+    expected = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10, **settings).fit(
+        X, y, WEIGHT
+    )
     np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-4)
-    np.testing.assert_allclose(model.coef_ * X.std(axis=0), expected.coef_ * X.std(axis=0), atol=1e-3)
+    np.testing.assert_allclose(
+        model.coef_ * X.std(axis=0), expected.coef_ * X.std(axis=0), atol=1e-3
+    )
     assert (np.diff(model.loss_history_) < 0).all()
 
 
@@ -110,10 +135,14 @@ def test_too_many_terms_for_the_normal_equations_give_the_same_model(monkeypatch
 
 def test_nearly_dependent_columns_keep_their_digits():
     powers = np.linspace(0, 1, 100)[:, None] ** np.arange(1, 8)
-    np.testing.assert_allclose(LinearRegression().fit(powers, powers.sum(axis=1)).coef_, 1, atol=1e-7)
+    np.testing.assert_allclose(
+        LinearRegression().fit(powers, powers.sum(axis=1)).coef_, 1, atol=1e-7
+    )
 
 
-@pytest.mark.parametrize(("loss", "n_scores"), [(SquaredLoss(), 1), (LogisticLoss(), 1), (SoftmaxLoss(2), 2)])
+@pytest.mark.parametrize(
+    ("loss", "n_scores"), [(SquaredLoss(), 1), (LogisticLoss(), 1), (SoftmaxLoss(2), 2)]
+)
 def test_the_objective_has_the_gradient_of_its_loss(loss, n_scores):
     X, churn, _ = customers()
     model = LogisticRegression().fit(X, churn)
@@ -121,14 +150,18 @@ def test_the_objective_has_the_gradient_of_its_loss(loss, n_scores):
     rows = Batch(matrix, y if n_scores > 1 else y[:, None], WEIGHT)
     objective = Objective(rows, loss, 0.3, True, Threads(1), WEIGHT.sum())
     theta = np.random.default_rng(0).normal(0, 0.01, (matrix.n_terms + 1, n_scores))
-    assert debug.check_gradient(lambda at: objective(at).loss, objective(theta).gradient, theta, n_checks=None)
+    assert debug.check_gradient(
+        lambda at: objective(at).loss, objective(theta).gradient, theta, n_checks=None
+    )
 
 
 def test_blocks_and_threads_change_nothing():
     X, y = datasets.make_binary_classification(40_000)
     one, two = (LogisticRegression(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
     assert (one.coef_ == two.coef_).all()
-    np.testing.assert_allclose(one.coef_, peer.LogisticRegression(tol=1e-9).fit(X, y).coef_, atol=1e-4)
+    np.testing.assert_allclose(
+        one.coef_, peer.LogisticRegression(tol=1e-9).fit(X, y).coef_, atol=1e-4
+    )
 
 
 def test_plain_descent_is_the_textbook_loop():
@@ -159,7 +192,6 @@ def test_an_unscaled_column_needs_no_preparation(model):
 
 
 @pytest.mark.parametrize("batch_size", [None, 2])
-@pytest.mark.filterwarnings("ignore::clearwood.errors.ConvergenceWarning")
 def test_divergence_names_the_column_and_a_rate_that_works(batch_size):
     model = LinearRegressionGD(0.01, standardize=False, batch_size=batch_size, random_state=0)
     y = 3 * PRICES[:, 0] + 50
@@ -168,7 +200,8 @@ def test_divergence_names_the_column_and_a_rate_that_works(batch_size):
     assert caught.value.loss_history[-1] > caught.value.loss_history[0]
     assert not hasattr(model, "coef_")
     rate = float(re.search(r"learning_rate=(\S+) would work", str(caught.value))[1])
-    assert model.set_params(learning_rate=rate).fit(PRICES, y).score(PRICES, y) > 0.999
+    with warnings.catch_warnings(action="ignore"):  # The intercept is still slow to move.
+        assert model.set_params(learning_rate=rate).fit(PRICES, y).score(PRICES, y) > 0.999
 
 
 def test_a_logistic_fit_that_ends_above_its_start_has_diverged():
@@ -209,7 +242,9 @@ def test_validation_rows_stop_training_at_their_lowest_loss():
     model = LogisticRegression(penalty=None, learning_rate=0.2, n_iter_no_change=5)
     losses = model.fit(X[:60], y[:60], X_val=X[60:], y_val=y[60:]).validation_loss_history_
     assert model.n_iter_ == np.argmin(losses) + 6
-    assert LogisticLoss()(y[60:], model.decision_function(X[60:])).mean() == pytest.approx(min(losses))
+    assert LogisticLoss()(y[60:], model.decision_function(X[60:])).mean() == pytest.approx(
+        min(losses)
+    )
 
 
 def test_a_callback_sees_each_loss_and_can_stop():
@@ -231,7 +266,13 @@ def test_a_saved_model_predicts_the_same(model, tmp_path):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"C": 0}, {"learning_rate": "fast"}, {"solver": "lbfgs", "batch_size": 8}, {"max_iter": 0}, {"penalty": "l1"}],
+    [
+        {"C": 0},
+        {"learning_rate": "fast"},
+        {"solver": "lbfgs", "batch_size": 8},
+        {"max_iter": 0},
+        {"penalty": "l1"},
+    ],
     ids=repr,
 )
 def test_a_bad_setting_is_named(settings):

@@ -128,7 +128,9 @@ def _overfitting(
         if helps and after > on_unseen - 0.02:
             message += f"Use {spelled(best.changes)}: reruns went from {before:.3f} to {after:.3f}."
             evidence["score_after_change"] = after
-            return [Finding("overfitting", message, best.changes, evidence)], _beats_baseline(best.unseen, rows)
+            return [Finding("overfitting", message, best.changes, evidence)], _beats_baseline(
+                best.unseen, rows
+            )
     if gap < max(2 * GAP, skill / 2) or (learnt and settings.get("bootstrap")):
         return [], False
     message += "Use a simpler model, fewer columns or more rows."

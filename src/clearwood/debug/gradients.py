@@ -88,7 +88,7 @@ def check_gradient(
     if n_checks is not None and n_checks < point.size:
         chosen = np.sort(random_generator(seed).choice(point.size, n_checks, replace=False))
 
-    def slopes(index: int, size: float) -> list[float]:
+    def slopes(index: np.integer, size: float) -> list[float]:
         """The difference quotients to the left and to the right."""
         quotients = []
         for sign in (-1, 1):

@@ -16,6 +16,7 @@ from clearwood.metrics.inputs import (
     shares,
     undefined,
 )
+from clearwood.table.limits import MAX_CLASSES
 from clearwood.table.targets import row_weights
 
 
@@ -45,6 +46,11 @@ def confusion_matrix(
     if labels is not None:
         classes, place = _placed(classes, labels)
         truth, predicted = place[truth], place[predicted]
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"A confusion matrix is limited to {MAX_CLASSES:,} classes, and there are "
+            f"{len(classes):,}. Choose some with labels, or use precision_recall_f1(average=None)."
+        )
     listed = (truth >= 0) & (predicted >= 0)
     matrix = np.zeros((len(classes), len(classes)))
     np.add.at(matrix, (truth[listed], predicted[listed]), weight[listed])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.errors import DataError, UndefinedMetricWarning
-from clearwood.table.cells import cells_of
-from clearwood.table.targets import class_labels, row_weights
+from clearwood.table.cells import Cells, cells_of
+from clearwood.table.targets import row_weights
 
 Array = NDArray[Any]
 
@@ -71,32 +71,41 @@ def numbers(array: Array, name: str) -> Array:
 
 def coded(**arrays: Array) -> tuple[list[Any], list[Array]]:
     """The sorted classes of all the arrays together, and each array as positions among them."""
+    distinct = {name: _distinct(array, name) for name, array in arrays.items()}
     found = {}
-    for name, array in arrays.items():
-        try:
-            classes, codes = class_labels(array)
-        except DataError as error:
-            raise DataError(f"In {name}: {error}") from None
-        found[name] = classes.tolist(), codes
-    if len({isinstance(classes[0], str) for classes, _ in found.values()}) > 1:
-        held = " but ".join(f"{name} holds {classes[0]!r}" for name, (classes, _) in found.items())
+    for name, cells in distinct.items():
+        found[name] = [cells.levels[code] for code in np.flatnonzero(np.bincount(cells.values))]
+        if arrays[name].dtype.kind in "Mm" or any(
+            isinstance(label, float) for label in found[name]
+        ):
+            raise DataError(
+                f"{name} holds continuous values, and this metric needs classes. Pass labels and "
+                "not probabilities, or use a metric for regression."
+            )
+    if len({isinstance(classes[0], str) for classes in found.values()}) > 1:
+        held = " but ".join(f"{name} holds {classes[0]!r}" for name, classes in found.items())
         raise DataError(f"Text never equals a number: {held}. Use one type of label in both.")
-    labels = sorted({label for classes, _ in found.values() for label in classes})
+    labels = sorted({label for classes in found.values() for label in classes})
     position = {label: code for code, label in enumerate(labels)}
     return labels, [
-        np.array([position[label] for label in classes])[codes] for classes, codes in found.values()
+        np.array([position.get(level, -1) for level in cells.levels])[cells.values]
+        for cells in distinct.values()
     ]
 
 
 def groups(values: Any, name: str) -> Array:
     """A number from 0 up for each distinct value."""
-    cells = cells_of(one_column(values, name), name).coded()
+    return _distinct(one_column(values, name), name).values
+
+
+def _distinct(column: Array, name: str) -> Cells:
+    cells = cells_of(column, name).coded()
     if cells.missing.any():
         raise DataError(
             f"{name} is missing in row {np.argmax(cells.missing)} (counting from 0). "
             "Leave such rows out, or give them a value of their own."
         )
-    return cells.values
+    return cells
 
 
 def undefined(message: str) -> None:

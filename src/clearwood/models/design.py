@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clearwood._archive import checked_array
+from clearwood._threads import Threads, blocks
 from clearwood.errors import DataError
 from clearwood.table.schema import Schema
 
@@ -44,9 +45,10 @@ class Design:
     means: Array
 
     @classmethod
-    def learn(cls, schema: Schema, X: Array, weight: Array) -> Self:
+    def learn(cls, schema: Schema, X: Array, weight: Array, threads: Threads | None = None) -> Self:
         """From encoded training rows and their weights."""
-        means = (weight / weight.sum()) @ X
+        share, each = weight / weight.sum(), threads.map if threads else map
+        means = np.sum([*each(lambda rows: np.dot(share[rows], X[rows]), blocks(len(X), 2**15))], 0)
         for column in np.flatnonzero(np.isnan(means)):
             known = ~np.isnan(X[:, column])
             values = X[known, column]
@@ -75,17 +77,19 @@ class Design:
         """For each term, False if it is an indicator."""
         return np.array([term.kind == "number" for term in self.terms])
 
-    def matrix(self, X: Array, terms: Sequence[Term] | None = None) -> Array:
+    def matrix(self, X: Array, terms: Sequence[Term] | None = None, *, seen: bool = False) -> Array:
         """The design matrix of encoded rows, (n, n_terms), or only the given terms' columns.
 
-        Where there is nothing to change, the result is X itself: never write to it.
+        Where there is nothing to change, the result is X itself: never write to it. Rows that
+        `learn` has `seen` need no search for new gaps.
         """
         terms = self.terms if terms is None else terms
         columns = np.array([term.column for term in terms], np.intp)
         is_number = np.array([term.kind == "number" for term in terms], bool)
         if len(terms) == X.shape[1] and is_number.all():
             # A NaN spreads to the minimum, which is the quickest way to look for one.
-            return np.where(np.isnan(X), self.means, X) if np.isnan(X.min(initial=0)) else X
+            has_gaps = not seen and np.isnan(X.min(initial=0))
+            return np.where(np.isnan(X), self.means, X) if has_gaps else X
         if len(X) * np.count_nonzero(~is_number) > MAX_INDICATOR_CELLS:
             widest, count = Counter(columns.tolist()).most_common(1)[0]
             raise DataError(

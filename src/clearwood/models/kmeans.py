@@ -87,8 +87,8 @@ class KMeans(TableModel):
                 f"n_samples={len(rows.X)} rows cannot fill n_clusters={self.n_clusters}. Lower it."
             )
         with block_threads(self.n_jobs) as threads, np.errstate(over="ignore", invalid="ignore"):
-            self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
-            matrix = self.design_.matrix(rows.X)
+            self.design_ = Design.learn(self.schema_, rows.X, rows.weight, threads)
+            matrix = self.design_.matrix(rows.X, seen=True)
             origin = self.design_.matrix(self.design_.means[None])[0] * self.design_.is_number
             points = Points(matrix, rows.weight, origin, self.n_clusters, threads)
             best = None
@@ -152,8 +152,7 @@ class KMeans(TableModel):
         # nothing, and a weight of 2 is the same as a repeated row.
         order = np.argsort(points.X @ generator.normal(size=points.X.shape[1]))
         return [
-            _draw_centers(points, order, self.n_clusters, spread, generator)
-            for _ in range(count)
+            _draw_centers(points, order, self.n_clusters, spread, generator) for _ in range(count)
         ]
 
     def _given_centers(self, width: int) -> Array:
@@ -228,11 +227,7 @@ class KMeans(TableModel):
 
 
 def _draw_centers(
-    points: Points,
-    order: Array,
-    n_clusters: int,
-    spread: bool,
-    generator: np.random.Generator
+    points: Points, order: Array, n_clusters: int, spread: bool, generator: np.random.Generator
 ) -> Array:
     """Distinct rows, drawn by weight; if `spread`, by weight · squared distance to those so far.
 

@@ -34,22 +34,34 @@ class Sums(NamedTuple):
     moved: int
 
 
+class Tile(NamedTuple):
+    """A rough copy of some rows, less the origin. upright: (n_terms, n). lengths: (n,)."""
+
+    rows: slice
+    upright: Array
+    lengths: Array
+
+
 class Points:
-    """Weighted rows, with a rough copy for the products: centred on `origin`, in upright tiles."""
+    """Weighted rows, with tiles of them for the products."""
 
     def __init__(
         self, X: Array, weight: Array, origin: Array, n_clusters: int, threads: Threads
     ) -> None:
         self.X, self.weight, self.origin, self.threads = _read_only(X), weight, origin, threads
         n_rows, width = X.shape
-        # A tile and its scores stay in cache. Rows of a power of two would share cache lines.
-        size = min(n_rows, max(64, 2**16 // max(n_clusters, width, 32)) - 16)
+        # A tile and its scores stay in cache. An odd number of cache lines spreads them over it.
+        size = min(n_rows, 16 * (max(3, 3750 // max(n_clusters, width, 32)) | 1))
         cuts = blocks(n_rows, size)
-        tiles = list(zip(cuts, np.zeros((len(cuts), width, size), np.float32), strict=True))
+        copies = np.zeros((len(cuts), width + 1, size), np.float32)
+        tiles = [Tile(rows, copy[:-1], copy[-1]) for rows, copy in zip(cuts, copies, strict=True)]
         self._blocks = [tiles[some] for some in blocks(len(tiles), max(8, n_clusters // 4))]
-        threads.map(
-            lambda block: [_fill(tile, self.X[rows], origin) for rows, tile in block], self._blocks
-        )
+
+        def fill(block: list[Tile]) -> None:
+            for rows, upright, lengths in block:
+                _fill(self.X[rows], origin, upright, lengths)
+
+        threads.map(fill, self._blocks)
 
     def assign(self, centers: Array, labels: Array) -> Sums:
         """Write the number of each row's nearest centre into `labels`. A tie goes to the first."""
@@ -57,21 +69,20 @@ class Points:
         squares = np.einsum("ij,ij->i", spokes, spokes)
         radius = np.sqrt(squares.max())
         # The usual bound on a dot product's error (Higham 2002, section 3.1), for two scores.
-        precision, reach = 2.0**-22 * (centers.shape[1] + 4) * radius, 1.5 * radius
+        precision = 2.0**-22 * (centers.shape[1] + 4) * radius
 
         @np.errstate(over="ignore", invalid="ignore")  # Such scores are not trusted.
-        def of_block(block: list[tuple[slice, Array]]) -> Sums:
+        def of_block(block: list[Tile]) -> Sums:
             factors, constants = (-2 * spokes).astype(np.float32), squares.astype(np.float32)
+            scores = np.empty((len(centers), len(block[0].lengths)), np.float32)
+            ranking = np.empty((3, scores.shape[1]), np.float32)
             totals, pull = np.zeros(len(centers)), np.zeros(centers.shape)
             inertia, moved = 0.0, 0
-            for rows, tile in block:
-                ranking = np.empty((3, tile.shape[1]), np.float32)
-                _rank(factors @ tile, constants, ranking)
+            for rows, upright, lengths in block:
                 X, weight = self.X[rows], self.weight[rows]
-                more = _gather(
-                    X, weight, centers, ranking, precision, reach, labels[rows], totals, pull
-                )
-                inertia, moved = inertia + more[0], moved + more[1]
+                _rank(np.matmul(factors, upright, out=scores), constants, ranking)
+                moved += _label(X, centers, ranking, lengths, precision, radius, labels[rows])
+                inertia += _gather(X, weight, centers, labels[rows], totals, pull)
             return Sums(totals, pull, inertia, moved)
 
         return Sums._make(map(sum, zip(*self.threads.map(of_block, self._blocks), strict=True)))
@@ -95,11 +106,16 @@ def _read_only(X: Array) -> Array:
 
 
 @kernel
-def _fill(tile: Array, X: Array, origin: Array) -> None:
+def _fill(X: Array, origin: Array, upright: Array, lengths: Array) -> None:
     for start in range(0, len(X), 16):  # 16 rows fill a cache line of the tile.
         for column in range(X.shape[1]):
             for row in range(start, min(start + 16, len(X))):
-                tile[column, row] = X[row, column] - origin[column]
+                upright[column, row] = X[row, column] - origin[column]
+    for column in range(X.shape[1]):
+        for row in range(len(X)):
+            lengths[row] += upright[column, row] ** 2
+    for row in range(len(X)):
+        lengths[row] = np.sqrt(lengths[row])
 
 
 @kernel
@@ -119,30 +135,24 @@ def _rank(scores: Array, constants: Array, ranking: Array) -> None:
 
 
 @kernel(fastmath=_SUMS_IN_ANY_ORDER)
-def _gather(
+def _label(
     X: Array,
-    weight: Array,
     centers: Array,
     ranking: Array,
+    lengths: Array,
     precision: float,
-    reach: float,
+    radius: float,
     labels: Array,
-    totals: Array,
-    pull: Array,
-) -> tuple[float, int]:
-    """Label the rows and add them to their clusters' sums. Returns the inertia and rows moved.
+) -> int:
+    """Accept each row's best centre, or work it out exactly. Returns how many rows moved.
 
-    Rounding changes the gap between two scores by less than precision · (reach + ‖x - centre‖).
+    Rounding changes the gap between two scores by less than precision · (radius / 2 + length).
     """
-    inertia, moved = 0.0, 0
+    moved = 0
     for row in range(len(X)):
-        # The next tile's rows follow in memory, and can arrive while these are worked on.
-        for column in range(0, X.shape[1], 8):
-            _prefetch(X, (len(X) + row) * X.shape[1] + column)
-        nearest = int(ranking[2, row])
-        distance = _distance(X, row, centers, nearest)
-        doubt = precision * (reach + np.sqrt(distance))
-        if not 1e-35 + doubt < ranking[1, row] - ranking[0, row] < 1e30:  # The range of float32.
+        nearest, gap = int(ranking[2, row]), ranking[1, row] - ranking[0, row]
+        doubt = precision * (radius / 2 + lengths[row])
+        if not 1e-35 + doubt < gap < 1e30:  # The range of float32.
             distance = np.inf
             for cluster in range(len(centers)):
                 candidate = _distance(X, row, centers, cluster)
@@ -150,12 +160,27 @@ def _gather(
                     nearest, distance = cluster, candidate
         moved += labels[row] != nearest
         labels[row] = nearest
-        row_weight = weight[row]
-        inertia += row_weight * distance
-        totals[nearest] += row_weight
+    return moved
+
+
+@kernel(fastmath=_SUMS_IN_ANY_ORDER)
+def _gather(
+    X: Array, weight: Array, centers: Array, labels: Array, totals: Array, pull: Array
+) -> float:
+    """Add the rows to their clusters' sums. Returns their inertia."""
+    inertia = 0.0
+    for row in range(len(X)):
+        # The next tile's rows follow in memory, and can arrive while these are worked on.
+        for column in range(0, X.shape[1], 8):
+            _prefetch(X, (len(X) + row) * X.shape[1] + column)
+        cluster, row_weight, distance = np.uint32(labels[row]), weight[row], 0.0
         for column in range(X.shape[1]):
-            pull[nearest, column] += row_weight * (X[row, column] - centers[nearest, column])
-    return inertia, moved
+            offset = X[row, column] - centers[cluster, column]
+            distance += offset * offset
+            pull[cluster, column] += row_weight * offset
+        totals[cluster] += row_weight
+        inertia += row_weight * distance
+    return inertia
 
 
 @kernel(fastmath=_SUMS_IN_ANY_ORDER)

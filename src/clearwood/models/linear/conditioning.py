@@ -94,7 +94,7 @@ class Conditioning:
             vector /= np.abs(vector).max() or 1
             direction = precondition(vector)
             curved = self._curvature_times(direction)
-            largest = np.vdot(direction, curved) / (np.vdot(direction, vector) or 1)
+            largest = float(np.vdot(direction, curved) / (np.vdot(direction, vector) or 1))
             vector = curved
         if batch_size is not None:
             matrix, _, weight = objective.rows

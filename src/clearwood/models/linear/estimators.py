@@ -77,11 +77,11 @@ class LinearModel(TableModel):
         offset = target.center * centred
 
         with block_threads(self.n_jobs) as threads:
-            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight)
+            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight, threads)
             shift = large_offsets(design, rows.X) * centred
 
             def objective_of(part: Rows, alpha: float) -> Objective:
-                matrix = DesignMatrix.of(design, part.X).shifted(shift, threads)
+                matrix = DesignMatrix.of(design, part.X, seen=part is rows).shifted(shift, threads)
                 y = (
                     part.y
                     if isinstance(loss, SoftmaxLoss)
@@ -138,10 +138,8 @@ class IterativeModel(LinearModel):
         return len(self.loss_history_)
 
     def _descend(self, rows: Rows, validation: Rows | None, loss: Loss, alpha: float) -> None:
-        # A model without a choice of solver descends.
-        settings = Settings(
-            **{each.name: getattr(self, each.name, "gd") for each in fields(Settings)}
-        )
+        chosen = {"solver": "gd", **vars(self)}  # A model without a choice of solver descends.
+        settings = Settings(**{each.name: chosen[each.name] for each in fields(Settings)})
         training = self._minimize(rows, validation, loss, alpha, settings)
         assert training is not None
         self.loss_history_, self.converged_ = training.losses, training.converged

@@ -40,8 +40,8 @@ class DesignMatrix:
     n_terms: int
 
     @classmethod
-    def of(cls, design: Design, X: Array) -> Self:
-        """The matrix of encoded rows."""
+    def of(cls, design: Design, X: Array, *, seen: bool = False) -> Self:
+        """The matrix of encoded rows. `seen` is as in `Design.matrix`."""
         columns, n_terms = design.schema.columns, len(design.terms)
         origin = np.array([term.column for term in design.terms])
         is_wide = np.array([len(each.categories) > MAX_SPREAD_CATEGORIES for each in columns])
@@ -51,7 +51,7 @@ class DesignMatrix:
             in_gap = first + len(column.categories) if column.has_missing else n_terms
             positions[:] = np.select([codes >= 0, codes < 0], [first + codes, n_terms], in_gap)
         dense_terms = np.flatnonzero(~is_wide[origin])
-        dense = design.matrix(X, [design.terms[term] for term in dense_terms])
+        dense = design.matrix(X, [design.terms[term] for term in dense_terms], seen=seen)
         return cls(dense, dense_terms, ones_at, n_terms)
 
     def __len__(self) -> int:

@@ -91,7 +91,7 @@ class Training:
                     best, best_loss, waited = point.theta, watched[-1], 0
                 if settings.callback and settings.callback(len(self.losses), point.loss) is True:
                     stopped = True
-                if stopped or waited == patience or self._steepness(point) < (settings.tol or 0):
+                if stopped or waited == patience or self._has_arrived(point):
                     break
         if point.loss > start.loss * (2 if self._batch_size else 1 + 1e-9):
             self._diverged(start)
@@ -133,6 +133,11 @@ class Training:
 
     def _steepness(self, point: Point) -> float:
         return float(np.abs(self.conditioning.slopes(point.gradient) / self.unit).max())
+
+    def _has_arrived(self, point: Point) -> bool:
+        """The loss has about slope² / curvature left to fall: where it is flat, ask for more."""
+        flatness = self.conditioning.curvature / self.conditioning.objective.max_curvature
+        return self._steepness(point) < (self.settings.tol or 0) * math.sqrt(flatness)
 
     def _safe_rate(self) -> float:
         return self.conditioning.safe_rate(self._precondition, self._batch_size)
