@@ -156,6 +156,12 @@ class TableModel(BaseEstimator):
             tags.classifier_tags.multi_label = self._several_outputs
         return tags
 
+    def _repr_html_(self) -> str | None:
+        """What a notebook shows. For None it shows the plain `repr`."""
+        from clearwood._notebook import model_html
+
+        return model_html(self) if self.__sklearn_is_fitted__() else None
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise with_sklearn_twin(NotFittedError, "NotFittedError")(

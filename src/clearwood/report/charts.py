@@ -90,9 +90,12 @@ def round_step(span: float, most: int) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power * most >= span)
 
 
-def number_axis(values: ArrayLike, *, whole: bool = False, shares: bool = False) -> Axis:
-    """An axis round some values, with round ticks."""
+def number_axis(
+    values: ArrayLike, *, margin: float = 0, whole: bool = False, shares: bool = False
+) -> Axis:
+    """An axis with round ticks. It reaches beyond the values by a `margin` of their range."""
     low, high = _ends(values)
+    low, high = low - margin * (high - low), high + margin * (high - low)
     step = max(round_step(high - low, 6), whole)
     if shares:
         low, high = max(0, math.floor(low / step) * step), min(1, math.ceil(high / step) * step)
@@ -112,7 +115,7 @@ def number_axis(values: ArrayLike, *, whole: bool = False, shares: bool = False)
 
 def log_axis(values: Floats) -> Axis:
     """For positive values that span several powers of ten."""
-    low, high = float(values.min()), float(values.max())
+    low, high = float(values.min()) / 1.2, float(values.max())
     powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)
     factors = (1, 3) if len(powers) < 3 else (1,)
     ticks = [

@@ -10,8 +10,8 @@ import numpy as np
 
 from clearwood.explain.permutation import on_encoded
 from clearwood.report.charts import Axis, Chart, Floats, Line, date_axis, number_axis
+from clearwood.report.evidence import MOST_CELLS, some_rows
 from clearwood.report.figures import number, percent
-from clearwood.report.importance import MOST_CELLS, some_rows
 from clearwood.table.schema import Column
 from clearwood.workflow.result import Result
 
@@ -75,7 +75,10 @@ def effects(result: Result, order: list[int]) -> Effects:
         curves = liveliest if len(labels) > 2 else np.array([rarer])
         measured.append((index, values, means[:, curves], curves))
     everything = np.concatenate([means.ravel() for _, _, means, _ in measured])
-    axis = number_axis([0, *everything, 0.01], shares=True) if of_classes else _padded(everything)
+    if of_classes:
+        axis = number_axis([0, 0.01, everything.max()], shares=True)
+    else:
+        axis = number_axis(everything, margin=0.05)
 
     def written(value: float) -> str:
         return percent(value) if of_classes else number(value, (axis.high - axis.low) / 50)
@@ -105,11 +108,6 @@ def _values(column: Column, cells: Floats) -> Floats:
         steps = np.linspace(*((low, high) if low < high else values[[0, -1]]), MOST_VALUES)
         values = np.unique(steps.round()) if (values == values.round()).all() else steps
     return np.append(values, [np.nan] * (column.has_missing or not len(values)))
-
-
-def _padded(values: Floats) -> Axis:
-    margin = np.ptp(values) / 20
-    return number_axis([values.min() - margin, values.max() + margin])
 
 
 def _chart(column: Column, x: Floats, means: Floats, axis: Axis, cells: Floats) -> Chart | None:

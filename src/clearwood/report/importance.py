@@ -12,13 +12,14 @@ from clearwood.model_selection import METRICS
 from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
 from clearwood.report.charts import Bar, Floats
+from clearwood.report.evidence import MOST_CELLS, scored_model, some_rows
 from clearwood.report.figures import number
 from clearwood.tree.structure import Indices
 from clearwood.workflow.result import Result
 
 MOST_BARS = 12
 MOST_SHUFFLED = 60  # Each shuffle predicts from all columns, so trying all would be quadratic.
-FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 30, 3000, 500_000
+FEWEST_ROWS, MOST_ROWS = 30, 3000
 REPEATS = 3
 
 
@@ -32,13 +33,9 @@ class Ranking:
     on_unseen_rows: bool
 
 
-def some_rows(n_rows: int, most: int) -> Indices:
-    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False))
-
-
 def importance(result: Result) -> Ranking:
     held_out = result.held_out
-    on_unseen_rows = held_out.method != "training_rows" and len(held_out.y) >= FEWEST_ROWS
+    on_unseen_rows = scored_model(result) is not None and len(held_out.y) >= FEWEST_ROWS
     source = held_out if on_unseen_rows else result
     model = source.model
     rows = some_rows(len(source.y), min(MOST_ROWS, max(200, MOST_CELLS // model.n_features_in_)))

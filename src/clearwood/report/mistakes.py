@@ -7,7 +7,7 @@ import numpy as np
 
 from clearwood.metrics.inputs import coded
 from clearwood.report.charts import Chart, Floats, Line, number_axis, round_step
-from clearwood.report.importance import some_rows
+from clearwood.report.evidence import some_rows
 from clearwood.workflow.result import HeldOut
 
 MOST_CLASSES = 30
@@ -77,7 +77,7 @@ def residuals(held_out: HeldOut) -> Residuals:
         np.abs(errors), [0.5, 0.9, 0.99, 1], method="inverted_cdf"
     )
     rows = some_rows(len(truth), MOST_DOTS)
-    axis = number_axis([truth[rows], predicted[rows]])
+    axis = number_axis([truth[rows], predicted[rows]], margin=0.02)
     diagonal = Line([axis.low, axis.high], [axis.low, axis.high], is_guide=True)
     scatter = Chart(axis, axis, [diagonal], dots=(predicted[rows], truth[rows]))
     histogram, n_beyond = _histogram(errors, max(reach or largest or 1, 1e-290))

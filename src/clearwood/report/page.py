@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from clearwood import __version__
 from clearwood._files import FilePath, write_atomically
+from clearwood.debug.diagnosis import MIN_ROWS
 from clearwood.errors import ParameterError
 from clearwood.models.trees import SingleTree
 from clearwood.report import figures
@@ -65,6 +66,7 @@ def _sections(result: Result) -> dict[str, Any]:
     return {
         "result": result,
         "score": score(result),
+        "warnings": _warnings(result),
         "notes": _notes(result),
         "tree": explained_picture(result) if is_tree else None,
         "effects": None if is_tree else effects(result, ranking.order),
@@ -72,8 +74,17 @@ def _sections(result: Result) -> dict[str, Any]:
         "confusion": confusion(result.held_out) if of_classes else None,
         "residuals": None if of_classes else residuals(result.held_out),
         "loss": loss_curves(result),
+        "is_judged": len(result.y) >= MIN_ROWS,
         "query": query(result.model),
     }
+
+
+def _warnings(result: Result) -> dict[str, list[str]]:
+    """Their messages by kind, the gravest first."""
+    messages = defaultdict(list)
+    for note in result.warnings:
+        messages[note.kind].append(note.message)
+    return messages
 
 
 def _notes(result: Result) -> dict[str | None, list[str]]:

@@ -1,7 +1,6 @@
 """The model as SQL, whole or not at all: a query that is cut short would mislead."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
@@ -12,8 +11,7 @@ MOST_NODES = 25_000
 MOST_CHARACTERS = 2_000_000
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """With neither `sql` nor a `refusal`, the query is too long for a page."""
 
     sql: Markup = Markup()

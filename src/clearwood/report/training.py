@@ -6,6 +6,7 @@ import numpy as np
 
 from clearwood.debug.trials import history_of
 from clearwood.report.charts import Chart, Floats, Line, log_axis, number_axis
+from clearwood.report.evidence import scored_model
 from clearwood.workflow.result import Result
 
 MOST_STRETCHES = 300
@@ -13,23 +14,23 @@ MOST_STRETCHES = 300
 
 def loss_curves(result: Result) -> Chart | None:
     """The training loss and, if there is one, the validation loss. None without iterations."""
-    training = history_of(result.model)
-    validation = np.array(getattr(result.model, "validation_loss_history_", ()), float)
+    model = scored_model(result) or result.model  # The findings are about the scored one.
+    training = history_of(model)
+    validation = np.array(getattr(model, "validation_loss_history_", ()), float)
+    last = max(len(training), len(validation))
     lines = [_line(each, colour) for colour, each in enumerate([training, validation]) if len(each)]
     losses = np.concatenate([training, validation])
     losses = losses[np.isfinite(losses)]
-    if len(training) < 2 or not len(losses):
+    if last < 2 or not len(losses):
         return None
     low, high = losses.min(), losses.max()
-    margin = (high - low) / 20
-    is_steep = 0 < low < high / 20
-    up = log_axis(losses) if is_steep else number_axis([max(low - margin, min(low, 0)), high])
+    up = log_axis(losses) if 0 < low < high / 20 else number_axis(losses, margin=0.05)
     numbers = defaultdict(list)
     for place, finding in enumerate(result.findings, 1):
         if finding.iteration:
             numbers[min(finding.iteration, len(training))].append(str(place))
     marks = [(at, np.fmin(training[at - 1], high), ",".join(each)) for at, each in numbers.items()]
-    return Chart(number_axis([1, len(training)], whole=True), up, lines, marks=marks)
+    return Chart(number_axis([1, last], whole=True), up, lines, marks=marks)
 
 
 def _line(history: Floats, colour: int) -> Line:

@@ -15,7 +15,7 @@
   const classColour = (code) => COLOURS[code] ?? `hsl(${(code * 137.5) % 360} 55% ${38 + (code % 3) * 11}%)`;
   const scaleColour = (position) => `color-mix(in oklab, ${COLOURS[5]} ${100 * position}%, ${COLOURS[0]})`;
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-  const percent = (share) => `${+(100 * share).toPrecision(3)}%`;
+  const percent = (share) => `${+(100 * share).toFixed(share > 0.999 || share < 0.001 ? 2 : 1)}%`;
 
   function make(tag, className, ...content) {
     const element = document.createElement(tag);
@@ -77,7 +77,7 @@
     const verb = node.below ? "would answer" : "answers";
     const path = abridged(pathTo(node).slice(1), (step) => make("bdi", "", step.condition));
     const parts = [
-      make("p", "title", `Node ${node.number} ${verb} `, make("bdi", "", node.answer), ` (${node.support})`),
+      make("p", "title", `Node ${node.number} ${verb} “`, make("bdi", "", node.answer), `” (${node.support})`),
       make("p", "path", ...(path.length ? joined(path, " › ") : ["All rows start here."])),
     ];
     if (data.classes.length && node.rows) {
@@ -104,10 +104,14 @@
 
   function splitTable({ measure, splits }) {
     const best = Math.max(...splits.map(([, score]) => score)) || 1;
+    const decimals = Math.max(0, 3 - Math.floor(Math.log10(best)));
+    const written = (score) => (decimals > 8 || best > 1e15
+      ? score.toExponential(3)
+      : score.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals }));
     const head = ["Each column’s best split", measure, ""].map((text) => make("th", "", text));
     const rows = splits.map(([words, score, chosen]) => make("tr", chosen ? "chosen" : "",
-      make("td", "", make("bdi", "", words), chosen ? " ✓ chosen" : ""),
-      make("td", "", score.toLocaleString("en", { maximumSignificantDigits: 4 })),
+      make("td", "", make("bdi", "", words), chosen ? " ✓\u00a0chosen" : ""),
+      make("td", "", written(score)),
       make("td", "meter", bar([[null, Math.max(score / best, 0)]]))));
     return make("table", "", make("tr", "", ...head), ...rows);
   }
@@ -243,7 +247,7 @@
       const answer = coloured(make("bdi", node.colour ? "answer key" : "answer", node.answer), node.colour);
       const card = make("div", "node",
         make("div", "condition", node.condition),
-        make("div", "outcome", answer, " ", make("span", "support", node.support)));
+        make("div", "outcome", answer, " ", make("span", "support", `(${node.support})`)));
       if (node.rows && node.parts.length) card.append(bar(node.parts));
       card.classList.toggle("leaf", !node.below);
       card.classList.toggle("empty", !node.rows);

@@ -17,6 +17,7 @@ from clearwood.tree.structure import Indices, Tree
 from clearwood.tree.text import condition, printable, tree_text
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
+NO_FORMULAS = "tex2jax_ignore mathjax_ignore"  # Or MathJax would typeset "$5 to $9".
 _TEXT_NODES = 63
 _MOST_SHARES = 8  # The classes that one node's bar tells apart.
 
@@ -44,10 +45,10 @@ def shortened(text: object, most: int = 200) -> str:
 def picture(
     model: Any, most_nodes: int = NOTEBOOK_NODES, reasons: Mapping[int, Any] | None = None
 ) -> str:
-    """A fitted model's first tree. `reasons` has, for some nodes, the splits that were tried."""
-    tree = model.tree_.only(0, 1)
+    """A fitted single tree. `reasons` has, for some nodes, the splits that were tried."""
+    tree = model.tree_
     drawn = drawn_nodes(tree, most_nodes)
-    classes = _classes(model, tree)
+    classes = _classes(model)
     caption = _caption(model, tree, len(drawn))
     data = {
         "caption": caption,
@@ -59,10 +60,9 @@ def picture(
     }
     # No "<" is left, so no text of the user's can end the element or start a comment in it.
     payload = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-    # The classes keep a notebook's MathJax from reading "$5 to $9" as a formula, and the data
-    # attribute keeps JupyterLab's shortcuts from taking the arrow keys.
+    # The data attribute keeps JupyterLab's shortcuts from taking the arrow keys.
     return (
-        '<div class="clearwood-tree tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts>'
+        f'<div class="clearwood-tree {NO_FORMULAS}" data-lm-suppress-shortcuts>'
         f'<pre style="overflow-x: auto">{escape(caption)}\n{escape(_top(model, tree))}</pre>'
         f'<script type="application/json">{payload}</script>'
         f"<template><style>{_asset('picture.css')}</style>{_asset('picture.html')}</template>"
@@ -74,17 +74,14 @@ def _asset(name: str) -> str:
     return files("clearwood.tree").joinpath(name).read_text("utf-8")
 
 
-def _classes(model: Any, tree: Tree) -> list[str]:
-    """The labels, if the nodes hold their shares. A boosted tree holds steps instead."""
-    if model.task != "classification" or model.n_outputs_ > 1:
-        return []
-    holds_shares = tree.value.shape[1] == len(model.classes_)
-    return [shortened(label) for label in model.classes_] if holds_shares else []
+def _classes(model: Any) -> list[str]:
+    """The labels, if one bar can show a node's shares of them."""
+    has_shares = model.task == "classification" and model.n_outputs_ == 1
+    return [shortened(label) for label in model.classes_] if has_shares else []
 
 
 def _caption(model: Any, tree: Tree, n_drawn: int) -> str:
-    n_trees, n_leaves = len(model.tree_.roots), int(tree.is_leaf.sum())
-    name = type(model).__name__ + (f", the first of {n_trees:,} trees" if n_trees > 1 else "")
+    name, n_leaves = type(model).__name__, int(tree.is_leaf.sum())
     if tree.node_count == 1:
         return f"{name}: one leaf, so every row gets the same answer."
     size = f"{name}: {tree.node_count:,} nodes, {n_leaves:,} leaves, depth {tree.depth.max():,}."
