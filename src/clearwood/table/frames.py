@@ -1,4 +1,4 @@
-"""A data frame as a `Table`. Its columns have their types already, so nothing is decided."""
+"""A data frame as a `Table`. Its columns keep their types, and text is tidied as in a file."""
 
 import os
 from functools import partial
@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 
 from clearwood.errors import DataError
+from clearwood.table.categories import decide_category
 from clearwood.table.cells import Cells
-from clearwood.table.column import Options
+from clearwood.table.column import Options, RawColumn, RawFile, Typed
 from clearwood.table.encode import Source
 from clearwood.table.files import number_or_text
 from clearwood.table.grid import Grid
-from clearwood.table.kinds import usual_reading
+from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.read import read_table
-from clearwood.table.schema import Column, Schema
+from clearwood.table.schema import Kind, Reading, Schema
+from clearwood.table.spelling import UNUSABLE_NAME
 from clearwood.table.table import Table
 
 
@@ -41,29 +43,40 @@ def _from_frame(frame: Any) -> Table:
         )
     if 0 in source.shape:
         raise DataError(f"The table is empty: its shape is {source.shape}.")
-    columns, readings = [], {}
-    for index, name in enumerate(source.names):
-        cells = source.cells(index, name)
-        values = _values(cells).alias(name)
-        if values.dtype.is_float() and len(rows := values.is_infinite().arg_true()):
-            raise DataError(
-                f"Column {name!r} holds infinity in row {rows[0]} (counting from 0). Replace it "
-                "with a number, or with NaN if the value is missing."
-            )
-        kind = "number" if values.dtype.is_numeric() else cells.kind
-        readings[name] = usual_reading(Column(name, kind, tuple(cells.levels)))
-        columns.append(values)
+    for name in filter(UNUSABLE_NAME.fullmatch, source.names):
+        raise DataError(f"A column cannot be named {name!r}. Rename it.")
+    columns = [_values(source.cells(i, name), name) for i, name in enumerate(source.names)]
     written = pl.DataFrame([number_or_text(column) for column in columns])
-    grid = Grid(written, np.arange(len(written)))
-    return Table(pl.DataFrame(columns), readings, (), grid, Options())
+    file = RawFile(Grid(written, np.arange(len(written))), Options())
+    typed = [_typed(column, file) for column in columns]
+    return Table(
+        pl.DataFrame([column.values for column in typed]),
+        {column.values.name: column.reading for column in typed},
+        tuple(note for column in typed for note in column.notes),
+        file.grid,
+        file.options,
+    )
 
 
-def _values(cells: Cells) -> pl.Series:
+def _typed(values: pl.Series, file: RawFile) -> Typed:
+    if values.dtype == pl.String:
+        return decide_category(RawColumn(file, values.name))
+    kinds: dict[Any, Kind] = {pl.Boolean: "boolean", pl.Datetime: "date"}
+    kind = kinds.get(values.dtype.base_type(), "number")
+    return Typed(values, Reading(kind, NUMBER_MARKERS), ())
+
+
+def _values(cells: Cells, name: str) -> pl.Series:
     if cells.is_coded:
-        return pl.Series([*cells.levels, None], strict=False).gather(cells.values)
+        return pl.Series([*cells.levels, None], strict=False).gather(cells.values).alias(name)
     if cells.values.dtype.kind != "f":
-        return pl.Series(cells.values)
+        return pl.Series(name, cells.values)
+    if len(rows := np.flatnonzero(np.isinf(cells.values))):
+        raise DataError(
+            f"Column {name!r} holds infinity in row {rows[0]} (counting from 0). Replace it with "
+            "a number, or with NaN if the value is missing."
+        )
     values = pl.Series(cells.values.astype(np.float64), nan_to_null=True)
     if cells.kind == "date":
-        return (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    return values
+        values = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    return values.alias(name)

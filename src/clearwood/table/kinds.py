@@ -45,7 +45,7 @@ def decide(file: RawFile, name: str) -> Typed:
 def follow(file: RawFile, trained: Column) -> Typed:
     """Read a column as `trained` was read. The user's options for this file come first."""
     column = RawColumn(file, trained.name)
-    reading = trained.reading or usual_reading(trained)
+    reading = trained.reading or _usual_reading(trained)
     reading = replace(reading, missing=file.options.markers(reading.missing))
     if reading.kind == "category":
         return follow_category(column, reading, trained)
@@ -53,7 +53,7 @@ def follow(file: RawFile, trained: Column) -> Typed:
     return readers[reading.kind](column, reading)
 
 
-def usual_reading(trained: Column) -> Reading:
+def _usual_reading(trained: Column) -> Reading:
     """For a model that was fitted on a frame or an array."""
     if trained.kind != "category":
         return Reading(trained.kind, NUMBER_MARKERS, lenient=trained.is_empty)

@@ -17,7 +17,15 @@ from clearwood.errors import DataError
 from clearwood.table.grid import Grid, Note, name_lines, stripped
 from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.numerals import MARKS, find_unit, parse_numbers
-from clearwood.table.spelling import counted, fold, match_names, quoted, shorten, tidy
+from clearwood.table.spelling import (
+    UNUSABLE_NAME,
+    counted,
+    fold,
+    match_names,
+    quoted,
+    shorten,
+    tidy,
+)
 
 TOP_ROWS = 60  # The header is looked for among these.
 _NUMBER = re.compile(r"[-+($€£¥]*\d[\d.,:/ -]*(e[-+]?\d+)?[%)€]?", re.IGNORECASE)
@@ -118,7 +126,7 @@ def name_columns(grid: Grid, header: list[str], place: str) -> Grid:
         name = " ".join(tidy(name).split())
         if not name and _is_blank(column.alias("").cast(pl.String)).all():
             continue
-        if re.fullmatch(r"|\*|\^.*\$", name):  # polars takes the last two for patterns.
+        if UNUSABLE_NAME.fullmatch(name):
             name = f"column_{position}"
             while name in taken:
                 name += "_"

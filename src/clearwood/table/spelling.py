@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
 CURLY = "‘’“”‐‑–—"
+UNUSABLE_NAME = re.compile(r"|\*|\^.*\$")  # polars takes the last two for patterns.
 _ERASE = dict.fromkeys(map(ord, INVISIBLE))
 _STRAIGHTEN = _ERASE | str.maketrans(CURLY, "''\"\"----")
 

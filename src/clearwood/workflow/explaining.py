@@ -54,8 +54,8 @@ def explain_row(model: Any, file: Any, row: int) -> str:
         sections.append(explain.contributions(model, one).describe(0))
     else:
         sections.append(
-            f"A {type(model).__name__} has no exact part for each column. Leave --row out to see "
-            "what matters over all rows."
+            "This kind of model has no exact part for each column. Without --row, `clearwood "
+            "explain` shows what matters over all rows."
         )
     return "\n\n".join(sections)
 
@@ -65,7 +65,11 @@ def explain_columns(model: Any, file: Any) -> str:
     X, y = _labelled(model, file)
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS_SHUFFLED]
     importances = explain.permutation_importance(model, X.take(rows), y.gather(rows))
-    return f"On {counted(len(rows), 'row')} of this file, the {importances}"
+    return (
+        f"On {counted(len(rows), 'row')} of this file, the {importances}\n\n"
+        "If the model was fitted on these rows, what it learnt by heart counts too. Other rows "
+        "give a\nfairer picture."
+    )
 
 
 def _labelled(model: Any, file: Any) -> tuple[Table, pl.Series]:

@@ -54,8 +54,6 @@ def _defaults(family: str, n_rows: int) -> dict[str, Any]:
     """Where the estimator's own defaults would fail on a very small or very large table."""
     if family == "forest":
         return {"min_samples_leaf": 1 + n_rows // 20_000}  # It bounds the forest's memory.
-    if family == "boosting":
-        return {"min_samples_leaf": min(20, 1 + n_rows // 20)}
     if family == "mlp":
         return {"early_stopping": True} if n_rows >= 2000 else {"max_iter": 1000, "alpha": 1.0}
     return {}

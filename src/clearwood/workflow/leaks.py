@@ -27,7 +27,7 @@ VARIANCE_LEFT = 0.05
 
 def find_leaks(sample: Sample) -> list[Note]:
     """A warning for each column that alone nearly gives the target."""
-    sample = sample.take(np.sort(sample.originals)).at_most(MOST_ROWS)
+    sample = sample.without_copies().at_most(MOST_ROWS)
     if len(sample) < FEWEST_ROWS or sample.y.n_unique() == 1:
         return []
     # Ranks, so that a few outliers do not hide a copy of the target in other units.

@@ -60,7 +60,7 @@ def duplicate_rows(
         message += "No row is scored by a model that learnt its copy, but copies count in the fit."
     else:
         message += (
-            "So few different values can do that by chance, so each counts as a case of its own. "
+            "The columns have so few values that this can be chance, so each row counts as a case. "
             "If they are copies, remove them: they would flatter the score."
         )
     return [Note("duplicate_rows", None, message)]

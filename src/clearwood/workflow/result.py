@@ -101,8 +101,10 @@ class Result:
             score, baseline = f"Accuracy {self.score:z.3f}", f"{self.baseline_answer!r}"
         else:
             score, baseline = f"R² {self.score:z.3f}", f"the mean, {self.baseline_answer:,.6g},"
+        if self.held_out.method != "training_rows":
+            score += f" ± {self.held_out.margin:.3f}"
         return (
-            f"{score} ± {self.held_out.margin:.3f} {self.held_out.description}. "
+            f"{score} {self.held_out.description}. "
             f"Always answering {baseline} scores {self.baseline:z.3f}."
         )
 

@@ -52,6 +52,9 @@ class Sample:
             self.X.take(rows), self.y.gather(rows), self.groups[rows], self.task, self.seed
         )
 
+    def without_copies(self) -> "Sample":
+        return self if len(self.originals) == len(self) else self.take(np.sort(self.originals))
+
     def folds(self) -> Iterator[Split]:
         """For each fold, the positions of the rows to train on and of those to test on."""
         count = len(self.originals)

@@ -87,7 +87,8 @@ def listing(rows: Iterable[Sequence[str]]) -> str:
 
 def _verdict(result: Result) -> str:
     lines = result.verdict.replace(". Always", ".\nAlways", 1).split("\n", 1)
-    if result.score - result.held_out.margin <= result.baseline:
+    is_honest = result.held_out.method != "training_rows"
+    if is_honest and result.score - result.held_out.margin <= result.baseline:
         lines.append("The model is not clearly better than that.")
     return "\n".join(map(paragraph, lines))
 

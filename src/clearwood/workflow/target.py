@@ -1,5 +1,7 @@
 """The target: whether it holds classes or quantities, and which rows have one."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -75,7 +77,7 @@ def labelled_rows(table: Table, target: str, task: str) -> tuple[Table, pl.Serie
     return X, y, warnings
 
 
-def class_imbalance(y: pl.Series) -> list[Note]:
+def class_imbalance(y: pl.Series, model: Any) -> list[Note]:
     """A warning if some classes are so rare that accuracy says little about them."""
     counts = sorted(y.alias("class").value_counts().iter_rows(), key=lambda pair: pair[::-1])
     (rarest, fewest), (commonest, most) = counts[0], counts[-1]
@@ -88,6 +90,8 @@ def class_imbalance(y: pl.Series) -> list[Note]:
         f"against {most:,} of {shorten(commonest)}{others}. A model can miss a rare class and "
         "still have a high accuracy, so look at the share of each class that it finds."
     )
+    if model.get_params().get("class_weight", "none to set") is None:
+        message += " To find more of a rare one, pass --set class_weight=balanced."
     return [Note("class_imbalance", y.name, message)]
 
 

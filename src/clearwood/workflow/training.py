@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from clearwood._checks import check_number
@@ -18,6 +19,12 @@ from clearwood.workflow.sample import Sample
 from clearwood.workflow.scoring import Scored, fit_and_score, rows_to_test, shared_rows
 from clearwood.workflow.screening import screen
 from clearwood.workflow.target import class_imbalance, labelled_rows, settle_task
+
+# In place of the words of `diagnose`, which speak of X and y, and of a score other than ours.
+_NO_BETTER = (
+    "The model has learnt little that holds on unseen rows. Try --model best, more rows, or "
+    "columns that say more about the target."
+)
 
 
 def train(
@@ -64,14 +71,15 @@ def train(
         leaks = find_leaks(sample)
         scored = fit_and_score(recipe, sample, test_sample, report)
         report("Diagnosing the training")
-        findings = _findings(scored, seed)
+        findings = _findings(scored, sample)
+    imbalance = class_imbalance(y, scored.fitted.model) if sample.classifies else []
     first_identifier = identifiers[0].column if identifiers else None
     notes = [
         *leaks,
         *(shared_rows(sample, test_sample, scored.held_out) if test_sample else []),
         *duplicate_rows(all_columns, y, sample.groups, first_identifier),
         *identifiers,
-        *(class_imbalance(y) if sample.classifies else []),
+        *imbalance,
         *gaps,
         *about_test,
     ]
@@ -87,7 +95,7 @@ def train(
         baseline_answer=scored.plain_answer,
         held_out=scored.held_out,
         warnings=tuple(notes),
-        findings=findings,
+        findings=tuple(f for f in findings if not (imbalance and f.kind == "class_imbalance")),
         table=table,
         columns=_column_uses(table, left_out | {target: "the target"}),
         X=X,
@@ -96,14 +104,23 @@ def train(
     )
 
 
-def _findings(scored: Scored, seed: int) -> tuple[Finding, ...]:
-    held_out, learnt = scored.held_out, scored.learnt
-    # One fold of a small table is too little to judge by, so `diagnose` makes its own.
-    if held_out.method in ("cross_validation", "training_rows"):
-        return tuple(diagnose(held_out.model, learnt.X, learnt.y, seed=seed))
-    return tuple(
-        diagnose(held_out.model, learnt.X, learnt.y, X_val=held_out.X, y_val=held_out.y, seed=seed)
-    )
+def _findings(scored: Scored, sample: Sample) -> list[Finding]:
+    """What `diagnose` finds. It gets no copies of rows, since its reruns would part them."""
+    held_out, model = scored.held_out, scored.fitted.model
+    if held_out.method in ("test_file", "hold_out"):
+        rows = scored.learnt.without_copies()
+        found = diagnose(
+            held_out.model, rows.X, rows.y, X_val=held_out.X, y_val=held_out.y, seed=sample.seed
+        )
+    else:
+        rows = sample.without_copies()
+        found = diagnose(model, rows.X, rows.y, seed=sample.seed)
+    if not found and not getattr(model, "converged_", True):
+        message = f"The loss was still falling when training stopped at max_iter={model.max_iter}."
+        return [Finding("not_converged", message, {"max_iter": max(200, 5 * model.max_iter)})]
+    return [
+        replace(f, message=_NO_BETTER) if f.kind == "no_better_than_baseline" else f for f in found
+    ]
 
 
 def _column_uses(table: Table, reasons: dict[str, str]) -> tuple[ColumnUse, ...]:

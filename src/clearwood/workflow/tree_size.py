@@ -33,7 +33,7 @@ class _Errors(NamedTuple):
     n_rows: int
 
     def smallest_good(self, first: int) -> int:
-        """Of the sizes from `first` on, the last that is within one standard error of their best."""
+        """Of the sizes from `first` on, the last within one standard error of their best."""
         best = first + int(self.total[first:].argmin())
         error = math.sqrt(max(self.squares[best] - self.total[best] ** 2 / self.n_rows, 0))
         rounding = 1e-12 * self.total.max()
@@ -55,10 +55,8 @@ def fit_sized(
     alphas = spans.one_alpha_for_each_size()
     sizes = spans.sum_over_leaves(np.ones((model.node_count_, 1)), alphas)[:, 0].round()
     sums = _cross_validate(model, sample, alphas, progress)
-    by_score, by_probabilities = (
-        _Errors(*sums.T[:2], len(sample)),
-        _Errors(*sums.T[2:], len(sample)),
-    )
+    by_score = _Errors(sums[:, 0], sums[:, 1], len(sample))
+    by_probabilities = _Errors(sums[:, 2], sums[:, 3], len(sample))
 
     first = int(np.count_nonzero(sizes > MOST_LEAVES)) if is_capped else 0
     chosen, judge = by_score.smallest_good(first), "the best"
@@ -111,7 +109,7 @@ class _Spans:
         """Rising prices: the geometric mean of each two cuts, and one that leaves only the root."""
         cuts = np.unique(self.cut_at[np.isfinite(self.cut_at) & (self.cut_at > 0)])
         if not len(cuts):
-            return np.array([np.finfo(float).tiny])
+            return np.ones(1)  # No split gains anything, so any price will do.
         # Cuts that only rounding tells apart are one cut.
         cuts = cuts[np.diff(cuts, append=np.inf) > 1e-9 * cuts]
         bounds = [cuts[0] / 4, *cuts.tolist(), cuts[-1] * 4]
@@ -129,9 +127,9 @@ class _Spans:
 
 def _round_between(low: float, high: float) -> float:
     """The geometric mean, in the fewest digits from two that keep it well between the bounds."""
-    middle, slack = math.sqrt(low) * math.sqrt(high), (high - low) / 10
+    middle, slack = math.sqrt(low) * math.sqrt(high), (high / low) ** 0.1
     short = (float(f"{middle:.{digits}g}") for digits in range(2, 17))
-    return next((value for value in short if low + slack < value < high - slack), middle)
+    return next((value for value in short if low * slack < value < high / slack), middle)
 
 
 def _errors_as_leaf(model: Any, X: Floats, labels: Any, unit: float) -> Floats:
