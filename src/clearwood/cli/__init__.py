@@ -16,7 +16,16 @@ from clearwood.cli.terminal import say
 from clearwood.errors import ClearwoodError
 
 # Each is a function of the same name in the file of the same name.
-COMMANDS: tuple[str, ...] = ("demo", "fit", "predict", "show", "explain", "cluster", "zoo")
+COMMANDS: tuple[str, ...] = (
+    "demo",
+    "fit",
+    "predict",
+    "show",
+    "explain",
+    "export",
+    "cluster",
+    "zoo",
+)
 
 app = typer.Typer(
     help="From a real table to a tested, readable model.",

@@ -1,0 +1,117 @@
+"""A tree as a SQL CASE expression that nests no deeper than a database can parse.
+
+The tallest branch of a test is not nested: its tests follow in the same CASE. So a tree of L
+leaves nests at most log₂ L deep (its Strahler number), and a chain of any length not at all.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from clearwood.export.dialects import BREAK, Dialect
+from clearwood.export.scoring import branch_table
+from clearwood.table.schema import Schema
+from clearwood.tree.nodes import THRESHOLD
+from clearwood.tree.statistics import Floats
+from clearwood.tree.structure import Indices, Tree
+
+# Before version 3.46, SQLite's parser holds 100 symbols, and each nested CASE takes six of them.
+MOST_NESTED = 9
+
+
+class CaseWriter:
+    """Writes the trees of one model, once for each score."""
+
+    def __init__(self, tree: Tree, schema: Schema, dialect: Dialect) -> None:
+        self.tree, self.schema, self.dialect = tree, schema, dialect
+        self.names = [dialect.name(name) for name in schema.names]
+        self.first_child = tree.nodes["first_child"].tolist()
+        self.n_children = tree.nodes["n_children"].tolist()
+        self.parents = [level[~tree.is_leaf[level]] for level in tree.levels()][:-1]
+        self.literals = cache(self._literals)
+
+    def cases(self, values: Floats, roots: Indices, spell: Callable[[float], str]) -> Iterator[str]:
+        """For each root, the expression that gives `spell(values[leaf])` for a row's leaf."""
+        lowest, heights = self._heights(values)
+        for root in roots.tolist():
+            yield BREAK.join(self._lines(root, lowest, heights, spell))
+
+    def _heights(self, values: Floats) -> tuple[list[float], list[int]]:
+        """Each node's lowest leaf value, and the CASEs it would nest: 0 if its leaves all agree."""
+        lowest, heights = values.copy(), np.zeros(len(values), np.intp)
+        for parents in reversed(self.parents):
+            children = self.tree.children_of(parents)
+            counts = self.tree.nodes["n_children"][parents].astype(np.intp)
+            starts = np.cumsum(counts) - counts
+            lowest[parents] = np.minimum.reduceat(lowest[children], starts)
+            differ = np.maximum.reduceat(lowest[children], starts) > lowest[parents]
+            tallest = np.maximum.reduceat(heights[children], starts)
+            tied = np.add.reduceat(heights[children] == np.repeat(tallest, counts), starts) > 1
+            heights[parents] = tallest + (tied & (differ | (tallest > 0)))
+        return lowest.tolist(), heights.tolist()
+
+    def _lines(
+        self, root: int, lowest: list[float], heights: list[int], spell: Callable[[float], str]
+    ) -> Iterator[str]:
+        if not heights[root]:
+            yield spell(lowest[root])
+            return
+        yield "CASE"
+        # A line to write as it is, or a node with its depth and the conditions that lead to it.
+        stack: list[str | tuple[int, int, tuple[str, ...]]] = ["END", (root, 1, ())]
+        while stack:
+            if isinstance(item := stack.pop(), str):
+                yield item
+                continue
+            node, depth, conditions = item
+            indent = "  " * depth
+            if not heights[node]:
+                yield f"{indent}{_opening(conditions)} {spell(lowest[node])}"
+            elif conditions and heights[node] < MOST_NESTED:
+                yield f"{indent}{_opening(conditions)} CASE"
+                stack += [f"{indent}END", (node, depth + 1, ())]
+            else:
+                # Leaves that agree share a WHEN. The tallest branch needs none: it takes the rest.
+                first, groups = self.first_child[node], dict[object, list[int]]()
+                for child in range(first, first + self.n_children[node]):
+                    key = child if heights[child] else ("leaf", lowest[child])
+                    groups.setdefault(key, []).append(child - first)
+                *others, last = sorted(groups.values(), key=lambda each: heights[first + each[0]])
+                stack.append((first + last[0], depth, conditions))
+                for branches in reversed(others):
+                    condition = self._condition(node, tuple(branches))
+                    stack.append((first + branches[0], depth, (*conditions, condition)))
+
+    def _literals(self, feature: int) -> list[str]:
+        return list(map(self.dialect.literal, self.schema.columns[feature].categories))
+
+    def _condition(self, node: int, branches: tuple[int, ...]) -> str:
+        """True for the rows that take one of the branches. For the others it is false or NULL."""
+        test = self.tree.nodes[node]
+        name, threshold = self.names[test["feature"]], float(test["threshold"])
+        if test["kind"] != THRESHOLD:
+            known = self._membership(node, branches)
+        elif threshold < np.inf:
+            known = f"{name} {'>' if branches[0] else '<='} {self.dialect.number(threshold)}"
+        else:
+            known = "" if branches[0] else f"{name} IS NOT NULL"
+        if test["missing_branch"] not in branches:
+            return known or "1 = 0"
+        return f"({known} OR {name} IS NULL)" if known else f"{name} IS NULL"
+
+    def _membership(self, node: int, branches: tuple[int, ...]) -> str:
+        """Where unseen categories come this way, it has to list those that do not."""
+        feature = int(self.tree.nodes[node]["feature"])
+        name, literals = self.names[feature], self.literals(feature)
+        is_chosen = np.zeros(self.n_children[node], bool)
+        is_chosen[list(branches)] = True
+        comes = is_chosen[branch_table(self.tree, node, len(literals))]
+        listed = [literals[code] for code in np.flatnonzero(comes[:-2] != comes[-2]).tolist()]
+        if not listed:
+            return f"{name} IS NOT NULL" if comes[-2] else ""
+        return self.dialect.among(name, listed, negate=bool(comes[-2]))
+
+
+def _opening(conditions: tuple[str, ...]) -> str:
+    return f"WHEN {' AND '.join(conditions)} THEN" if conditions else "ELSE"

@@ -1,0 +1,138 @@
+"""How DuckDB, SQLite and PostgreSQL each spell a value, read a column and tell names apart."""
+
+import math
+from decimal import Context, Decimal
+from typing import ClassVar
+
+from clearwood.errors import ExportError
+from clearwood.export.scoring import holds_text
+from clearwood.table.schema import Category, Column
+from clearwood.table.spelling import shorten
+
+# Ends a line until the query is finished. A name or category may hold a real line break, which
+# must not be indented, but never this character.
+BREAK = "\0"
+
+
+class Dialect:
+    """In a query, text is text, a date is its seconds since 1970 and a missing value is NULL."""
+
+    title: ClassVar[str]
+    most_columns: ClassVar[float]
+    greatest: ClassVar[str] = "GREATEST"
+
+    # SQL that reads a column of each kind, which stands at {0}.
+    read_number: ClassVar[str]
+    read_text: ClassVar[str]
+    read_date: ClassVar[str]
+    read_boolean: ClassVar[str] = "CAST({0} AS BOOLEAN)"
+
+    def read(self, column: Column, source: str) -> str:
+        by_kind = {"date": self.read_date, "boolean": self.read_boolean}
+        other = self.read_text if holds_text(column) else self.read_number
+        return by_kind.get(column.kind, other).format(f"{source}.{self.name(column.name)}")
+
+    def name(self, name: str) -> str:
+        if not name:
+            raise ExportError(f"{self.title} cannot take a column or table with an empty name.")
+        return self._quoted(name, '"')
+
+    def identity(self, name: str) -> bytes:
+        """What the database keeps of a name when it looks for it: here, all but ASCII case."""
+        return name.encode().lower()
+
+    def literal(self, value: Category) -> str:
+        if isinstance(value, str):
+            return self._quoted(value, "'")
+        if isinstance(value, bool):
+            return "TRUE" if value else "FALSE"
+        return str(value) if isinstance(value, int) else self.number(value)
+
+    def number(self, value: float) -> str:
+        """A literal that the database reads as exactly this double."""
+        raise NotImplementedError
+
+    def among(self, name: str, literals: list[str], negate: bool) -> str:
+        if len(literals) == 1:
+            return f"{name} {'<>' if negate else '='} {literals[0]}"
+        return f"{name} {'NOT IN' if negate else 'IN'} ({', '.join(literals)})"
+
+    def exp(self, raw: str) -> str:
+        return f"exp({raw})"
+
+    def _quoted(self, text: str, quote: str) -> str:
+        if BREAK in text:
+            raise ExportError(f"SQL cannot spell the NUL character in {shorten(text)}. Remove it.")
+        return quote + text.replace(quote, 2 * quote) + quote
+
+
+class DuckDB(Dialect):
+    title = "DuckDB"
+    most_columns = math.inf
+    read_number = "NULLIF(CAST({0} AS DOUBLE), 'NaN')"
+    read_text = """NULLIF(CAST({0} AS VARCHAR) COLLATE "binary", '')"""
+    read_date = "epoch_us({0}) / 1e6"
+
+    def number(self, value: float) -> str:
+        # Without an exponent it would be a DECIMAL, which is rounded again on its way to a double.
+        text = repr(value)
+        return text if "e" in text else f"{text.removesuffix('.0')}e0"
+
+    def among(self, name: str, literals: list[str], negate: bool) -> str:
+        if len(literals) < 5:
+            return super().among(name, literals, negate)
+        # A longer IN (...) is planned as a join, which every row has to pass through.
+        return f"{'NOT ' * negate}list_contains([{', '.join(literals)}], {name})"
+
+
+class SQLite(Dialect):
+    title = "SQLite"
+    most_columns = 2000
+    greatest = "max"
+    # Any column may hold text, and a bare CAST reads '' or 'NaN' as 0.
+    read_number = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
+    read_text = "NULLIF(CAST({0} AS TEXT), '') COLLATE BINARY"
+    # strftime rounds to milliseconds, so the fraction of a second is read apart from the rest.
+    read_date = (
+        "CASE WHEN typeof({0}) <> 'text' THEN {0} ELSE ("
+        "strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
+        " + CAST(substr(printf('%.9f', '0' || substr({0}, 20)), 3, 6) AS INTEGER)) / 1e6 END"
+    )
+    read_boolean = "CASE WHEN {0} <> '' THEN lower({0}) IN ('1', '1.0', 'true') END"
+
+    def literal(self, value: Category) -> str:
+        return super().literal(int(value) if isinstance(value, bool) else value)
+
+    def number(self, value: float) -> str:
+        # SQLite does not always read a decimal as its nearest double. It is reliable for digits
+        # that lie well inside a double's own interval, away from the ends of the range.
+        if 0 < abs(value) < 1e-200:
+            return f"({self.number(value * 2.0**600)} * {self.number(2.0**-600)})"
+        text = repr(value)
+        error = Context().subtract(Decimal(text), Decimal(value))
+        return text if abs(float(error)) <= math.ulp(value) / 8 else f"{value:.17e}"
+
+
+class PostgreSQL(Dialect):
+    title = "PostgreSQL"
+    most_columns = 1600
+    read_number = "NULLIF(CAST({0} AS float8), 'NaN')"
+    read_text = """NULLIF(CAST({0} AS text) COLLATE "C", '')"""
+    read_date = "CAST(EXTRACT(EPOCH FROM {0}) AS float8)"
+
+    def identity(self, name: str) -> bytes:
+        return name.encode()[:63].decode(errors="ignore").encode()
+
+    def literal(self, value: Category) -> str:
+        if isinstance(value, str) and "\\" in value:  # In '...', a setting decides what it means.
+            return "E" + super().literal(value.replace("\\", "\\\\"))
+        return super().literal(value)
+
+    def number(self, value: float) -> str:
+        return f"{repr(value).removesuffix('.0')}::float8"
+
+    def exp(self, raw: str) -> str:
+        return f"exp(GREATEST({raw}, -745))"  # A result that rounds to 0 is an error here.
+
+
+DIALECTS = {"duckdb": DuckDB(), "sqlite": SQLite(), "postgresql": PostgreSQL()}

@@ -1,0 +1,57 @@
+"""A tree in Graphviz's DOT language."""
+
+import textwrap
+from typing import Any
+
+from clearwood._checks import check_number
+from clearwood.base import Classifier
+from clearwood.errors import ExportError
+from clearwood.export.shown import check_model, shown_tree
+from clearwood.models.tree_model import TreeModel
+from clearwood.tree.text import condition, printable, top_down
+
+_CLASS_COLOURS = ("#cfe3f5", "#fbdfb8", "#cdebd3", "#f6d2dc", "#e0d6f0", "#f5efb8", "#c8ecec")
+_LINE, _MOST_LINES = 32, 12
+
+
+def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
+    """A graph for `dot -Tsvg`: a box for each node, with its condition on the arrow to it.
+
+    max_depth: draw only so many levels. A node whose children are left out is dashed.
+    tree: which tree of a forest or boosting model, counting from 0.
+    """
+    check_model(model)
+    check_number("max_depth", max_depth, at_least=0, whole=True, optional=True)
+    if not isinstance(model, TreeModel):
+        raise ExportError(f"A {type(model).__name__} has no tree to draw. Export it as text.")
+    shown, outcome = shown_tree(model, tree)
+    by_class = isinstance(model, Classifier) and model.n_outputs_ == 1 and shown.value.shape[1] > 1
+    lines = [
+        "digraph tree {",
+        '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',
+        "  edge [fontname=Helvetica, fontsize=12];",
+    ]
+    for node in top_down(shown, max_depth=max_depth):
+        answer, _, support = outcome(node).rpartition("  ")
+        if not shown.children(node):
+            colour = shown.value[node].argmax() % len(_CLASS_COLOURS) if by_class else 0
+            style = f', fillcolor="{_CLASS_COLOURS[colour]}"'
+        else:
+            style = ', style="rounded,dashed"' if shown.depth[node] == max_depth else ""
+        lines.append(f"  {node} [label={_label(f'node {node}', answer, support)}{style}];")
+        if node:
+            words = condition(shown, model.schema_, node)
+            lines.append(f"  {shown.parent[node]} -> {node} [label={_label(words)}];")
+    return "\n".join([*lines, "}"])
+
+
+def _label(*paragraphs: str) -> str:
+    """Quoted so that Graphviz shows it as it is: it would read both \\N and &amp; as codes."""
+    lines = [
+        line.replace("&", "&amp;").replace("\\", "\\\\").replace('"', '\\"')
+        for text in paragraphs
+        for line in textwrap.wrap(
+            printable(text), _LINE, max_lines=_MOST_LINES, break_on_hyphens=False
+        )
+    ]
+    return '"' + "\\n".join(lines) + '"'
