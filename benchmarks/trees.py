@@ -1,0 +1,89 @@
+"""A fully grown CART beside scikit-learn's, and what ID3, C4.5 and a user's criterion cost."""
+
+from sklearn import tree as peer
+
+import clearwood
+from benchmarks.measure import THREADS, race, report, times
+from benchmarks.memory import peak_memory
+from benchmarks.tasks import Task, generated, real
+
+
+def gini(counts):
+    total = squares = 0.0
+    for count in counts:
+        total += count
+        squares += count * count
+    return 1 - squares / (total * total)
+
+
+def gini_in_numpy(counts):
+    return 1 - ((counts / counts.sum()) ** 2).sum()
+
+
+def misclassified(counts):
+    return 1 - counts.max() / counts.sum()
+
+
+def cart(**settings):
+    return clearwood.DecisionTreeClassifier(n_jobs=THREADS, **settings)
+
+
+def against_peer(name: str, task: Task, goal: float, repeats: int) -> None:
+    codes = task.as_codes()
+    best, models = race(
+        {
+            "ours": lambda: cart().fit(task.X, task.y),
+            "scikit-learn": lambda: peer.DecisionTreeClassifier(random_state=0).fit(*codes[:2]),
+        },
+        repeats,
+    )
+    ours, theirs = models.values()
+    detail = f"{times(best)}; accuracy {ours.score(*task[2:]):.4f}, {theirs.score(*codes[2:]):.4f}"
+    speed_up = best["scikit-learn"] / best["ours"]
+    report(f"CART on {name}: fit, times faster", speed_up, at_least=goal, detail=detail)
+    best, _ = race(
+        {
+            "ours": lambda: ours.predict(task.X_test),
+            "scikit-learn": lambda: theirs.predict(codes.X_test),
+        },
+        repeats=10,
+    )
+    speed_up = best["scikit-learn"] / best["ours"]
+    report(f"CART on {name}: predict, times faster", speed_up, at_least=1, detail=times(best))
+
+
+def own_criterion(task: Task) -> None:
+    # On equal limits, since a different criterion grows a different tree.
+    for function, depth in ((gini, None), (gini_in_numpy, None), (misclassified, 6)):
+        best, _ = race(
+            {
+                "built-in": lambda depth=depth: cart(max_depth=depth).fit(task.X, task.y),
+                "own": lambda own=function, depth=depth: cart(criterion=own, max_depth=depth).fit(
+                    task.X, task.y
+                ),
+            }
+        )
+        ratio, work = best["own"] / best["built-in"], f"Own criterion {function.__name__}"
+        report(f"{work}: share of the built-in's time", ratio, at_most=1.5, detail=times(best))
+
+
+def quinlan(task: Task) -> None:
+    for model in (clearwood.ID3Classifier(), clearwood.C45Classifier()):
+        best, _ = race({"fit": lambda model=model: model.fit(task.X, task.y)}, repeats=2)
+        detail = f"accuracy {model.score(task.X_test, task.y_test):.4f}"
+        report(f"{type(model).__name__} on Adult: seconds", best["fit"], at_most=5, detail=detail)
+
+
+if __name__ == "__main__":
+    large = generated(200_000)
+    against_peer("letter", real("letter_recognition"), goal=4, repeats=10)
+    against_peer("flights", real("nyc_flights_2013"), goal=4, repeats=3)
+    against_peer("200k × 28", large, goal=8, repeats=2)
+    ours, theirs = (
+        peak_memory(model, large.X, large.y) for model in (cart(), peer.DecisionTreeClassifier())
+    )
+    detail = f"ours {ours}, scikit-learn {theirs}"
+    ratio = ours.total / theirs.total
+    report("CART on 200k × 28: share of the peak memory", ratio, at_most=2, detail=detail)
+    own_criterion(generated(50_000))
+    quinlan(real("adult"))
