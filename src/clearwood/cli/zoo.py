@@ -1,0 +1,161 @@
+"""`clearwood zoo`: train a deep model, or apply a trained one."""
+
+import json
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from clearwood import zoo as models
+from clearwood.cli.options import TableOptions, reads_table
+from clearwood.errors import ClearwoodWarning, ParameterError
+
+_LOG_SECONDS = 15
+
+
+@reads_table
+def zoo(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help=f"{', '.join(models.NAMES)}; or apply.")
+    ],
+    reading: TableOptions,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL [INPUT]...]", help="For apply: a model and its inputs."),
+    ] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="What to train on. By default, a small generated set."),
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="M", help="Take as many steps as fit in this time.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Repeatable. --set help lists them."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")] = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="For the results. In training, zoo-NAME by default."),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Train a deep model on images or text, or run a trained one: zoo apply MODEL INPUT."""
+    from clearwood._checks import suggest
+    from clearwood.zoo import settings
+
+    paths, data, assignments = paths or [], data or [], assignments or []
+    if name == "apply":
+        if not paths or data or minutes is not None or resume:
+            raise ParameterError("The form is: clearwood zoo apply MODEL [INPUT]... [--out FOLDER]")
+        model = models.load(paths[0])
+        vars(model).update(settings.parse(model, assignments, applying=True))
+        with _plain_warnings():
+            output = model.apply(paths[1:], out=out, seed=seed, **reading)
+        return _show_output(output, as_json)
+    if name not in models.NAMES:
+        raise ParameterError(f"The zoo has no {name!r}. {suggest(name, [*models.NAMES, 'apply'])}")
+    if paths:
+        raise ParameterError(f"Put --data before {paths[0]!r}.")
+    classes = [getattr(models, each) for each in models.NAMES[name]]
+    if "help" in assignments:
+        return _show_settings(classes)
+    chosen = [each for each in classes if each._suits(data, assignments)][-1]
+    model = chosen(**settings.parse(chosen, assignments))
+    out = out or Path(f"zoo-{name}")
+    try:
+        with _plain_warnings(), _progress() as show:
+            options = {"minutes": minutes, "seed": seed, "out": out, "resume": resume}
+            model.fit(data, callback=show, **options, **reading)
+    except KeyboardInterrupt:
+        _say("Stopped. To go on from the last checkpoint, run the same command with --resume.")
+        raise typer.Exit(130) from None
+    return _show_result(model, as_json)
+
+
+def _show_settings(classes: list[Any]) -> None:
+    from clearwood.zoo import settings
+
+    for each in classes:
+        print(each.__doc__.partition("\n")[0])
+        print("".join(f"  {name:<24}{meaning}\n" for name, meaning in settings.describe(each)))
+
+
+def _show_result(model: Any, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"metrics": model.metrics_, "steps": model.steps_, "files": model.files_}))
+    else:
+        print(f"After {model.steps_:,} steps: {_figures(model.metrics_)}")
+        print("\n  ".join(["Wrote:", *model.files_]))
+
+
+def _show_output(output: Any, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"metrics": output.metrics, "files": output.files, "text": output.text}))
+        return
+    sys.stdout.buffer.write(output.text.encode())
+    sys.stdout.flush()
+    if output.metrics:
+        _say(f"On these inputs: {_figures(output.metrics)}")
+    if output.files:
+        _say("\n  ".join(["Wrote:", *output.files]))
+
+
+def _figures(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    from clearwood._jit import on_first_compile
+
+    notice = "Compiling. This takes up to a minute, and only the first time."
+    with warnings.catch_warnings(), on_first_compile(lambda: _say(notice)):
+        warnings.simplefilter("default", ClearwoodWarning)
+        warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+        yield
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[Any], None]]:
+    """One line that is drawn again and again on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    pause = 0.2 if console.is_terminal else _LOG_SECONDS
+    first: list[tuple[int, float]] = []
+    shown = 0.0
+
+    def show(progress: Any) -> None:
+        nonlocal shown
+        now, step, steps = time.monotonic(), progress.step, progress.steps
+        if not first:
+            _say(progress.summary)
+            _say(f"Resuming at step {step:,}." if step else f"Training for {steps:,} steps.")
+        if len(first) < 2:  # The first step, which loads the kernels, is no guide to the others.
+            first.append((step, shown := now))
+        elif now - shown >= pause:
+            shown, (start_step, start) = now, first[1]
+            left = round((now - start) / (step - start_step) * (steps - step))
+            line = f"Step {step:,} of {steps:,}, {left // 60}:{left % 60:02} left: "
+            line += _figures(progress.figures)
+            live.update(Text(line), refresh=True) if console.is_terminal else _say(line)
+
+    live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    with live if console.is_terminal else nullcontext():
+        yield show

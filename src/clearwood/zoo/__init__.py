@@ -1,0 +1,63 @@
+"""Deep models that train on a CPU in minutes. Each is one file, to be read from top to bottom.
+
+    model = zoo.CNN(epochs=5).fit("photos.zip", out="run")
+    model.metrics_["accuracy"]
+    zoo.load("run/model.cw").apply("new_photos/").values["prediction"]
+
+Models are imported on first use, so that `clearwood --help` can list them at once.
+"""
+
+from importlib import import_module
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from clearwood.errors import ModelFileError
+
+if TYPE_CHECKING:
+    from clearwood.zoo.base import Model
+
+# Each class, and its file.
+_HOMES = {
+    "CNN": "cnn",
+    "CharRNN": "char_rnn",
+    "SequenceClassifier": "sequence_classifier",
+    "SpatialTransformer": "stn",
+}
+# Each name of the command line, and its classes. The last one that suits the data is used.
+NAMES = {
+    "cnn": ("CNN",),
+    "rnn": ("CharRNN", "SequenceClassifier"),
+    "stn": ("SpatialTransformer",),
+}
+
+__all__ = [*_HOMES, "load"]
+
+
+def load(path: str | PathLike[str]) -> "Model":
+    """The model that `fit` saved. `path` is its file, or the folder that `out` named."""
+    from pathlib import Path
+
+    from clearwood import _archive
+    from clearwood.zoo.base import MODEL_FILE, MODEL_KIND
+
+    path = Path(path) / MODEL_FILE if Path(path).is_dir() else path
+    content = _archive.read(path, MODEL_KIND)
+    with _archive.reading(path):
+        if content["class"] not in _HOMES:
+            raise ModelFileError(
+                f"{path} holds a {content['class']!r}, which this Clearwood does not have. "
+                "Install a newer Clearwood."
+            )
+        model: Model = __getattr__(content["class"])(**content["settings"])
+        model._restore(content)
+    return model
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,270 @@
+"""What the zoo's models share. A model is a dataclass of settings that fills in these steps:
+
+    _read      the user's data, or a generated set       → a `Task`
+    _build     the network, from `layout_` alone         → an `nn.Module`, which may hold several
+    _start     optimisers, and whatever else changes     → what a checkpoint must keep
+    _step      one step of training                      → figures for the curves
+    _validate  figures of the network so far             (optional)
+    _test      the final figures                         → `metrics_`
+    _draw      pictures of the result
+    _apply     run on the user's files                   → an `Output`
+
+Every random choice comes from the generator that a step is handed, or from `nn`'s own. Both are
+seeded afresh from the seed and the step's number, so a resumed run repeats an unbroken one.
+"""
+
+import json
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from clearwood import _archive, nn
+from clearwood._checks import check_number
+from clearwood._files import FilePath
+from clearwood.errors import DataWarning, NotFittedError, ParameterError
+from clearwood.table.spelling import counted
+from clearwood.zoo import pictures, settings
+from clearwood.zoo.folder import Folder
+from clearwood.zoo.settings import setting
+from clearwood.zoo.training import Figures, Progress, Run, seeded
+
+Array = NDArray[Any]
+
+MODEL_FILE, MODEL_KIND = "model.cw", "zoo model"
+_SKIPPED_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Task:
+    """What `_read` found."""
+
+    summary: str  # One sentence for the user.
+    layout: dict[str, Any]  # Shapes, classes and the like, as JSON. It is saved with the model.
+    epoch: float  # The steps in one pass over the data.
+    steps: int  # The length of a run, unless the user sets one.
+    arrays: Sequence[Array] = ()  # The data, by which a checkpoint knows its run.
+    skipped: Sequence[str] = ()  # Each file that was left out, with the reason.
+
+
+@dataclass(frozen=True)
+class Output:
+    """What `apply` returns: arrays and figures by name, a text to print, and the files written."""
+
+    values: dict[str, Any]
+    text: str
+    metrics: Figures = field(default_factory=dict)
+    skipped: Sequence[str] = ()
+    files: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(kw_only=True, eq=False)
+class Model:
+    """After `fit`: `metrics_`, `steps_`, `history_`, `network_` and the paths in `files_`."""
+
+    steps: int | None = setting(None, "The steps to train for.", at_least=1)
+    epochs: float | None = setting(None, "Or the passes over the data.", above=0)
+
+    _reading: ClassVar[tuple[str, ...]] = ()  # The options of `read_table` that the model takes.
+    _validate_every: ClassVar[int] = 200  # Steps, at least. A long run validates 20 times.
+
+    def fit(
+        self,
+        data: Any = None,
+        *,
+        minutes: float | None = None,
+        seed: int = 0,
+        out: FilePath | None = None,
+        resume: bool = False,
+        callback: Callable[[Progress], object] | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Train on a path or a list of paths, or without `data` on a small generated set.
+
+        minutes: a short timing turns them into a number of steps, which `steps_` records.
+        out: a folder for checkpoints, the model, its figures and pictures.
+        resume: go on from the checkpoint in `out`.
+        callback: gets a `Progress` before the first step and after each.
+        reading: options of `read_table`, for models of tables and text.
+        """
+        started = time.monotonic()
+        reading = self._checked(seed, reading)
+        check_number("minutes", minutes, above=0, optional=True)
+        if resume and out is None:
+            raise ParameterError("To resume, pass the folder of the earlier run as `out`.")
+        folder = None if out is None else Folder(out)
+        if folder:
+            pictures.require_libraries()
+        vars(self).pop("metrics_", None)
+        self._seed = seed
+        task = self._read(_listed(data), **reading)
+        _list_skipped(task.skipped, folder)
+        self.layout_ = task.layout
+        with _own_randomness():
+            run = Run(self, task, folder, callback)
+            run.begin(resume, deadline=None if minutes is None else started + 60 * minutes)
+            run.finish()
+            self.steps_, self.history_ = run.steps, run.history
+            with self._evaluating() as generator:
+                self.metrics_ = {name: float(x) for name, x in self._test(generator).items()}
+            if folder:
+                self._write(folder)
+        self.files_ = folder.files if folder else []
+        return self
+
+    def apply(
+        self, inputs: Any = None, *, out: FilePath | None = None, seed: int = 0, **reading: Any
+    ) -> Output:
+        """Run the trained model on a path, a list of paths or an array. `out` gets the results."""
+        if not hasattr(self, "metrics_"):
+            raise NotFittedError("Call fit first, or load a trained model with zoo.load.")
+        reading = self._checked(seed, reading)
+        folder = None if out is None else Folder(out)
+        with _own_randomness(), nn.no_grad():
+            output = self._apply(_listed(inputs), seeded(seed), folder, **reading)
+        _list_skipped(output.skipped, folder)
+        output.files.extend(folder.files if folder else ())
+        return output
+
+    # The steps that a model fills in
+
+    @classmethod
+    def _suits(cls, data: list[str], assignments: list[str]) -> bool:
+        """Whether `--data` and `--set` mean this class, where several share a name."""
+        return True
+
+    def _read(self, data: list[Any], **reading: Any) -> Task:
+        """Keep the data in attributes. `data` is empty if the user gave none."""
+        raise NotImplementedError
+
+    def _build(self) -> nn.Module:
+        """A new network, which becomes `network_`."""
+        raise NotImplementedError
+
+    def _start(self, steps: int) -> dict[str, Any]:
+        """Make afresh all that training changes, apart from the network, and return it by name.
+
+        Each is an object with `state_dict` and `load_state_dict`, as an optimiser is, or a dict of
+        arrays, lists and numbers, which a resumed run refills in place.
+        """
+        raise NotImplementedError
+
+    def _step(self, step: int, generator: Generator) -> Figures:
+        """Steps count from 0. The first few are timed for `minutes`, so all should cost alike."""
+        raise NotImplementedError
+
+    def _validate(self, generator: Generator) -> Figures:
+        """Called in evaluation mode, without gradients and with the same generator each time."""
+        return {}
+
+    def _merit(self, validation: Figures) -> float:
+        """The network of the highest merit is kept, and of equals the latest."""
+        return 0.0
+
+    def _test(self, generator: Generator) -> Figures:
+        raise NotImplementedError
+
+    def _draw(self, folder: Folder, generator: Generator) -> None:
+        raise NotImplementedError
+
+    def _apply(
+        self, inputs: list[Any], generator: Generator, folder: Folder | None, **reading: Any
+    ) -> Output:
+        raise NotImplementedError
+
+    # What the steps can use
+
+    def _batch(self, step: int, n_rows: int, size: int) -> Array:
+        """The rows of a step's batch, from one shuffled epoch after another. None is short."""
+        epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), n_rows)
+        return np.concatenate(
+            [
+                _order(self._seed, epoch, n_rows)[places[epochs == epoch]]
+                for epoch in range(epochs[0], epochs[-1] + 1)
+            ]
+        )
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[Generator]:
+        self.network_.eval()
+        with nn.no_grad():
+            yield seeded(self._seed)
+
+    def _checked(self, seed: int, reading: Mapping[str, Any]) -> dict[str, Any]:
+        """Check the settings, and return the reading options that were really given."""
+        settings.check(self)
+        check_number("seed", seed, at_least=0, whole=True)
+        if self.steps is not None and self.epochs is not None:
+            raise ParameterError("steps and epochs both give the length of the run. Set one.")
+        given = {name: value for name, value in reading.items() if value not in (None, {}, [])}
+        for name in given.keys() - self._reading:
+            hint = f" It is a setting: pass it to {type(self).__name__}." * hasattr(self, name)
+            raise ParameterError(f"The option {name!r} does not apply to this model's data.{hint}")
+        return given
+
+    def _write(self, folder: Folder) -> None:
+        record = {
+            "class": type(self).__name__,
+            "settings": asdict(self) | {"steps": self.steps_, "epochs": None},
+            "seed": self._seed,
+            "metrics": self.metrics_,
+        }
+        learnt = {"layout": self.layout_, "network": self.network_.state_dict()}
+        content = record | learnt | {"history": self.history_}
+        _archive.write(folder.place(MODEL_FILE), MODEL_KIND, content)
+        folder.write("run.json", json.dumps(record, indent=2, default=np.generic.item) + "\n")
+        folder.write("curves.png", pictures.curves(self.history_))
+        with self._evaluating() as generator:
+            self._draw(folder, generator)
+
+    def _restore(self, content: dict[str, Any]) -> None:
+        settings.check(self)
+        self.layout_ = content["layout"]
+        with _own_randomness():
+            self.network_: Any = self._build().eval()
+        self.network_.load_state_dict(content["network"])
+        self._seed, self.steps_ = content["seed"], content["settings"]["steps"]
+        self.metrics_, self.history_, self.files_ = content["metrics"], content["history"], []
+
+
+@lru_cache(maxsize=4)
+def _order(seed: int, epoch: int, n_rows: int) -> Array:
+    return np.random.default_rng([seed, epoch, n_rows]).permutation(n_rows)
+
+
+@contextmanager
+def _own_randomness() -> Iterator[None]:
+    """Leave `nn`'s generator as the caller had it."""
+    state = nn.get_rng_state()
+    try:
+        yield
+    finally:
+        nn.set_rng_state(state)
+
+
+def _listed(data: Any) -> list[Any]:
+    """A list of paths, as text, and of data in memory."""
+    items = [] if data is None else data if isinstance(data, list | tuple) else [data]
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+
+
+def _list_skipped(skipped: Sequence[str], folder: Folder | None) -> None:
+    if not skipped:
+        return
+    lines = [f"Skipped {counted(len(skipped), 'file')}:", *skipped[:_SKIPPED_SHOWN]]
+    if len(skipped) > _SKIPPED_SHOWN:
+        lines.append(f"... all are listed in skipped.txt{'' if folder else ', if `out` is given'}.")
+    warnings.warn("\n  ".join(lines), DataWarning, stacklevel=3)
+    if folder:
+        folder.write("skipped.txt", "\n".join(skipped) + "\n")
