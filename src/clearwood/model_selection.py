@@ -110,13 +110,12 @@ def cross_validate(
     cv: a number of shuffled folds, stratified for classes, or (train, test) pairs of row numbers.
     metric: a function of (y_true, y_pred); by default accuracy or R².
     """
-    task = task_of(model, y, task)
-    if metric is None and task == "clustering":
+    guess = task_of(model, y, task)
+    if metric is None and guess == "clustering":
         raise ParameterError("To score a clustering, pass metric=metrics.adjusted_rand_index.")
-    metric = metric or METRICS[task]
     n_rows = count_rows(X, y, *([] if sample_weight is None else [sample_weight]))
     if not isinstance(cv, Iterable):
-        cv = k_fold(n_rows, cv, seed, strata(y, task))
+        cv = k_fold(n_rows, cv, seed, strata(y, guess))
 
     def weights(rows: Any) -> dict[str, Any]:
         return {} if sample_weight is None else {"sample_weight": take_rows(sample_weight, rows)}
@@ -126,14 +125,18 @@ def cross_validate(
         models.append(clone(model))
         models[-1].fit(take_rows(X, train), take_rows(y, train), **weights(train))
         predicted = models[-1].predict(take_rows(X, test))
+        metric = metric or METRICS[task_of(models[-1], y, task, predicted)]
         scores.append(metric(take_rows(y, test), predicted, **weights(test)))
     if not scores:
         raise ParameterError("cv holds no (train, test) pair. Pass some, or a number of folds.")
     return CrossValidation(getattr(metric, "__name__", "score"), np.array(scores), models)
 
 
-def task_of(model: Any, y: Any, task: str | None = None) -> str:
-    """`task` if given, else what the model says of itself, else what the target looks like."""
+def task_of(model: Any, y: Any, task: str | None = None, predicted: Any = None) -> str:
+    """`task` if given, else what the model says of itself, else what the target looks like.
+
+    A few whole numbers look like classes, unless what the model `predicted` lies between them.
+    """
     if task is not None:
         check_choice("task", task, (*METRICS, "clustering"))
         return task
@@ -143,12 +146,23 @@ def task_of(model: Any, y: Any, task: str | None = None) -> str:
     ancestors = {kind.__name__ for kind in type(model).__mro__}
     if y is None or "ClusterMixin" in ancestors:
         return "clustering"
-    if hasattr(model, "classes_") or "ClassifierMixin" in ancestors:
+    if "RegressorMixin" in ancestors:
+        return "regression"
+    if (
+        "ClassifierMixin" in ancestors
+        or hasattr(model, "classes_")
+        or hasattr(model, "predict_proba")
+    ):
         return "classification"
     target = cells_of(columns(y, "y")[:, 0], "y")
-    few_whole = not np.any(target.values % 1) and len(np.unique(target.values)) <= 20
-    is_class = "RegressorMixin" not in ancestors and (target.is_coded or few_whole)
-    return "classification" if is_class else "regression"
+    if target.kind == "category":
+        return "classification"
+    values = np.unique(target.values)
+    if predicted is not None:
+        values = np.union1d(values, cells_of(columns(predicted, "y_pred")[:, 0], "y_pred").values)
+    return (
+        "classification" if len(values) <= 20 and (values == values.round()).all() else "regression"
+    )
 
 
 def strata(y: Any, task: str) -> Any:

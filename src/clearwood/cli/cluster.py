@@ -1,13 +1,13 @@
 """`clearwood cluster`: the groups among a file's rows."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from clearwood.cli.options import TableOptions, reads_table
-from clearwood.errors import ParameterError
+from clearwood.cli.outputs import check_outputs
+from clearwood.cli.terminal import say, working
 
 
 @reads_table
@@ -20,6 +20,10 @@ def cluster(
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the random starts.")] = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write each row with its cluster.")
@@ -30,13 +34,13 @@ def cluster(
     from clearwood.workflow.cluster import cluster as cluster_table
     from clearwood.workflow.cluster import labelled_rows
 
-    if out is not None and out.is_file() and out.samefile(file):
-        raise ParameterError(f"--out {out} would overwrite the table. Choose another name.")
-    table = read_table(file, **reading)
-    clustering = cluster_table(table, clusters, drop=drop or (), seed=seed)
+    check_outputs({"--out": out}, [file])
+    with working("Clustering"):
+        table = read_table(file, **reading)
+        clustering = cluster_table(table, clusters, drop=drop or (), keep=keep or (), seed=seed)
     for note in clustering.notes:
-        print(f"Warning: {note.message}", file=sys.stderr)
+        say(f"Warning: {note.message}")
     print(clustering)
     if out is not None:
         labelled_rows(table, clustering).write(out)
-        print(f"Wrote each row with its cluster to {out}.", file=sys.stderr)
+        say(f"Wrote each row with its cluster to {out}.")

@@ -3,12 +3,13 @@
 Any object with `fit` and `predict` can be diagnosed. It gets more checks if it also has:
 
 - `get_params`, as every `BaseEstimator` does, so that it can be rerun with other settings;
-- a numeric setting `learning_rate`, and `loss_history_`, the loss after each of its `max_iter`
-  iterations. If it blows up, it raises `DivergenceError` or predicts NaN;
+- a numeric setting `learning_rate` (or `lr`, `eta0`, `learning_rate_init`), and `loss_history_`,
+  the loss after each iteration. If it blows up, it raises `DivergenceError` or predicts NaN;
 - a setting `standardize`. Without one, the reruns get standardised columns instead;
 - for a clustering, `inertia_history_`.
 """
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,15 @@ from clearwood.debug import generalization
 from clearwood.debug.findings import Diagnosis, Finding
 from clearwood.debug.optimization import Descent
 from clearwood.debug.scales import Scales
-from clearwood.debug.trials import Examples, Trial, first_rise, history_of, refit, settings_of
+from clearwood.debug.trials import (
+    Examples,
+    Trial,
+    first_rise,
+    history_of,
+    quietly,
+    refit,
+    settings_of,
+)
 from clearwood.errors import DataError, DivergenceError
 from clearwood.model_selection import count_rows, take_rows, task_of
 
@@ -47,26 +56,32 @@ def diagnose(
     check_number("max_rows", max_rows, at_least=MIN_ROWS, whole=True)
     if (X_val is None) != (y_val is None):
         raise DataError("Validation rows need both X_val and y_val.")
-    task = task_of(model, y, task)
-    if task == "clustering":
-        return Diagnosis(
-            _about_clustering(model if _is_fitted(model) else refit(model, X, None), X)
-        )
-    count_rows(X, y)
+    if task_of(model, y, task) == "clustering":
+        fitted = model if _is_fitted(model) else refit(model, X, None)
+        return Diagnosis(_about_clustering(fitted, X))
+    n_rows = count_rows(X, y)
     try:
         fitted = model if _is_fitted(model) else refit(model, X, y)
         history = history_of(fitted)
     except DivergenceError as error:
         fitted, history = None, history_of(error)
 
+    some = np.arange(0, n_rows, 1 + n_rows // 100)
+    with quietly():
+        predicted = None if fitted is None else fitted.predict(take_rows(X, some))
+    task = task_of(model if fitted is None else fitted, y, task, predicted)
     rows = Examples.of(X, y, task)
     sample = rows.sample(max_rows, seed)
-    scored = rows.sample(MAX_SCORED, seed).errors(fitted)  # A table that does not fit fails here.
+    scored = rows.sample(MAX_SCORED, seed).errors(fitted)
     validation = None
     if X_val is not None:
         count_rows(X_val, y_val)
         validation = Examples.of(X_val, y_val, task, rows.classes).sample(MAX_SCORED, seed)
     diagnosis = Diagnosis()
+    reruns = cache(partial(generalization.rerun, model, sample, seed))
+    if settings_of(model).get("loss") == "quantile":
+        diagnosis.skipped = "Not checked: a quantile is not meant to have a low squared error."
+        return diagnosis
     try:
         diagnosis += Descent(model, fitted, history, sample, seed).findings()
         if diagnosis or not np.isfinite(scored.loss).all():
@@ -75,14 +90,14 @@ def diagnose(
         elif validation is not None and min(len(validation), len(rows)) >= MIN_ROWS:
             unseen = validation.errors(fitted)
             sample.classes = validation.classes
-            diagnosis += generalization.judge(model, sample, scored, unseen, seed)
+            diagnosis += generalization.judge(model, sample, scored, unseen, reruns)
         elif len(rows) < MIN_ROWS:
             diagnosis.skipped = f"{len(rows)} rows are too few to judge on held-out ones."
         else:
-            trial = generalization.rerun(model, sample, seed)
+            trial = reruns()
             if not generalization.looks_healthy(model, sample, trial.seen, trial.unseen):
                 trial = trial if sample is rows else Trial(model, rows, rows.folds(seed)[:1])
-                diagnosis += generalization.judge(model, sample, trial.seen, trial.unseen, seed)
+                diagnosis += generalization.judge(model, sample, trial.seen, trial.unseen, reruns)
     except ValueError as error:
         diagnosis.skipped = f"Some checks were left out, since a rerun failed: {error}"
     return diagnosis

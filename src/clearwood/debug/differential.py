@@ -7,12 +7,13 @@ import numpy as np
 
 from clearwood._checks import check_number
 from clearwood.base import clone
-from clearwood.debug.result import Printable, aligned
+from clearwood.debug.result import Printable
 from clearwood.debug.trials import Array
 from clearwood.errors import DataError
 from clearwood.metrics import accuracy, adjusted_rand_index
 from clearwood.metrics.inputs import columns, groups, numbers
 from clearwood.model_selection import task_of
+from clearwood.tree.tabulate import tabulate
 
 N_LISTED = 10
 
@@ -37,6 +38,7 @@ class Comparison(Printable):
     task: str
     figures: dict[str, float]
     rows: list[Difference]
+    note: str = ""
 
     def __getattr__(self, name: str) -> float:
         if name not in vars(self).get("figures", ()):
@@ -51,11 +53,12 @@ class Comparison(Printable):
             f"{name.replace('_', ' ')} {value:.4g}" for name, value in self.figures.items()
         )
         lines = [f"The models {'agree' if self.passed else 'DIFFER'}: {figures}."]
+        lines += [self.note] * bool(self.note)
         if self.rows:
             cells = [
                 [f"{x:.8g}" if isinstance(x, float) else str(x) for x in row] for row in self.rows
             ]
-            lines += ["The rows that differ most:", *aligned(list(Difference._fields), cells)]
+            lines += ["The rows that differ most:", tabulate([Difference._fields, *cells])]
         return "\n".join(lines)
 
 
@@ -77,16 +80,19 @@ def compare(
     does not decide, since it overlooks a wrong offset or factor.
     """
     check_number("tolerance", tolerance, at_least=0)
-    task = task_of(model if getattr(model, "task", None) else reference, y, task)
-    if X_test is None:
+    task = task or getattr(model, "task", None)
+    clusters = task_of(reference, y, task) == "clustering"
+    on_seen_rows = X_test is None
+    if on_seen_rows:
         X_test, y_test = X, y
     models = clone(model), clone(reference)
     for each in models:
-        each.fit(X) if task == "clustering" else each.fit(X, y)
+        each.fit(X) if clusters else each.fit(X, y)
     ours, theirs = (columns(each.predict(X_test), "The prediction") for each in models)
     if ours.shape != theirs.shape:
         raise DataError(f"The predictions differ in shape: {ours.shape} and {theirs.shape}.")
 
+    task = task_of(models[1], y, task, theirs)
     if task == "regression":
         figures, distance = _of_numbers(ours.astype(float), numbers(theirs, "The reference"))
         error = figures["relative_difference"]
@@ -102,11 +108,14 @@ def compare(
         distance = _strays(groups(ours, "The prediction"), groups(theirs, "The reference"))
         error = 1 - figures["adjusted_rand_index"]
 
+    note = ""
+    if on_seen_rows and not clusters and np.array_equal(theirs, columns(y, "y")):
+        note = "The reference knows these rows by heart, so they prove little. Pass X_test."
     if ours.shape[1] == 1:
         ours, theirs = ours[:, 0], theirs[:, 0]
     worst = np.argsort(-distance, kind="stable")[: min(N_LISTED, np.count_nonzero(distance))]
     rows = list(map(Difference, worst.tolist(), ours[worst].tolist(), theirs[worst].tolist()))
-    return Comparison(bool(error <= tolerance + 1e-12), task, figures, rows)
+    return Comparison(bool(error <= tolerance + 1e-12), task, figures, rows, note)
 
 
 def _of_numbers(ours: Array, theirs: Array) -> tuple[dict[str, float], Array]:

@@ -1,14 +1,25 @@
 """Is what the model learnt of any use on rows that it never saw?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from clearwood.debug.findings import Finding, spelled
-from clearwood.debug.trials import Errors, Examples, Trial, is_clearly_lower, settings_of
+from clearwood.debug.trials import (
+    Errors,
+    Examples,
+    Trial,
+    is_clearly_lower,
+    settings_in_effect,
+    settings_of,
+)
+from clearwood.models.boosting.model import BoostedTrees
+
+Reruns = Callable[..., Trial]  # From changes of settings to the trial of them.
 
 ENOUGH_UNSEEN = 1000  # With so many held-out rows in one fold, the others are not run.
+ENOUGH_TO_LEARN = 300  # With so many rows, even a weak pattern shows in a simpler model.
 GAP = 0.1  # Of accuracy or R², between seen and unseen rows.
 
 
@@ -24,18 +35,27 @@ def rerun(model: Any, rows: Examples, seed: Any, **changes: Any) -> Trial:
     return Trial(model, rows, folds[:1] if enough else folds, **changes)
 
 
-def judge(model: Any, rows: Examples, seen: Errors, unseen: Errors, seed: Any) -> list[Finding]:
-    """Findings from a model's errors. Remedies are tried on `rows`."""
+def judge(
+    model: Any, rows: Examples, seen: Errors, unseen: Errors, reruns: Reruns
+) -> list[Finding]:
+    """Findings from a model's errors. Remedies are tried by `reruns` on `rows`."""
     imbalance = _imbalance(model, rows, unseen)
-    learnt = _beats_baseline(unseen, rows)
-    overfitting, cured = _overfitting(model, rows, seen, unseen, learnt, seed)
-    useless = [] if learnt or cured or imbalance else [_no_better(unseen, rows, bool(overfitting))]
-    return [*imbalance, *overfitting, *useless]
+    overfitting, cured = _overfitting(model, rows, seen, unseen, reruns)
+    if cured or imbalance or _beats_baseline(unseen, rows):
+        return [*imbalance, *overfitting]
+    if len(rows) >= ENOUGH_TO_LEARN:
+        return [_no_better(unseen, rows, bool(overfitting)), *overfitting]
+    return [*overfitting, _no_better(unseen, rows, bool(overfitting))]
 
 
 def looks_healthy(model: Any, rows: Examples, seen: Errors, unseen: Errors) -> bool:
-    close = score(seen, rows) - score(unseen, rows) < GAP
+    close = score(seen, rows) - score(unseen, rows) < GAP or _stops_itself(model)
     return close and _beats_baseline(unseen, rows) and not _imbalance(model, rows, unseen)
+
+
+def _stops_itself(model: Any) -> bool:
+    """Whether held-out rows have already decided how closely it fits."""
+    return isinstance(model, BoostedTrees) and model.n_estimators is None
 
 
 def _baseline(errors: Errors, rows: Examples) -> Errors:
@@ -99,7 +119,7 @@ def _imbalance(model: Any, rows: Examples, unseen: Errors) -> list[Finding]:
 
 
 def _overfitting(
-    model: Any, rows: Examples, seen: Errors, unseen: Errors, learnt: bool, seed: Any
+    model: Any, rows: Examples, seen: Errors, unseen: Errors, reruns: Reruns
 ) -> tuple[list[Finding], bool]:
     """The finding, and whether a simpler model is of use.
 
@@ -111,34 +131,35 @@ def _overfitting(
     baseline = score(_baseline(seen, rows), rows)
     skill = on_seen - baseline
     # A model that hardly fits its own rows has not learnt their noise.
-    if not (gap >= GAP and skill >= (1 - baseline) / 2):
+    if not (gap >= GAP and skill >= (1 - baseline) / 2) or _stops_itself(model):
         return [], False
+    is_forest = settings_of(model).get("bootstrap")
+    is_wide = gap >= max(2 * GAP, skill / 2) and not is_forest
     evidence = {"training_score": on_seen, "score": on_unseen}
     message = (
         f"The {_metric(rows)} is {on_seen:.3f} on the training rows, but {on_unseen:.3f} on "
         "held-out ones: the model has learnt their noise. "
     )
-    settings = settings_of(model)
-    trials = [rerun(model, rows, seed, **changes) for changes in _simpler(settings, len(rows))]
-    if trials:
-        best = min(trials, key=lambda trial: trial.unseen.miss.mean())
-        plain = rerun(model, rows, seed).unseen
+    if trials := [reruns(**changes) for changes in _simpler(model, len(rows))]:
+        best, plain = min(trials, key=lambda trial: trial.unseen.miss.mean()), reruns().unseen
         before, after = score(plain, rows), score(best.unseen, rows)
-        helps = after > before + 0.02 and is_clearly_lower(best.unseen.miss, plain.miss, z=1.5)
-        if helps and after > on_unseen - 0.02:
+        is_clear = is_clearly_lower(best.unseen.miss, plain.miss, z=3 if is_forest else 1.5)
+        helps = is_clear and after > max(before + 0.02, on_unseen - 0.02)
+        if helps or (is_wide and after >= before):
             message += f"Use {spelled(best.changes)}: reruns went from {before:.3f} to {after:.3f}."
-            evidence["score_after_change"] = after
-            return [Finding("overfitting", message, best.changes, evidence)], _beats_baseline(
-                best.unseen, rows
+            finding = Finding(
+                "overfitting", message, best.changes, evidence | {"score_after_change": after}
             )
-    if gap < max(2 * GAP, skill / 2) or (learnt and settings.get("bootstrap")):
-        return [], False
+            return [finding], helps and _beats_baseline(best.unseen, rows)
     message += "Use a simpler model, fewer columns or more rows."
-    return [Finding("overfitting", message, {}, evidence)], False
+    return [Finding("overfitting", message, {}, evidence)] * is_wide, False
 
 
-def _simpler(settings: dict[str, Any], n_rows: int) -> Iterator[dict[str, Any]]:
+def _simpler(model: Any, n_rows: int) -> Iterator[dict[str, Any]]:
     """Settings that leave a model less room to learn noise."""
+    settings = settings_in_effect(model)
+    if "learning_rate" in settings and isinstance(rounds := settings.get("n_estimators"), int):
+        yield {"n_estimators": None if isinstance(model, BoostedTrees) else 1 + rounds // 10}
     if isinstance(leaf := settings.get("min_samples_leaf"), int):
         yield {"min_samples_leaf": max(4 * leaf, round(n_rows**0.5 / 2))}
     if "max_depth" in settings and (settings["max_depth"] or np.inf) > 3:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number, random_generator
-from clearwood.debug.result import Printable, aligned
+from clearwood.debug.result import Printable
 from clearwood.errors import DataError
+from clearwood.tree.tabulate import tabulate
 
 Array = NDArray[np.float64]
 
@@ -51,7 +52,7 @@ class GradientCheck(Printable):
             for at in np.argsort(-self.errors, kind="stable")[:5]
         ]
         header = ["coordinate", "your gradient", "differences", "error"]
-        return "\n".join([verdict, self.message, *aligned(header, rows)])
+        return "\n".join([verdict, self.message, tabulate([header, *rows])])
 
 
 def check_gradient(

@@ -1,17 +1,29 @@
 """Did the descent do its job? The loss curve raises a suspicion, and reruns confirm the cause."""
 
 from dataclasses import replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from clearwood.base import TableModel
 from clearwood.debug.findings import Finding, spelled
 from clearwood.debug.scales import Scales
-from clearwood.debug.trials import Array, Examples, Trial, first_rise, is_clearly_lower, settings_of
+from clearwood.debug.trials import (
+    Array,
+    Examples,
+    Trial,
+    first_rise,
+    is_clearly_lower,
+    settings_in_effect,
+)
+from clearwood.errors import DataError
+from clearwood.models.boosting.model import BoostedTrees
 from clearwood.models.linear.estimators import IterativeModel
 
 MAX_RUNGS = 14  # How many factors of 10 a learning rate may be off by.
+RATE_NAMES = ("learning_rate", "learning_rate_init", "eta0", "lr")
 
 
 class Descent:
@@ -19,29 +31,40 @@ class Descent:
 
     def __init__(self, model: Any, fitted: Any, history: Array, rows: Examples, seed: Any) -> None:
         self.model, self.history, self.rows = model, history, rows
-        self.settings = settings_of(model)
-        rate = self.settings.get("learning_rate")
-        self.rate = float(rate) if isinstance(rate, Real) else None
+        self.settings = settings = settings_in_effect(model if fitted is None else fitted)
+        rates = [name for name in RATE_NAMES if isinstance(settings.get(name), Real)]
+        self.rate_name = rates[0] if rates else ""
+        self.rate = float(settings[self.rate_name]) if rates else None
         self.split = rows.folds(seed)[:1]
         self.fitted, self.rise = fitted, first_rise(history)
 
     def findings(self) -> list[Finding]:
-        descends = self.rate is not None or "standardize" in self.settings
-        if not descends or self.rows.baseline_loss == 0:
+        if self._is_above_suspicion() or self.rows.baseline_loss == 0:
             return []
-        if isinstance(self.fitted, IterativeModel) and self.fitted.converged_:
-            return []  # The loss is convex, so a level place is the best one.
         self.own = self.rows.take(self.split[0][1]).errors(self.fitted).loss
         self.diverged = not np.isfinite(self.own).all()
-        self.rerun = Trial(self.model, self.rows, self.split)
+        if self.rate is None:
+            return self._scale_findings(None)
         tuned = self._best_rate(self.rerun, self.rows)
         about_rate = [self._rate_finding(tuned)] if tuned.changes and self._cures(tuned) else []
-        if self.diverged and not about_rate and self.rate is not None:
-            message = "Training diverged. Lower learning_rate, and check the gradient."
-            about_rate = [Finding("learning_rate_too_large", message, iteration=len(self.history))]
+        if self.diverged and not about_rate:
+            message = f"Training diverged. Lower {self.rate_name}, and check the gradient."
+            about_rate = [Finding("learning_rate_too_large", message, iteration=self.rise)]
         if about_scale := self._scale_findings(tuned):
             return about_scale + about_rate * self.diverged
         return about_rate
+
+    @cached_property
+    def rerun(self) -> Trial:
+        return Trial(self.model, self.rows, self.split)
+
+    def _is_above_suspicion(self) -> bool:
+        model = self.fitted
+        if isinstance(model, IterativeModel):
+            return model.converged_  # The loss is convex, so a level place is the best one.
+        if isinstance(model, BoostedTrees):
+            return model.learning_rate == "auto" and model.n_estimators is None
+        return isinstance(model, TableModel) and self.rate is None
 
     def _best_rate(self, start: Trial, rows: Examples) -> Trial:
         """Go by factors of 10 from the model's rate, down or else up, for as long as that helps."""
@@ -57,12 +80,13 @@ class Descent:
             rate = float(f"{(self.rate or 0) * factor**rung:.3g}")
             try:
                 trial = Trial(
-                    self.model, rows, self.split, **start.changes | {"learning_rate": rate}
+                    self.model, rows, self.split, **start.changes | {self.rate_name: rate}
                 )
             except ValueError:  # The model refuses such a rate.
                 break
             loss, best_loss = trial.unseen.loss.mean(), best.unseen.loss.mean()
-            if loss < best_loss - 0.005 * baseline:
+            fits_better = trial.seen.loss.mean() < start.seen.loss.mean()
+            if fits_better and loss < best_loss - 0.005 * baseline:
                 best = trial
                 continue
             # Far from a good rate, a factor of 10 changes nothing: all runs blow up, or none moves.
@@ -83,47 +107,58 @@ class Descent:
     def _beats(self, trial: Trial, other: Trial) -> bool:
         seen = other.seen.loss.mean()
         margin = self._margin(other.unseen.loss.mean())
-        return is_clearly_lower(trial.unseen.loss, other.unseen.loss, margin, z=1) and bool(
+        z = 2 if self._is_at_start(seen) else 1
+        return is_clearly_lower(trial.unseen.loss, other.unseen.loss, margin, z) and bool(
             trial.seen.loss.mean() < seen - self._margin(seen)
         )
 
     def _margin(self, loss: float) -> float:
-        """A gain worth reporting: a fifth of the loss, but 1% to 5% of the baseline's."""
+        """A gain worth reporting: a fifth of the loss, but 1% to 5% of the baseline's.
+
+        For a model that has learnt nothing, the least of these is enough.
+        """
         baseline = self.rows.baseline_loss
-        return float(np.clip(loss / 5, 0.01 * baseline, 0.05 * baseline))
+        wanted = 0 if self._is_at_start(self.rerun.seen.loss.mean()) else loss / 5
+        return float(np.clip(wanted, 0.01 * baseline, 0.05 * baseline))
+
+    def _is_at_start(self, loss: float) -> bool:
+        return abs(loss / self.rows.baseline_loss - 1) < 0.01
 
     def _rate_finding(self, trial: Trial) -> Finding:
-        too_large = trial.changes["learning_rate"] < (self.rate or 0)
+        too_large = trial.changes[self.rate_name] < (self.rate or 0)
         symptom = "is too small: training ends long before the loss has finished falling"
         if too_large:
             symptom = f"is too large: {'training diverges' if self.diverged else 'steps overshoot'}"
         return self._finding(
             f"learning_rate_too_{'large' if too_large else 'small'}",
-            f"learning_rate={self.rate:g} {symptom}.",
+            f"{self.rate_name}={self.rate:g} {symptom}.",
             trial,
             self.rise if too_large else None,
         )
 
-    def _scale_findings(self, tuned: Trial) -> list[Finding]:
+    def _scale_findings(self, tuned: Trial | None) -> list[Finding]:
         # Trees do not care about units, and a model that standardises has seen to them.
         if self.settings.get("standardize") or "max_leaf_nodes" in self.settings:
             return []
-        scales = Scales.of(self.rows.X, self.settings.get("categorical_features"))
+        try:
+            scales = Scales.of(self.rows.X, self.settings.get("categorical_features"))
+        except DataError:  # A user's model may take what is no table.
+            return []
         columns = scales.unscaled()
         can_standardize = "standardize" in self.settings
         if not columns or not (can_standardize or scales.standardized is not None):
             return []
         rows = self.rows if can_standardize else replace(self.rows, X=scales.standardized)
-        trial = Trial(
-            self.model, rows, self.split, **{"standardize": True} if can_standardize else {}
-        )
+        changes = {"standardize": True} if can_standardize else {}
+        trial, tuned = Trial(self.model, rows, self.split, **changes), tuned or self.rerun
         # Units are the cause if standardising alone does as much as another rate, or more.
         as_good = trial.unseen.loss.mean() < tuned.unseen.loss.mean() + 0.05 * rows.baseline_loss
         if not (self._cures(trial) and as_good):
             trial = self._best_rate(trial, rows)
             if not (self._cures(trial) and self._beats(trial, tuned)):
                 return []
-        cause = f"No one step size suits columns of such sizes: {scales.describe(columns)}."
+        trouble = "The model is hampered by" if self.rate is None else "No one step size suits"
+        cause = f"{trouble} columns of such sizes: {scales.describe(columns)}."
         finding = self._finding("unscaled_features", cause, trial, self.rise, not can_standardize)
         return [replace(finding, columns=tuple(scales.names[column] for column in columns))]
 

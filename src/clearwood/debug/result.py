@@ -15,12 +15,3 @@ class Printable:
     def _repr_html_(self) -> str:
         verdict, _, details = escape(str(self)).partition("\n")
         return f'<pre style="white-space: pre-wrap"><b>{verdict}</b>\n{details}</pre>'
-
-
-def aligned(header: list[str], rows: list[list[str]]) -> list[str]:
-    """The lines of an indented table."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
-        "".join(cell.rjust(width + 2) for cell, width in zip(row, widths, strict=True))
-        for row in [header, *rows]
-    ]

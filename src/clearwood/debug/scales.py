@@ -16,7 +16,7 @@ class Scales:
     names: list[str]
     mean: Array
     deviation: Array
-    standardized: Array | None  # The whole table, if it has nothing but numbers.
+    standardized: Any  # The whole table if it has nothing but numbers, else None.
 
     @classmethod
     def of(cls, X: Any, categorical_features: Any = None) -> Self:
@@ -29,7 +29,7 @@ class Scales:
             [schema.names[column] for column in kept],
             scaling.center[kept],
             scaling.scale[kept],
-            None if schema.is_categorical.any() else scaling.apply(encoded),
+            None if schema.is_categorical.any() else _like(X, scaling.apply(encoded)),
         )
 
     def unscaled(self) -> list[int]:
@@ -50,3 +50,14 @@ class Scales:
             for at in columns[:4]
         ]
         return ", ".join(each) + (f" and {len(columns) - 4} more" if columns[4:] else "")
+
+
+def _like(X: Any, matrix: Array) -> Any:
+    """A frame if X is one, since a user's model may ask for its columns by name."""
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        return matrix
+    named = dict(zip(frame.columns, matrix.T, strict=True))
+    return narwhals.from_dict(named, backend=frame.implementation).to_native()

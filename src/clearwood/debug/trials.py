@@ -1,13 +1,15 @@
 """Short reruns of a model, scored on rows that they did not see."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.base import clone
+from clearwood.base import TableModel, clone
 from clearwood.errors import DivergenceError
 from clearwood.metrics.inputs import coded, columns, numbers
 from clearwood.model_selection import Split, hold_out, k_fold, take_rows
@@ -21,13 +23,27 @@ def settings_of(model: Any) -> dict[str, Any]:
     return model.get_params(deep=False) if hasattr(model, "get_params") else {}
 
 
+def settings_in_effect(model: Any) -> dict[str, Any]:
+    """With the values that a fitted booster chose for its "auto" settings."""
+    return settings_of(model) | (
+        getattr(model, "settings_", {}) if isinstance(model, TableModel) else {}
+    )
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Reruns are meant to go wrong, and the findings say what matters."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
+
+
 def refit(model: Any, X: Any, y: Any, **changes: Any) -> Any:
     """A fitted copy, without callback, and with a fixed seed so that findings can be repeated."""
     settings = settings_of(model)
     quiet = {"callback": None} if "callback" in settings else {}
     seeded = {"random_state": 0} if settings.get("random_state", 0) is None else {}
     copy = clone(model, **quiet, **seeded, **changes)
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quietly():
         copy.fit(X) if y is None else copy.fit(X, y)
     return copy
 
@@ -98,7 +114,7 @@ class Examples:
         infinite = np.full(len(self), np.inf)
         if model is None:
             return Errors(infinite, infinite, self.truth)
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quietly():
             if self.classes is None:
                 predicted = columns(model.predict(self.X), "The prediction")[:, 0].astype(float)
                 loss = miss = (predicted - self.truth) ** 2
