@@ -40,7 +40,7 @@ def grid_sample(
     grid = as_tensor(grid, images.dtype)
     check_channels(images, None, *IMAGE_AXES)
     check_channels(grid, 2, *IMAGE_AXES)
-    sides = np.array(images.shape[2:0:-1])
+    sides = np.tile(images.shape[2:0:-1], (grid.shape[2], 1))  # Whole lines make for long loops.
     points = grid * ((sides - align_corners) / 2) + (sides - 1) / 2
     return bilinear_sample(images, points, padding_mode=padding_mode)
 
@@ -64,10 +64,10 @@ def bilinear_sample(
     if ((owners < 0) | (owners >= len(images))).any():
         raise DataError(f"image_index must lie between 0 and {len(images) - 1}.")
     given = contiguous(points.data).reshape(len(points), math.prod(points.shape[1:-1]), 2)
-    sides = np.array(images.shape[2:0:-1], images.dtype)
+    sides = np.tile(np.array(images.shape[2:0:-1], images.dtype), (given.shape[1], 1))
     places = np.clip(given, 0, sides - 1) if padding_mode == "border" else given
     pixels = contiguous(images.data)
-    output = zeros((*places.shape[:2], images.shape[3]), images.dtype)
+    output = empty((*places.shape[:2], images.shape[3]), images.dtype)
     _sample(pixels, owners, places, output)
 
     def backward(upstream: Array) -> tuple[Array | None, ...]:
@@ -168,56 +168,69 @@ class AdaptiveAvgPool2d(Module):
 
 @inline
 def _neighbours(place: float, length: int) -> Any:
-    """The pixels on either side of a place that lie within the image."""
-    if not -1 <= place < length:
-        return range(0)
+    """The pixel on either side of a place, each with its share and the slope of that share.
+
+    One that lies outside the image gets 0 for both, which spares the loops below a branch.
+    """
+    place = place if -1 <= place < length else -2.0
     before = math.floor(place)
-    return range(max(before, 0), min(before + 2, length))
+    first, second = 1.0 * (before >= 0), 1.0 * ((before >= -1) & (before < length - 1))
+    return (
+        (np.uintp(max(before, 0)), first * (before + 1 - place), -first),
+        (np.uintp(min(max(before + 1, 0), length - 1)), second * (place - before), second),
+    )
 
 
-@kernel(unroll=False)
+@kernel
 def _sample(images: Array, owners: Array, places: Array, output: Array) -> None:
-    for group, point in np.ndindex(places.shape[:2]):
-        x, y = places[group, point, 0], places[group, point, 1]
-        result = output[group, point]
-        if math.isnan(x + y):
-            result[0] = np.nan
-        for row in _neighbours(y, images.shape[1]):
-            for column in _neighbours(x, images.shape[2]):
-                share = images.dtype.type((1 - abs(y - row)) * (1 - abs(x - column)))
-                _add_scaled(result, share, images[owners[group], row, column])
+    height, width, n_channels = images.shape[1:]
+    for group, owner in enumerate(owners):
+        image = images[owner]
+        for point in range(places.shape[1]):
+            x, y = places[group, point, 0], places[group, point, 1]
+            rows, columns = _neighbours(y, height), _neighbours(x, width)
+            for start in range(0, n_channels, _vectors.width(image)):
+                channels = _vectors.lanes(start, n_channels)
+                total = _vectors.zeros(image, channels)
+                for row, down, _ in rows:
+                    for column, across, _ in columns:
+                        total += image.dtype.type(down * across) * image[row, column, channels]
+                output[group, point, channels] = total
+            if math.isnan(x + y):
+                output[group, point, 0] = np.nan
 
 
-@kernel(unroll=False)
+@kernel
 def _gradient_of_images(gradient: Array, owners: Array, places: Array, upstream: Array) -> None:
-    for group, point in np.ndindex(places.shape[:2]):
-        x, y = places[group, point, 0], places[group, point, 1]
-        for row in _neighbours(y, gradient.shape[1]):
-            for column in _neighbours(x, gradient.shape[2]):
-                share = gradient.dtype.type((1 - abs(y - row)) * (1 - abs(x - column)))
-                _add_scaled(gradient[owners[group], row, column], share, upstream[group, point])
+    height, width, n_channels = gradient.shape[1:]
+    for group, owner in enumerate(owners):
+        image = gradient[owner]
+        for point in range(places.shape[1]):
+            x, y = places[group, point, 0], places[group, point, 1]
+            rows, columns = _neighbours(y, height), _neighbours(x, width)
+            for start in range(0, n_channels, _vectors.width(image)):
+                channels = _vectors.lanes(start, n_channels)
+                pull = upstream[group, point, channels]
+                for row, down, _ in rows:
+                    for column, across, _ in columns:
+                        image[row, column, channels] += image.dtype.type(down * across) * pull
 
 
-@kernel(unroll=False)
+@kernel
 def _gradient_of_points(
     images: Array, owners: Array, places: Array, upstream: Array, gradient: Array
 ) -> None:
-    for group, point in np.ndindex(places.shape[:2]):
-        x, y = places[group, point, 0], places[group, point, 1]
-        along_x = along_y = 0.0
-        for row in _neighbours(y, images.shape[1]):
-            for column in _neighbours(x, images.shape[2]):
-                pixel, pull = images[owners[group], row, column], 0.0
-                for channel in range(len(pixel)):
-                    pull += pixel[channel] * upstream[group, point, channel]
-                # A pixel's share grows as the point moves towards it.
-                along_x += pull * (1 - abs(y - row)) * (1 if column > x else -1)
-                along_y += pull * (1 - abs(x - column)) * (1 if row > y else -1)
-        gradient[group, point, 0], gradient[group, point, 1] = along_x, along_y
-
-
-@inline
-def _add_scaled(total: Array, share: float, values: Array) -> None:
-    for start in range(0, len(total), _vectors.width(total)):
-        channels = _vectors.lanes(start, len(total))
-        total[channels] += share * values[channels]
+    height, width, n_channels = images.shape[1:]
+    for group, owner in enumerate(owners):
+        image = images[owner]
+        for point in range(places.shape[1]):
+            x, y = places[group, point, 0], places[group, point, 1]
+            rows, columns = _neighbours(y, height), _neighbours(x, width)
+            along_x = along_y = 0.0
+            for channel in range(n_channels):
+                for row, down, slope_down in rows:
+                    for column, across, slope_across in columns:
+                        pull = image[row, column, channel] * upstream[group, point, channel]
+                        along_x += pull * down * slope_across
+                        along_y += pull * slope_down * across
+            gradient[group, point, 0], gradient[group, point, 1] = along_x, along_y
