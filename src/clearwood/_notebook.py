@@ -58,12 +58,8 @@ def _coefficients(model: Any) -> Listing:
     theta = model._theta
     scores = model.classes_ if model.task == "classification" else model.target_names_
     header = list(scores[:MOST_FIGURES]) if theta.shape[1] > 1 else ["Coefficient"]
-    rows = [
-        (name, [f"{value:.6g}" for value in values[:MOST_FIGURES]])
-        for name, values in zip(
-            ["(intercept)", *model.design_.names], np.roll(theta, 1, 0), strict=True
-        )
-    ]
+    terms = [("(intercept)", theta[-1]), *zip(model.design_.names, theta[:-1], strict=True)]
+    rows = [(name, [f"{value:.6g}" for value in row[:MOST_FIGURES]]) for name, row in terms]
     return ["Term", *header, *["…"] * (theta.shape[1] > MOST_FIGURES)], rows
 
 

@@ -91,6 +91,8 @@ def effects(result: Result, order: list[int]) -> Effects:
             Level(column.describe(value), axis.at(row), [written(mean) for mean in row])
             for value, row in zip(values[~on_line], means[~on_line], strict=True)
         ]
+        if len(curves) == 1:
+            levels.sort(key=lambda level: -level.places[0])
         chart = _chart(column, values[on_line], means[on_line], axis, surveyed[:, index])
         classes = [labels[curve] for curve in curves] if len(labels) > 2 else []
         panels.append(Effect(column, classes, chart, levels))

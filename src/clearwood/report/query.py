@@ -20,7 +20,7 @@ class Query(NamedTuple):
 
 
 def query(model: Any) -> Query:
-    if getattr(model, "node_count_", 0) > MOST_NODES or not hasattr(export, "to_sql"):
+    if getattr(model, "node_count_", 0) > MOST_NODES:
         return Query()
     try:
         sql = export.to_sql(model)

@@ -3,10 +3,11 @@
 (() => {
   "use strict";
 
-  const COLUMN_WIDTH = 190; // Pixels that a level takes, side by side
+  const COLUMN_WIDTH = 215; // Pixels that a level takes, side by side
   const INDENT = 16; // and in the outline.
   const FIRST_VIEW = 12; // Branches that end in view at the start,
   const FULL_VIEW = 1500; // and after "Unfold all".
+  const FIRST_LEVELS = 5; // Levels in view at the start.
   const PAGE = 12; // Children that a node shows before it offers more.
   const PATH_ENDS = 4; // Conditions that are kept at each end of a long path.
   // Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -163,7 +164,7 @@
 
     /** Choose the layout, and how many levels it can show at once. */
     measure() {
-      const columns = Math.min(6, Math.floor(this.width / COLUMN_WIDTH));
+      const columns = Math.min(FIRST_LEVELS, Math.floor(this.width / COLUMN_WIDTH));
       this.isOutline = columns < 3 || (this.showsAll && this.depth >= columns);
       const indents = Math.max(5, Math.min(40, Math.floor((this.width - 200) / INDENT)));
       this.levels = Math.min(this.depth + 1, this.isOutline ? indents : columns);
@@ -185,10 +186,11 @@
       this.measure();
       this.top = this.current = this.selected = this.root;
       for (const node of this.nodes.values()) [node.open, node.listed] = [false, showsAll ? FULL_VIEW : PAGE];
+      const levels = showsAll ? this.levels : Math.min(this.levels, FIRST_LEVELS);
       let room = (showsAll ? FULL_VIEW : this.isOutline ? FIRST_VIEW / 2 + 2 : FIRST_VIEW) - 1;
       for (const node of [...this.nodes.values()].sort((one, other) => other.rows - one.rows)) {
         const added = Math.min(node.children.length, node.listed) - 1;
-        const isInView = (node.parent?.open ?? true) && node.depth < this.levels - 1;
+        const isInView = (node.parent?.open ?? true) && node.depth < levels - 1;
         node.open = isInView && added > 0 && (added <= room || node === this.root);
         if (node.open) room -= added;
       }
@@ -252,6 +254,7 @@
       card.classList.toggle("leaf", !node.below);
       card.classList.toggle("empty", !node.rows);
       card.classList.toggle("on-path", this.onPath.has(node));
+      card.title = node.condition; // A long one is cut short on the card.
       card.dataset.node = node.number;
       card.ariaSelected = node === this.selected;
       if (node.children.length) {

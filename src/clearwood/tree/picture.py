@@ -100,7 +100,7 @@ def _nodes(model: Any, tree: Tree, drawn: Indices, has_shares: bool) -> list[lis
     for node, bar in zip(drawn.tolist(), bars, strict=True):
         answer, _, support = model._outcome(node).rpartition("  (")
         place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
-        words = [condition(tree, model.schema_, node, most=6), answer, support.removesuffix(")")]
+        words = [condition(tree, model.schema_, node), answer, support.removesuffix(")")]
         nodes.append([*place, *map(shortened, words), bar])
     return nodes
 

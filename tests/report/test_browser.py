@@ -1,0 +1,186 @@
+"""The report in Chromium. `opened` fails any test whose page makes a request or has an error."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from clearwood import DecisionTreeClassifier, datasets, explain, export, train
+from clearwood.report import reasons
+
+PHONE = 340
+MARKUP = [
+    "</script><script>alert(1)</script>",
+    '"><img src=x onerror=alert(2)>',
+    "<!--<script>",
+    "</text></svg></pre></title><i>&amp;",
+    "{{ 7*7 }}${alert(3)}\\",
+]
+
+
+def sticks_out(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def card(page, node):
+    return page.locator(f'.node[data-node="{node}"]')
+
+
+def go_to(page, node):
+    page.get_by_label("Node", exact=True).fill(str(node))
+    page.get_by_role("button", name="Go").click()
+
+
+def with_tree(X, y):
+    """A result whose model is a fully grown tree."""
+    frame = pl.DataFrame(X).with_columns(y=y)
+    result = train(frame, "y", settings={"max_depth": 1}, keep=frame.columns[:-1])
+    return replace(result, model=DecisionTreeClassifier().fit(result.X, result.y))
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [("tree", "monthly_charge"), ("boosting", "churn"), ("mlp", "region"), ("forest", "months")],
+)
+def test_each_family_fits_a_phone_and_shows_its_charts(trained, written, opened, model, target):
+    page = opened(written(trained(model, target)), PHONE)
+    assert not sticks_out(page)
+    assert page.locator("#effects figure").count() == (0 if model == "tree" else 6)
+    assert page.locator("#training polyline").count() == (2 if model in ("boosting", "mlp") else 0)
+    boxes = page.locator(".plot text").evaluate_all(
+        "texts => texts.map(text => text.getBoundingClientRect().toJSON())"
+    )
+    assert boxes and all(box["left"] >= 0 and box["right"] <= PHONE for box in boxes)
+    assert min(box["height"] for box in boxes) >= 11
+
+
+def test_a_click_on_a_node_shows_the_splits_that_lost(trained, written, opened):
+    result = trained()
+    page = opened(written(result))
+    card(page, 2).click()
+    why = explain.split(result.model, result.X, result.y, node=2)
+    rows = [row.split("\t") for row in page.locator(".panel tr").all_inner_texts()[1:]]
+    assert len(rows) == reasons.MOST_SPLITS
+    for (words, gain, _), candidate in zip(rows, why.candidates, strict=False):
+        assert words == candidate.description + " ✓\xa0chosen" * candidate.chosen
+        assert float(gain) == pytest.approx(candidate.gain, abs=1e-4)
+    assert why.reason in page.locator(".panel").inner_text()
+
+
+def test_the_tree_folds_by_mouse_and_by_keyboard(trained, written, opened):
+    tree = trained().model.tree_
+    page = opened(written(trained()))
+    card(page, 0).locator(".fold").click()
+    assert page.locator(".node").count() == 1
+    for key in ("ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    assert page.locator(".panel .title").inner_text().startswith("Node 1 ")
+    page.get_by_role("button", name="Unfold all").click()
+    assert page.locator(".node").count() == tree.node_count
+    assert page.locator(".node.leaf").count() == tree.is_leaf.sum()
+
+
+def test_a_chinese_tree_fits_a_phone_in_a_font_that_has_its_characters(written, opened):
+    page = opened(written(train(datasets.load_app_users(), "活跃", model="id3")), PHONE)
+    assert page.locator("h1").inner_text() == "Predicting 活跃"
+    assert card(page, 1).inner_text().startswith("账号来源 = ")
+    assert not sticks_out(page)
+    # Without such a font, every character is drawn as the same box.
+    first, second = (page.locator(".matrix th[scope=row]").nth(n).screenshot() for n in (0, 1))
+    assert first != second
+
+
+@pytest.mark.parametrize("width", [PHONE, 1100])
+def test_the_last_node_of_a_tree_1499_deep_can_be_reached(written, opened, width):
+    x = np.arange(1500)
+    result = with_tree({"x": x}, x % 2)
+    assert result.model.get_depth() == 1499
+    page = opened(written(result), width)
+    go_to(page, 2998)
+    assert card(page, 2998).is_visible() and page.locator(".node").count() < 100
+    assert "1,491 more conditions" in page.locator(".panel").inner_text()
+    assert not sticks_out(page)
+
+
+def test_a_tree_past_the_limits_keeps_its_fullest_nodes_and_says_so(written, opened, monkeypatch):
+    monkeypatch.setattr(reasons, "MOST_NODES", 3001)
+    monkeypatch.setattr(reasons, "MOST_CANDIDATES", 200)
+    generator = np.random.default_rng(0)
+    result = with_tree(
+        generator.normal(size=(4000, 2)), generator.integers(40, size=4000).astype(str)
+    )
+    tree = result.model.tree_
+    page = opened(written(result))
+    assert f"{tree.node_count:,} nodes" in page.locator(".caption").inner_text()
+    assert "the 3,001 fullest" in page.locator(".caption").inner_text()
+    assert page.locator(".node").count() < 30
+    go_to(page, np.flatnonzero(tree.n_rows == 12)[0])
+    assert "for the fullest nodes only" in page.locator(".panel").inner_text()
+    page.set_viewport_size({"width": PHONE, "height": 800})
+    page.locator(".tree.outline").wait_for()
+    assert "30 commonest of 40 classes" in page.locator("#confusion").inner_text()
+    assert not sticks_out(page)
+
+
+def test_a_split_into_many_branches_shows_them_a_few_at_a_time(written, opened):
+    shops = np.arange(600) % 60
+    frame = pl.DataFrame({"shop": [f"s{shop}" for shop in shops], "y": shops % 2})
+    page = opened(written(train(frame, "y", model="id3", keep="shop")))
+    assert page.locator(".node.leaf").count() == 12
+    page.locator(".node.more").click()
+    page.locator(".node.more").click()
+    assert page.locator(".node.leaf").count() == 60
+
+
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [("tree", "classification"), ("linear", "classification"), ("linear", "regression")],
+)
+def test_users_text_stays_text(written, opened, model, task):
+    generator = np.random.default_rng(0)
+    codes, x = generator.integers(5, size=150), generator.normal(size=150)
+    texts = np.array(["a\rb" + "W" * 300, *MARKUP[1:]])
+    y = np.array(MARKUP)[(codes + (x > 0)) % 5] if task == "classification" else codes + x
+    columns = [texts[codes], x, np.arange(150), y]
+    frame = pl.DataFrame(dict(zip(MARKUP[:4], columns, strict=True)))
+    result = train(frame, MARKUP[3], model=model, test=frame)
+    # The policy would stop a script that got in, and so hide that it did.
+    html = written(result).replace("Content-Security-Policy", "", 1)
+    page = opened(html, PHONE)
+    assert page.locator("img, i").count() == 0
+    assert page.locator("script").count() == (3 if model == "tree" else 1)
+    assert MARKUP[3] in page.title() and MARKUP[3] in page.locator("h1").inner_text()
+    assert page.locator("#columns tbody th").all_inner_texts() == MARKUP[:4]
+    shown = page.locator(".picture" if model == "tree" else "#effects").inner_text()
+    assert all(text in shown for text in MARKUP[: 5 if model == "tree" else 2])
+    assert page.locator("#sql pre").text_content() == export.to_sql(result.model)
+    assert not sticks_out(page)
+
+
+def test_the_query_is_saved_and_copied_as_it_was_exported(trained, written, opened):
+    sql = export.to_sql(trained().model)
+    page = opened(written(trained()), permissions=["clipboard-read", "clipboard-write"])
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="Save").click()
+    assert saving.value.path().read_bytes().decode() == sql
+    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == sql
+
+
+def test_without_scripts_the_tree_shows_as_text(trained, written, opened):
+    page = opened(written(trained()), PHONE, java_script_enabled=False)
+    assert "monthly_charge <= " in page.locator("#tree pre").inner_text()
+
+
+def test_two_trees_in_a_notebook_fold_apart(trained, opened):
+    cells = [trained("tree", target).model._repr_html_() for target in ("churn", "contract")]
+    page = opened("<meta charset=utf-8>" + "".join(cells))
+    first, second = page.locator(".clearwood-tree").all()
+    before = second.locator(".node").count()
+    card(first, 0).locator(".fold").click()
+    assert (first.locator(".node").count(), second.locator(".node").count()) == (1, before)
+    assert (
+        before > 1 and "explain.split(model, X, y, node=0)" in first.locator(".panel").inner_text()
+    )

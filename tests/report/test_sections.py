@@ -1,0 +1,155 @@
+"""Each section's figures, against a count made another way."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import confusion_matrix
+
+from clearwood import train
+from clearwood.debug import Finding
+from clearwood.report.charts import date_axis, log_axis, number_axis
+from clearwood.report.effects import effects
+from clearwood.report.figures import number, percent
+from clearwood.report.importance import MOST_SHUFFLED, importance
+from clearwood.report.mistakes import MOST_CLASSES, confusion, residuals
+from clearwood.report.score import score
+from clearwood.report.training import loss_curves
+from clearwood.table import Note
+
+PLANTED = {"contract", "months", "monthly_charge", "support_calls"}
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0%"), (1, "100%"), (0.856, "86%"), (0.9996, "99.96%"), (1e-9, "under 0.001%")],
+)
+def test_only_none_and_all_are_0_and_100_percent(share, text):
+    assert percent(share) == text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ((49291.7,), "49,292"),
+        ((-0.012345,), "−0.0123"),
+        ((1.2345e-9,), "1.23e-09"),
+        ((1e9 + 0.5, 0.1), "1,000,000,000.5"),
+        ((-1e-5, 0.001), "0.000"),
+    ],
+)
+def test_numbers_have_the_digits_that_matter(arguments, text):
+    assert number(*arguments) == text
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=3))
+def test_an_axis_of_any_numbers_has_distinct_labels_that_tell_the_truth(values):
+    axis = number_axis(values, margin=0.05)
+    assert 2 <= len(set(axis.labels.values())) == len(axis.labels) <= 8
+    assert all(0 <= place <= 100 for place in axis.at(values))
+    for value, label in axis.labels.items():
+        plain = label.translate({ord("−"): "-", ord(","): ""})
+        for suffix, power in zip("kMBT", ("e3", "e6", "e9", "e12"), strict=True):
+            plain = plain.replace(suffix, power)
+        assert abs(float(plain) - value) <= (axis.high - axis.low) / 100
+
+
+@given(st.integers(-(10**10), 10**10), st.integers(0, 10))
+def test_an_axis_of_dates_has_ticks_within_it(start, digits):
+    axis = date_axis([start, start + 10**digits * 3])
+    assert axis.labels and all(axis.low <= at <= axis.high for at in axis.labels)
+
+
+def test_dates_years_and_logarithms_are_labelled_as_people_write_them():
+    days = np.array(["2024-01-10", "2024-04-20"], "M8[s]").astype(float)
+    assert list(date_axis(days).labels.values()) == ["2024-02", "2024-03", "2024-04"]
+    assert list(number_axis([2007, 2009], whole=True).labels.values()) == ["2007", "2008", "2009"]
+    axis = log_axis(np.array([0.001, 1]))
+    assert np.ptp(np.diff(axis.at([0.001, 0.01, 0.1, 1]))) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("changes", "standing"),
+    [
+        ({}, "better"),
+        ({"score": 0.71, "baseline": 0.7}, "unclear"),
+        ({"score": 0.7, "baseline": 0.7}, "worse"),
+        ({"warnings": (Note("leak", "months", ""),)}, "leak"),
+    ],
+)
+def test_the_standing_heeds_the_margin_and_leaks(trained, changes, standing):
+    assert score(replace(trained(), **changes)).standing == standing
+
+
+@pytest.mark.parametrize("model", ["tree", "forest", "boosting"])
+def test_the_planted_columns_matter_most(trained, model):
+    assert {bar.label for bar in importance(trained(model)).bars[:4]} == PLANTED
+
+
+@pytest.mark.parametrize("model", ["linear", "mlp", "tree"])
+def test_of_many_columns_few_are_shuffled_and_the_planted_ones_are_among_them(model):
+    X = np.random.default_rng(0).normal(size=(500, 2 * MOST_SHUFFLED))
+    y = 3 * X[:, -1] + 2 * X[:, -2]
+    frame = pl.DataFrame(X * np.logspace(-3, 3, X.shape[1])).with_columns(y=y)
+    settings = {"hidden_layer_sizes": (4,), "max_iter": 40, "learning_rate_init": 0.02}
+    settings = {"mlp": settings, "tree": {"max_depth": 4}}.get(model)
+    ranking = importance(train(frame[:400], "y", model=model, settings=settings, test=frame[400:]))
+    assert len(ranking.order) == MOST_SHUFFLED
+    assert [bar.label for bar in ranking.bars[:2]] == [frame.columns[-2], frame.columns[-3]]
+
+
+def test_an_effect_is_the_mean_prediction_with_one_column_replaced(trained):
+    result = trained("boosting")
+    result = replace(result, X=result.X[:300], y=result.y[:300])  # So that no sample is drawn.
+    names = result.X.names
+    found = effects(result, [names.index("monthly_charge"), names.index("payment")])
+    assert found.only_class == "yes"
+
+    def chance(**column):
+        return result.model.predict_proba(result.X.frame.with_columns(**column))[:, 1].mean()
+
+    (line,) = found.panels[0].chart.lines
+    np.testing.assert_allclose(line.y, [chance(monthly_charge=pl.lit(x)) for x in line.x])
+    expected = {
+        label or "missing": found.axis.at(chance(payment=pl.lit(label, pl.String)))
+        for label in ("card", "cash", "transfer", None)
+    }
+    assert {level.label: level.places[0] for level in found.panels[1].levels} == expected
+
+
+@pytest.mark.parametrize("n_classes", [3, 200])
+def test_the_confusion_matrix_is_that_of_scikit_learn_for_the_commonest_classes(n_classes):
+    truth, predicted = np.random.default_rng(0).integers(n_classes, size=(2, 3000))
+    predicted = np.where(truth % 2, truth, predicted)
+    found = confusion(SimpleNamespace(truth=truth, predicted=predicted))
+    whole, shown = confusion_matrix(truth, predicted), [row.label for row in found.rows]
+    assert [row.counts for row in found.rows] == whole[np.ix_(shown, shown)].tolist()
+    assert [row.predicted for row in found.rows] == whole.sum(axis=0)[shown].tolist()
+    assert sorted(row.actual for row in found.rows) == sorted(whole.sum(axis=1))[-MOST_CLASSES:]
+    true, taken_for, count, _ = found.mix_ups[0]
+    assert count == whole[true, taken_for] == (whole - np.diag(whole.diagonal())).max()
+
+
+def test_residuals_account_for_every_row():
+    errors = np.append(np.arange(1.0, 200) * (-1) ** np.arange(199), 1e6)
+    found = residuals(SimpleNamespace(truth=np.full(200, 1e9), predicted=1e9 + errors))
+    assert (found.median, found.ninetieth, found.largest) == (100, 180, 1e6)
+    assert found.bias == errors.mean()
+    assert (sum(height for *_, height in found.histogram.bars), found.n_beyond) == (199, 1)
+
+
+def test_a_long_loss_curve_is_thinned_but_keeps_its_spike_and_its_finding():
+    losses = 1 / np.arange(1, 100_001)
+    losses[[54_320, -1]] = 7, np.nan
+    model = SimpleNamespace(loss_history_=losses.tolist())
+    findings = Finding("overfitting", ""), Finding("diverged", "", iteration=54_321)
+    held_out = SimpleNamespace(model=model)
+    chart = loss_curves(SimpleNamespace(model=model, held_out=held_out, findings=findings))
+    (line,) = chart.lines
+    assert len(line.x) < 700 and line.y[line.x == 54_321] == 7
+    assert chart.marks == [(54_321, 7, "2")]
+    assert np.isfinite(chart.points(line.x, line.y)).all()
