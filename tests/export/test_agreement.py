@@ -108,7 +108,7 @@ def test_values_at_a_threshold_and_on_each_side(engine):
 def test_thresholds_and_leaves_of_any_size_keep_every_bit(engine):
     generator = np.random.default_rng(0)
     x = generator.normal(size=400) * 10.0 ** generator.integers(-322, 300, 400)
-    x = np.concatenate([x, generator.normal(size=400), [1 + 2**-52, 1 + 2**-51, 0, 5e-324]])
+    x = np.concatenate([x, generator.normal(size=700), [1 + 2**-52, 1 + 2**-51, 0, 5e-324]])
     model = DecisionTreeRegressor().fit(pl.DataFrame({"x": x}), generator.normal(size=len(x)))
     cuts = model.tree_.threshold[~model.tree_.is_leaf]
     rows = pl.DataFrame({"x": np.concatenate([cuts, np.nextafter(cuts, np.inf), x])})
@@ -264,6 +264,7 @@ def fitted_on_file(path):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Column 'Name' is unique per row")
 @pytest.mark.parametrize("name", REAL)
 def test_real_tables(engine, tables, name):
     rows, models = fitted_on_file(tables / name)

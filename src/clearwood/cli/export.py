@@ -16,6 +16,7 @@ _FORMS = {
     "sql": ("dialect", "table", "verify", "database"),
     "onnx": ("verify",),
 }
+_LARGE_QUERY = 10_000_000
 
 
 def _option(value: str, text: str) -> Any:
@@ -60,6 +61,11 @@ def export(
     fitted = load(model)
     exported = getattr(exports, f"to_{to}")(fitted, **settings)
     content = exported.SerializeToString() if to == "onnx" else f"{exported}\n".encode()
+    if to == "sql" and len(content) > _LARGE_QUERY:
+        say(
+            f"Warning: the query has {len(content) / 1e6:,.0f} MB, and a database may take minutes "
+            "to plan it. ONNX suits a model of this size better."
+        )
     is_printed = out is None and to != "onnx"
     if verify is not None:
         engine = "onnx" if to == "onnx" else dialect or "duckdb"

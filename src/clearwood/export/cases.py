@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from clearwood.errors import ExportError
 from clearwood.export.dialects import BREAK, Dialect
 from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Schema
@@ -18,6 +19,7 @@ from clearwood.tree.structure import Indices, Tree
 
 # Before version 3.46, SQLite's parser holds 100 symbols, and each nested CASE takes six of them.
 MOST_NESTED = 9
+MOST_TESTS = 5_000_000  # Some 400 MB of SQL, which takes a database many times that to plan.
 
 
 class CaseWriter:
@@ -29,11 +31,19 @@ class CaseWriter:
         self.first_child = tree.nodes["first_child"].tolist()
         self.n_children = tree.nodes["n_children"].tolist()
         self.parents = [level[~tree.is_leaf[level]] for level in tree.levels()][:-1]
+        self.n_thresholds = len(np.unique(tree.threshold))
+        self.n_tests = 0.0
         self.literals = cache(self._literals)
 
     def cases(self, values: Floats, roots: Indices, spell: Callable[[float], str]) -> Iterator[str]:
         """For each root, the expression that gives `spell(values[leaf])` for a row's leaf."""
         lowest, heights = self._heights(values)
+        self.n_tests += (len(heights) - heights.count(0)) * len(roots) / len(self.tree.roots)
+        if self.n_tests > MOST_TESTS:
+            raise ExportError(
+                f"The query would hold over {MOST_TESTS:,} tests, too many for a database. "
+                "Export to ONNX, or fit fewer trees or with max_leaf_nodes."
+            )
         for root in roots.tolist():
             yield BREAK.join(self._lines(root, lowest, heights, spell))
 
@@ -93,7 +103,8 @@ class CaseWriter:
         if test["kind"] != THRESHOLD:
             known = self._membership(node, branches)
         elif threshold < np.inf:
-            known = f"{name} {'>' if branches[0] else '<='} {self.dialect.number(threshold)}"
+            bound = self.dialect.threshold(threshold, name, self.n_thresholds)
+            known = f"{name} {'>' if branches[0] else '<='} {bound}"
         else:
             known = "" if branches[0] else f"{name} IS NOT NULL"
         if test["missing_branch"] not in branches:

@@ -52,6 +52,10 @@ class Dialect:
         """A literal that the database reads as exactly this double."""
         raise NotImplementedError
 
+    def threshold(self, value: float, name: str, n_thresholds: int) -> str:
+        """What the column `name` is compared with, in a query of so many distinct thresholds."""
+        return self.number(value)
+
     def among(self, name: str, literals: list[str], negate: bool) -> str:
         if len(literals) == 1:
             return f"{name} {'<>' if negate else '='} {literals[0]}"
@@ -111,6 +115,12 @@ class SQLite(Dialect):
         text = repr(value)
         error = Context().subtract(Decimal(text), Decimal(value))
         return text if abs(float(error)) <= math.ulp(value) / 8 else f"{value:.17e}"
+
+    def threshold(self, value: float, name: str, n_thresholds: int) -> str:
+        # The planner compares each constant with all before it, which takes minutes for a forest.
+        # Naming a column, though it is never read, keeps a number out of that search.
+        number = self.number(value)
+        return f"ifnull({number}, {name})" if n_thresholds > 1000 else number
 
 
 class PostgreSQL(Dialect):

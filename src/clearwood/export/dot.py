@@ -15,7 +15,7 @@ _LINE, _MOST_LINES = 32, 12
 
 
 def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
-    """A graph for `dot -Tsvg`: a box for each node, with its condition on the arrow to it.
+    """A graph for `dot -Tsvg`: a box for each node, with its condition and what it predicts.
 
     max_depth: draw only so many levels. A node whose children are left out is dashed.
     tree: which tree of a forest or boosting model, counting from 0.
@@ -26,10 +26,10 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
         raise ExportError(f"A {type(model).__name__} has no tree to draw. Export it as text.")
     shown, outcome = shown_tree(model, tree)
     by_class = isinstance(model, Classifier) and model.n_outputs_ == 1 and shown.value.shape[1] > 1
+    target = "" if hasattr(model, "baseline_") else f"{', '.join(model.target_names_)}: "
     lines = [
         "digraph tree {",
         '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',
-        "  edge [fontname=Helvetica, fontsize=12];",
     ]
     for node in top_down(shown, max_depth=max_depth):
         answer, _, support = outcome(node).rpartition("  ")
@@ -38,10 +38,12 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
             style = f', fillcolor="{_CLASS_COLOURS[colour]}"'
         else:
             style = ', style="rounded,dashed"' if shown.depth[node] == max_depth else ""
-        lines.append(f"  {node} [label={_label(f'node {node}', answer, support)}{style}];")
+        label = _label(
+            f"[{node}] {condition(shown, model.schema_, node)}", target + answer, support
+        )
+        lines.append(f"  {node} [label={label}{style}];")
         if node:
-            words = condition(shown, model.schema_, node)
-            lines.append(f"  {shown.parent[node]} -> {node} [label={_label(words)}];")
+            lines.append(f"  {shown.parent[node]} -> {node};")
     return "\n".join([*lines, "}"])
 
 

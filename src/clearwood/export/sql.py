@@ -173,7 +173,8 @@ class _Query:
             ):
                 if len(lines[-1]) + len(spelling) > 95:
                     lines.append("   ")
-                lines[-1] += f" {spelling}"
+                lines[-1] += f" {spelling},"
+            lines[-1] = lines[-1].removesuffix(",")
         if any(column.kind == "category" for column in self.columns):
             lines.append("Any other spelling counts as a category that the model has not seen.")
         if any(column.kind == "date" for column in self.columns):
