@@ -1,6 +1,7 @@
 """How often `debug.diagnose` names a planted illness first, and how often it cries wolf.
 
-Each run draws its model type, size, columns, noise and units from its seed.
+Each run draws its model type, size, columns, noise and units from its seed. Seeds below 100,000
+served to develop the checks. `python -m benchmarks.diagnosis FIRST_SEED` runs on others.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ from collections import Counter
 
 import numpy as np
 
+import clearwood
 from benchmarks.measure import report
 from clearwood import LinearRegressionGD, LogisticRegression, datasets, debug
 from clearwood.errors import DivergenceError
@@ -24,8 +26,8 @@ ILLNESSES = (
 )
 
 
-def plant(illness, seed):
-    """A model and its rows, with one illness or with None."""
+def plant_in_linear(illness, seed):
+    """A linear or logistic model and its rows, with one illness or with None."""
     generator = np.random.default_rng(seed)
 
     def between(low, high, size=None):
@@ -72,30 +74,70 @@ def plant(illness, seed):
     elif illness == "class_imbalance":
         kept = (y == 0) | (generator.random(n_rows) < between(0.02, 0.1))
         X, y = X[kept], y[kept]
-    return (LogisticRegression if classify else LinearRegressionGD)(**settings, random_state=seed), X, y
+    return (
+        (LogisticRegression if classify else LinearRegressionGD)(**settings, random_state=seed),
+        X,
+        y,
+    )
 
 
-def first_finding(illness, seed):
-    model, X, y = plant(illness, seed)
+def plant_in_trees(illness, seed):
+    """A tree, a forest or a booster and its rows, with one illness or with None."""
+    generator = np.random.default_rng(seed)
+    classify = seed % 2 or illness == "class_imbalance"
+    n_rows, n_columns = generator.integers(400, 1500), generator.integers(2, 9)
+    noisy = illness in ("overfitting", "class_imbalance")
+    if classify:
+        sep = generator.uniform(*(1.2, 1.8) if noisy else (1.4, 4)) / n_columns**0.5
+        X, y = datasets.make_binary_classification(n_rows, n_columns, sep, seed)
+    else:
+        X, y, _ = datasets.make_linear_regression(n_rows, n_columns, 0, seed=seed)
+        y += generator.normal(0, y.std() * generator.uniform(0.7 if noisy else 0.05, 1), n_rows)
+    X *= 10 ** generator.uniform(-2, 4, n_columns)
+
+    sound = [
+        ("DecisionTree", {"max_depth": 3}),
+        ("RandomForest", {"n_estimators": 50}),
+        ("GradientBoosting", {}),
+    ]
+    family, settings = sound[seed % 3]
+    if illness == "overfitting":
+        family, settings = "DecisionTree", {}
+    elif illness in ("learning_rate_too_small", "learning_rate_too_large"):
+        exponent = generator.uniform(*(-6, -3) if illness.endswith("small") else (0.5, 1.3))
+        family, settings = "GradientBoosting", {"n_estimators": 30, "learning_rate": 10**exponent}
+    elif illness == "no_better_than_baseline":
+        y = generator.permutation(y)
+    elif illness == "class_imbalance":
+        kept = (y == 0) | (generator.random(n_rows) < generator.uniform(0.04, 0.1))
+        X, y = X[kept], y[kept]
+    model = getattr(clearwood, family + ("Classifier" if classify else "Regressor"))
+    return model(**settings, random_state=seed), X, y
+
+
+def first_finding(model, X, y):
     with contextlib.suppress(DivergenceError), warnings.catch_warnings(action="ignore"):
         model.fit(X, y)
     return next(iter(debug.diagnose(model, X, y).kinds), None)
 
 
-def main(first_seed=1000, runs=40):
-    right = 0
-    for place, illness in enumerate(ILLNESSES):
+def study(name, plant, illnesses, first_seed, runs):
+    """`runs` of each illness, and as many healthy ones as ill ones."""
+    right, total = 0, runs * len(illnesses)
+    for place, illness in enumerate(illnesses):
         seeds = range(first_seed + place * runs, first_seed + (place + 1) * runs)
-        named = Counter(first_finding(illness, seed) for seed in seeds)
+        named = Counter(first_finding(*plant(illness, seed)) for seed in seeds)
         right += named[illness]
         report(f"  {illness}", named.pop(illness, 0) / runs, detail=f"instead: {dict(named)}")
-    total = runs * len(ILLNESSES)
-    report(f"Planted illness named first, of {total} runs", right / total, at_least=0.95)
-    alarms = Counter(first_finding(None, first_seed + run) for run in range(total))
+    report(f"{name}: illness named first, of {total} runs", right / total, at_least=0.95)
+    alarms = Counter(first_finding(*plant(None, first_seed + run)) for run in range(total))
     del alarms[None]
-    share = alarms.total() / total
-    report(f"Healthy runs with a finding, of {total}", share, at_most=0.02, detail=str(dict(alarms)))
+    work = f"{name}: healthy runs with a finding, of {total}"
+    report(work, alarms.total() / total, at_most=0.02, detail=str(dict(alarms)))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    first_seed = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    study("Linear models", plant_in_linear, ILLNESSES, first_seed, runs=40)
+    of_trees = [illness for illness in ILLNESSES if illness != "unscaled_features"]
+    study("Tree models", plant_in_trees, of_trees, first_seed, runs=20)

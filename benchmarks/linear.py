@@ -19,7 +19,9 @@ def compare(work, ours, peers, X, y, loss, at_least=None):
     best, _ = race({name: lambda model=model: model.fit(X, y) for name, model in models.items()})
     losses = ", ".join(f"{loss(model):.10g}" for model in models.values())
     ratio = min(best[name] for name in peers) / best["ours"]
-    report(f"{work}, times faster", ratio, at_least=at_least, detail=f"{times(best)}; loss {losses}")
+    report(
+        f"{work}, times faster", ratio, at_least=at_least, detail=f"{times(best)}; loss {losses}"
+    )
 
 
 def k_means(n_features, at_least):

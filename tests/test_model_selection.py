@@ -77,6 +77,17 @@ def test_a_subclass_needs_only_fit_and_predict():
     assert repr(result).startswith("accuracy 0.7500 ± 0.0000")
 
 
+def test_a_subclass_that_predicts_between_whole_targets_is_a_regressor():
+    class Mean(BaseEstimator):
+        def fit(self, X, y):
+            self.mean_ = np.mean(y)
+
+        def predict(self, X):
+            return np.full(len(X), self.mean_)
+
+    assert cross_validate(Mean(), np.zeros((20, 1)), [1, 2, 4, 4] * 5).metric == "r2_score"
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [

@@ -5,6 +5,7 @@ Any object with `fit` and `predict` can be diagnosed. It gets more checks if it 
 - `get_params`, as every `BaseEstimator` does, so that it can be rerun with other settings;
 - a numeric setting `learning_rate` (or `lr`, `eta0`, `learning_rate_init`), and `loss_history_`,
   the loss after each iteration. If it blows up, it raises `DivergenceError` or predicts NaN;
+- `validation_loss_history_`, which shows whether it went on for too long;
 - a setting `standardize`. Without one, the reruns get standardised columns instead;
 - for a clustering, `inertia_history_`.
 """
@@ -59,6 +60,8 @@ def diagnose(
     if task_of(model, y, task) == "clustering":
         fitted = model if _is_fitted(model) else refit(model, X, None)
         return Diagnosis(_about_clustering(fitted, X))
+    if y is None:
+        raise DataError(f"To diagnose a {type(model).__name__}, this needs y as well as X.")
     n_rows = count_rows(X, y)
     try:
         fitted = model if _is_fitted(model) else refit(model, X, y)
@@ -98,6 +101,8 @@ def diagnose(
             if not generalization.looks_healthy(model, sample, trial.seen, trial.unseen):
                 trial = trial if sample is rows else Trial(model, rows, rows.folds(seed)[:1])
                 diagnosis += generalization.judge(model, sample, trial.seen, trial.unseen, reruns)
+        if not diagnosis:
+            diagnosis += generalization.trained_too_long(fitted)
     except ValueError as error:
         diagnosis.skipped = f"Some checks were left out, since a rerun failed: {error}"
     return diagnosis

@@ -10,6 +10,7 @@ from clearwood.debug.trials import (
     Errors,
     Examples,
     Trial,
+    history_of,
     is_clearly_lower,
     settings_in_effect,
     settings_of,
@@ -51,6 +52,27 @@ def judge(
 def looks_healthy(model: Any, rows: Examples, seen: Errors, unseen: Errors) -> bool:
     close = score(seen, rows) - score(unseen, rows) < GAP or _stops_itself(model)
     return close and _beats_baseline(unseen, rows) and not _imbalance(model, rows, unseen)
+
+
+def trained_too_long(model: Any) -> list[Finding]:
+    """The model's own record of validation losses may show that it went on past its best."""
+    settings, history = settings_of(model), history_of(model)
+    losses = np.array(getattr(model, "validation_loss_history_", []), float)
+    keeps_best = settings.get("n_iter_no_change") and not isinstance(model, BoostedTrees)
+    if keeps_best or _stops_itself(model) or not 0 < len(losses) == len(history):
+        return []
+    best = int(losses.argmin())
+    rise = losses[-1] - losses[best]
+    if not (rise > max(0.2 * losses[best], 0.05 * losses[0]) and history[-1] < history[best]):
+        return []
+    remedy = {name: best + 1 for name in ("n_estimators", "max_iter") if name in settings}
+    message = (
+        f"After iteration {best + 1} the training loss went on falling, but the validation loss "
+        f"rose from {losses[best]:.3g} to {losses[-1]:.3g}: the model has learnt noise. "
+        + (f"Use {spelled(remedy)}." if remedy else "Stop there.")
+    )
+    evidence = {"loss": float(losses[-1]), "loss_after_change": float(losses[best])}
+    return [Finding("overfitting", message, remedy, evidence, iteration=best + 1)]
 
 
 def _stops_itself(model: Any) -> bool:

@@ -90,7 +90,9 @@ class Descent:
                 best = trial
                 continue
             # Far from a good rate, a factor of 10 changes nothing: all runs blow up, or none moves.
-            unmoved = factor > 1 and loss <= best_loss * 1.001 and best_loss > 0.9 * baseline
+            unmoved = (
+                factor > 1 and loss <= best_loss * 1.001 and best.seen.loss.mean() > 0.9 * baseline
+            )
             if not (unmoved or (factor < 1 and trial.is_wild)):
                 break
         return best

@@ -10,6 +10,7 @@ import numpy as np
 from clearwood import metrics
 from clearwood.debug.diagnosis import diagnose
 from clearwood.debug.findings import Finding
+from clearwood.debug.scales import like
 from clearwood.debug.trials import Array, history_of
 from clearwood.errors import DataError, DataWarning, ParameterError, import_extra
 from clearwood.metrics.inputs import coded, one_column
@@ -41,12 +42,13 @@ def plot_loss_history(
         if not len(history):
             raise ParameterError(f"{name} has no loss_history_. Pass a fitted iterative model.")
     ax = _axes(ax)
-    # A run that blew up leaves the top of the picture, or it would flatten all the others.
-    ceiling = 100 * max(abs(history[0]) for history in histories.values())
+    # A run that blew up ends at the top of the picture, or it would flatten all the others.
+    ceiling = 100 * max(abs(history[0]) for history in histories.values()) or 1
     for name, history in histories.items():
         model, shown = models[name], np.fmin(history, ceiling)
-        marker = "." if len(history) < 30 else None
-        (line,) = ax.plot(np.arange(len(history)) + 1, shown, label=str(name), marker=marker)
+        shown = shown[: np.flatnonzero(shown < ceiling).max(initial=0) + 2]
+        marker = "." if len(shown) < 30 else None
+        (line,) = ax.plot(np.arange(len(shown)) + 1, shown, label=str(name), marker=marker)
         color = line.get_color()
         if len(held_out := getattr(model, "validation_loss_history_", None) or ()):
             steps = np.arange(len(held_out)) + 1
@@ -57,7 +59,7 @@ def plot_loss_history(
         elif X is not None and findings is None:
             found = diagnose(model, X, y)
         if found:
-            at = min(found[0].iteration or len(history), len(history))
+            at = min(found[0].iteration or len(shown), len(shown))
             on_right = at > max(map(len, histories.values())) / 2
             ax.scatter(at, shown[at - 1], s=70, facecolors="none", edgecolors=color, zorder=3)
             ax.annotate(
@@ -88,7 +90,7 @@ def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any
     margin = np.where(high > low, (high - low) / 20, 1)
     low, high = low - margin, high + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 300).T), axis=-1).reshape(-1, 2)
-    predicted = one_column(model.predict(grid), "The prediction")
+    predicted = one_column(model.predict(like(X, grid)), "The prediction")
     classes, (truth, regions) = coded(y=one_column(y, "y"), prediction=predicted)
     ax = _axes(ax)
     image = _colors(len(classes))[regions].reshape(300, 300, 4)
@@ -143,18 +145,23 @@ def plot_confusion_matrix(y_true: Any, y_pred: Any, *, ax: Any = None) -> Any:
 def plot_importances(
     model: Any, names: Sequence[str] | None = None, *, top: int = 20, ax: Any = None
 ) -> Any:
-    """Bars for a model's `feature_importances_`, a dict of importances by name, or an array."""
+    """Bars for a model's `feature_importances_`, for the `importances` that `explain` returns, for
+    a dict of importances by name, or for an array."""
+    if hasattr(model, "importances"):
+        names = model.features if names is None else names
+        model = getattr(model, "importances_mean", model.importances)
     if isinstance(model, Mapping):
         names, model = list(model), list(model.values())
     if hasattr(model, "predict") and not hasattr(model, "feature_importances_"):
         raise ParameterError(
             f"This {type(model).__name__} has no feature_importances_. Pass a fitted tree model, "
-            "or a dict of importances by column."
+            "or the result of explain.permutation_importance."
         )
     values = np.asarray(getattr(model, "feature_importances_", model), float)
     if names is None:
-        names = getattr(model, "feature_names_in_", [f"x{index}" for index in range(len(values))])
-    count_rows(names, values)
+        names = getattr(model, "feature_names_in_", [f"x{index}" for index in range(values.size)])
+    if values.shape != (len(names),):
+        raise DataError(f"There are {len(names)} names for importances of shape {values.shape}.")
     order = np.argsort(-np.abs(values), kind="stable")[:top][::-1]
     ax = _axes(ax)
     ax.barh(range(len(order)), values[order])

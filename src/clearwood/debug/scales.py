@@ -29,7 +29,7 @@ class Scales:
             [schema.names[column] for column in kept],
             scaling.center[kept],
             scaling.scale[kept],
-            None if schema.is_categorical.any() else _like(X, scaling.apply(encoded)),
+            None if schema.is_categorical.any() else like(X, scaling.apply(encoded)),
         )
 
     def unscaled(self) -> list[int]:
@@ -52,8 +52,8 @@ class Scales:
         return ", ".join(each) + (f" and {len(columns) - 4} more" if columns[4:] else "")
 
 
-def _like(X: Any, matrix: Array) -> Any:
-    """A frame if X is one, since a user's model may ask for its columns by name."""
+def like(X: Any, matrix: Array) -> Any:
+    """The matrix as a frame if X is one, since a user's model may ask for its columns by name."""
     import narwhals
 
     frame = narwhals.from_native(X, pass_through=True)
