@@ -5,7 +5,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,9 +13,8 @@ import typer
 
 from clearwood import zoo as models
 from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.terminal import say, working
 from clearwood.errors import ClearwoodWarning, ParameterError
-
-_LOG_SECONDS = 15
 
 
 @reads_table
@@ -59,7 +58,7 @@ def zoo(
             raise ParameterError("The form is: clearwood zoo apply MODEL [INPUT]... [--out FOLDER]")
         model = models.load(paths[0])
         vars(model).update(settings.parse(model, assignments, applying=True))
-        with _plain_warnings():
+        with _plain_warnings(), working("Applying the model"):
             output = model.apply(paths[1:], out=out, seed=seed, **reading)
         return _show_output(output, as_json)
     if name not in models.NAMES:
@@ -73,11 +72,11 @@ def zoo(
     model = chosen(**settings.parse(chosen, assignments))
     out = out or Path(f"zoo-{name}")
     try:
-        with _plain_warnings(), _progress() as show:
+        with _plain_warnings(), working("Reading the data") as show:
             options = {"minutes": minutes, "seed": seed, "out": out, "resume": resume}
-            model.fit(data, callback=show, **options, **reading)
+            model.fit(data, callback=_reporter(show), **options, **reading)
     except KeyboardInterrupt:
-        _say("Stopped. To go on from the last checkpoint, run the same command with --resume.")
+        say("Stopped. To go on from the last checkpoint, run the same command with --resume.")
         raise typer.Exit(130) from None
     return _show_result(model, as_json)
 
@@ -99,63 +98,52 @@ def _show_result(model: Any, as_json: bool) -> None:
 
 
 def _show_output(output: Any, as_json: bool) -> None:
+    from clearwood.zoo.readers.files import printable
+
     if as_json:
         print(json.dumps({"metrics": output.metrics, "files": output.files, "text": output.text}))
         return
-    sys.stdout.buffer.write(output.text.encode())
+    # A model of text can write whatever its data held, a terminal's control codes too.
+    shown = "\n".join(map(printable, output.text.expandtabs().split("\n")))
+    sys.stdout.buffer.write((shown if sys.stdout.isatty() else output.text).encode())
     sys.stdout.flush()
     if output.metrics:
-        _say(f"On these inputs: {_figures(output.metrics)}")
-    if output.files:
-        _say("\n  ".join(["Wrote:", *output.files]))
+        say(f"On these inputs: {_figures(output.metrics)}")
+    for path in output.files:
+        say(f"Wrote {path}.")
 
 
 def _figures(figures: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    from clearwood._jit import on_first_compile
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        for line in f"Warning: {message}".split("\n"):
+            say(line)
 
-    notice = "Compiling. This takes up to a minute, and only the first time."
-    with warnings.catch_warnings(), on_first_compile(lambda: _say(notice)):
+    with warnings.catch_warnings():
         warnings.simplefilter("default", ClearwoodWarning)
-        warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+        warnings.showwarning = show
         yield
 
 
-@contextmanager
-def _progress() -> Iterator[Callable[[Any], None]]:
-    """One line that is drawn again and again on a terminal, and a line now and then in a log."""
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
+def _reporter(show: Callable[[str], None]) -> Callable[[Any], None]:
+    """A callback for `fit` that shows the step, the time left and the latest figures."""
+    clock: list[tuple[int, float]] = []
 
-    console = Console(stderr=True)
-    pause = 0.2 if console.is_terminal else _LOG_SECONDS
-    first: list[tuple[int, float]] = []
-    shown = 0.0
-
-    def show(progress: Any) -> None:
-        nonlocal shown
+    def report(progress: Any) -> None:
         now, step, steps = time.monotonic(), progress.step, progress.steps
-        if not first:
-            _say(progress.summary)
-            _say(f"Resuming at step {step:,}." if step else f"Training for {steps:,} steps.")
-        if len(first) < 2:  # The first step, which loads the kernels, is no guide to the others.
-            first.append((step, shown := now))
-        elif now - shown >= pause:
-            shown, (start_step, start) = now, first[1]
-            left = round((now - start) / (step - start_step) * (steps - step))
-            line = f"Step {step:,} of {steps:,}, {left // 60}:{left % 60:02} left: "
-            line += _figures(progress.figures)
-            live.update(Text(line), refresh=True) if console.is_terminal else _say(line)
+        if not clock:
+            say(progress.summary)
+            resumed = f"Resuming at step {step:,} of {steps:,}."
+            say(resumed if step else f"Training for {steps:,} steps.")
+        if len(clock) < 2:  # The first step, which loads the kernels, is no guide to the others.
+            clock.append((step, now))
+            return
+        left = round((now - clock[1][1]) / (step - clock[1][0]) * (steps - step))
+        figures = _figures(progress.figures)
+        show(f"Step {step:,} of {steps:,}, {left // 60}:{left % 60:02} left. {figures}")
 
-    live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-    with live if console.is_terminal else nullcontext():
-        yield show
+    return report

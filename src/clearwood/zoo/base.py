@@ -14,6 +14,7 @@ seeded afresh from the seed and the step's number, so a resumed run repeats an u
 """
 
 import json
+import math
 import os
 import time
 import warnings
@@ -30,7 +31,7 @@ from numpy.typing import NDArray
 from clearwood import _archive, nn
 from clearwood._checks import check_number
 from clearwood._files import FilePath
-from clearwood.errors import DataWarning, NotFittedError, ParameterError
+from clearwood.errors import DataWarning, DivergenceError, NotFittedError, ParameterError
 from clearwood.table.spelling import counted
 from clearwood.zoo import pictures, settings
 from clearwood.zoo.folder import Folder
@@ -103,12 +104,13 @@ class Model:
         check_number("minutes", minutes, above=0, optional=True)
         if resume and out is None:
             raise ParameterError("To resume, pass the folder of the earlier run as `out`.")
-        folder = None if out is None else Folder(out)
+        data = _listed(data)
+        folder = None if out is None else Folder(out, data)
         if folder:
             pictures.require_libraries()
         vars(self).pop("metrics_", None)
         self._seed = seed
-        task = self._read(_listed(data), **reading)
+        task = self._read(data, **reading)
         _list_skipped(task.skipped, folder)
         self.layout_ = task.layout
         with _own_randomness():
@@ -117,7 +119,10 @@ class Model:
             run.finish()
             self.steps_, self.history_ = run.steps, run.history
             with self._evaluating() as generator:
-                self.metrics_ = {name: float(x) for name, x in self._test(generator).items()}
+                metrics = {name: float(value) for name, value in self._test(generator).items()}
+            if not all(map(math.isfinite, metrics.values())):
+                raise DivergenceError(f"Training ended with {metrics}. Lower the learning rate.")
+            self.metrics_ = metrics
             if folder:
                 self._write(folder)
         self.files_ = folder.files if folder else []
@@ -130,9 +135,10 @@ class Model:
         if not hasattr(self, "metrics_"):
             raise NotFittedError("Call fit first, or load a trained model with zoo.load.")
         reading = self._checked(seed, reading)
-        folder = None if out is None else Folder(out)
+        inputs = _listed(inputs)
+        folder = None if out is None else Folder(out, inputs)
         with _own_randomness(), nn.no_grad():
-            output = self._apply(_listed(inputs), seeded(seed), folder, **reading)
+            output = self._apply(inputs, seeded(seed), folder, **reading)
         _list_skipped(output.skipped, folder)
         output.files.extend(folder.files if folder else ())
         return output
@@ -173,6 +179,7 @@ class Model:
         return 0.0
 
     def _test(self, generator: Generator) -> Figures:
+        """Leave out a figure that is undefined: a NaN counts as divergence."""
         raise NotImplementedError
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
@@ -256,7 +263,7 @@ def _own_randomness() -> Iterator[None]:
 def _listed(data: Any) -> list[Any]:
     """A list of paths, as text, and of data in memory."""
     items = [] if data is None else data if isinstance(data, list | tuple) else [data]
-    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    return [str(os.fspath(item)) if isinstance(item, str | os.PathLike) else item for item in items]
 
 
 def _list_skipped(skipped: Sequence[str], folder: Folder | None) -> None:

@@ -72,7 +72,7 @@ class CharRNN(Model):
         )
         layout = {"alphabet": alphabet, "opening": "\n" if "\n" in alphabet else text[0]}
         epoch = start / (self.batch_size * self.length)
-        steps = int(np.clip(20 * epoch, 200, 5000)) if data else 400
+        steps = int(np.clip(20 * epoch, 200, 5000)) if data else 300
         return Task(summary, layout, epoch, steps, [letters], skipped)
 
     def _build(self) -> nn.Module:

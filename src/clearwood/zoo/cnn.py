@@ -54,7 +54,7 @@ class CNN(Model):
         if self._mirrors and self.mirror is None:
             summary += " Half are mirrored in training: if left and right matter, set mirror=false."
         epoch = len(parts.train) / self.batch_size
-        steps = int(np.clip(40 * epoch, 300, 6000)) if data else 300
+        steps = int(np.clip(40 * epoch, 300, 4000)) if data else 300
         return Task(summary, layout, epoch, steps, [images.pixels, parts.labels], images.skipped)
 
     def _build(self) -> nn.Module:

@@ -69,7 +69,7 @@ class SpatialTransformer(Model):
         self._pixels, self._parts = images.pixels, parts
         layout["shape"] = [round(CANVAS * height), round(CANVAS * width), n_channels]
         epoch = len(parts.train) / self.batch_size
-        steps = int(np.clip(100 * epoch, 1000, 15000)) if data else 1500
+        steps = int(np.clip(100 * epoch, 1000, 15000)) if data else 1000
         return Task(summary, layout, epoch, steps, [images.pixels, parts.labels], images.skipped)
 
     def _distorted(self, rows: Array, generator: Generator) -> Array:
@@ -133,10 +133,16 @@ class SpatialTransformer(Model):
     def _apply(
         self, inputs: list[Any], generator: Generator, folder: Folder | None, **reading: Any
     ) -> Output:
-        """Each image is taken as a whole canvas."""
+        """Images of the canvas's own size are read as they are. Others are put in its middle."""
         images = imaging.read_inputs(inputs, self.layout_)
-        logits = classifying.in_blocks(lambda x: self.network_(imaging.as_floats(x)), images.pixels)
+        size = images.pixels.shape[1:3]
+        middle = np.eye(2, 3) * (1 if images.original_size == size else CANVAS)
+
+        def canvas(pixels: Array) -> Array:
+            grid = nn.affine_grid(np.tile(middle, (len(pixels), 1, 1)), size)
+            return nn.grid_sample(imaging.as_floats(pixels), grid).data
+
+        logits = classifying.in_blocks(lambda part: self.network_(canvas(part)), images.pixels)
         if folder:
-            canvas = imaging.as_floats(images.pixels[:48])
-            folder.write("straightened.png", self._before_and_after(canvas))
+            folder.write("straightened.png", self._before_and_after(canvas(images.pixels[:48])))
         return imaging.answers(images, logits, self.layout_["classes"], folder)

@@ -6,13 +6,14 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clearwood import _archive, nn
-from clearwood.errors import ClearwoodWarning, DivergenceError, ParameterError
+from clearwood.errors import ClearwoodWarning, DivergenceError, ModelFileError, ParameterError
 from clearwood.zoo.folder import Folder
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ History = dict[str, dict[str, list[list[float]]]]
 
 CHECKPOINT_FILE, CHECKPOINT_KIND = "checkpoint.cw", "zoo checkpoint"
 CHECKPOINT_SECONDS = 5.0
+_WORK_PER_SAVE = 50  # Large checkpoints are rarer, so that they take a fiftieth of the time.
 _CURVE_POINTS, _VALIDATIONS = 200, 20
 _TIMING_SECONDS = 4.0
 _KEPT = ("identity", "asked", "step", "steps", "history", "recent", "best")
@@ -73,7 +75,8 @@ class Run:
         if path and path.exists():
             if resume:
                 return self._resume()
-            self._spare_unfinished()
+            with suppress(ModelFileError, KeyError):  # A damaged one is no loss.
+                self._spare_unfinished()
         elif resume:
             message = f"There is no {path} to resume from, so training starts at the beginning."
             warnings.warn(message, ClearwoodWarning, stacklevel=3)
@@ -92,7 +95,7 @@ class Run:
                 before = time.monotonic()
                 self._save()
                 cost = time.monotonic() - before
-                next_save = before + max(CHECKPOINT_SECONDS, 50 * cost)
+                next_save = before + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * cost)
             if self.callback:
                 self.callback(Progress(self.step, self.steps, self._latest(), self.task.summary))
             if self.step == self.steps:

@@ -4,9 +4,9 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -35,7 +35,7 @@ class File:
 
 
 @contextmanager
-def files_in(sources: Iterable[Any]) -> Iterator[list[File]]:
+def files_in(sources: Sequence[Any]) -> Iterator[list[File]]:
     """Each given file, and each file in the given folders and zips, in the order of their paths.
 
     Hidden files, and those that an operating system adds, are left out.
@@ -52,6 +52,11 @@ def files_in(sources: Iterable[Any]) -> Iterator[list[File]]:
                 files.append(_on_disk(source, Path(source.name)))
                 continue
             found = [file for file in found if not any(map(_is_hidden, file.path.parts))]
+            # Side by side, train/ and test/ or cats/ and dogs/ say something by their names.
+            name = source.resolve().name if source.is_dir() else source.stem
+            is_flat = all(len(file.path.parts) == 1 for file in found)
+            if len(sources) > 1 and (is_flat or split_of(name)):
+                found = [replace(file, path=name / file.path) for file in found]
             files += sorted(found, key=lambda file: file.path.parts)
         yield files
 

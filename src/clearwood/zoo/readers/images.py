@@ -30,6 +30,7 @@ class Images:
     splits: Array
     labels: Array
     skipped: list[str]
+    original_size: Size  # The usual one, before they were resized.
 
 
 def read_images(
@@ -78,7 +79,7 @@ def _with_idx_siblings(sources: list[str]) -> list[Any]:
 
 
 def _from_arrays(named: Mapping[str, Any], size: int | Size | None, labelled: bool) -> Images:
-    found = arrays.pairs(named)
+    found, skipped = arrays.pairs(named), []
     if labelled:
         if found.get("train", (None, None))[1] is None:
             raise DataError(
@@ -88,7 +89,8 @@ def _from_arrays(named: Mapping[str, Any], size: int | Size | None, labelled: bo
         skipped = [f"the {split} images: no labels" for split in found if found[split][1] is None]
         found = {split: pair for split, pair in found.items() if pair[1] is not None}
     parts = arrays.as_bytes([arrays.as_images(images) for images, _ in found.values()])
-    size = _chosen_size([parts[0].shape[1:3]], size)
+    original: Size = parts[0].shape[1:3]
+    size = _chosen_size(original, size)
     counts = [len(part) for part in parts]
     n_channels = 1 if all(part.shape[3] < 3 for part in parts) else 3
     _check_memory(sum(counts), size, n_channels)
@@ -102,7 +104,8 @@ def _from_arrays(named: Mapping[str, Any], size: int | Size | None, labelled: bo
         np.array(names),
         np.repeat(list(found), counts),
         np.concatenate(labels),
-        skipped if labelled else [],
+        skipped,
+        original,
     )
 
 
@@ -112,7 +115,8 @@ def _from_files(files: list[File], size: int | Size | None, labelled: bool, wher
     ]
     files = [file for file in files if pixels.is_image(file)]
     places = _places([file.path.parts[:-1] for file in files])
-    size = _chosen_size(_sizes(files[:: len(files) // _FILES_MEASURED + 1]), size)
+    original = _usual_size(files[:: len(files) // _FILES_MEASURED + 1])
+    size = _chosen_size(original, size)
     _check_memory(len(files), size, 3)
     images = np.empty((len(files), *size, 3), np.uint8)
     kept: list[tuple[str, str, str]] = []
@@ -127,10 +131,10 @@ def _from_files(files: list[File], size: int | Size | None, labelled: bool, wher
             skipped.append(f"{file.name}: {error}")
     if not kept:
         advice = "Put each class's images in a folder of its name. " if labelled and files else ""
-        reasons = "".join(f"\n  {line}" for line in skipped[::-1][:3]) or " none, as it is empty."
-        raise DataError(f"{where} has no image that can be used. {advice}Skipped:{reasons}")
+        example = f"For example, {skipped[-1]}." if skipped else "It is empty."
+        raise DataError(f"{where} has no image that can be used. {advice}{example}")
     names, splits, labels = map(np.array, zip(*kept, strict=True))
-    return Images(images[: len(kept)], names, splits, labels, sorted(skipped))
+    return Images(images[: len(kept)], names, splits, labels, sorted(skipped), original)
 
 
 Folders = tuple[str, ...]
@@ -142,9 +146,9 @@ def _places(paths: Iterable[Folders]) -> dict[Folders, tuple[str, str]]:
     A folder that only wraps one other is passed over, and those within a class belong to it.
     """
     below = _unwrapped({path: path for path in paths})
-    tops = {rest[0] for rest in below.values() if rest}
+    tops = {split_of(rest[0]) for rest in below.values() if rest}
     # A folder "train" that holds images, and no classes, may well hold pictures of trains.
-    has_splits = all(map(split_of, tops)) or any(
+    has_splits = (None not in tops and len(tops) > 1) or any(
         split_of(rest[0]) == "train" for rest in below.values() if len(rest) > 1
     )
     groups = {"train": below}
@@ -168,21 +172,22 @@ def _unwrapped(paths: dict[Folders, Folders]) -> dict[Folders, Folders]:
     return paths
 
 
-def _sizes(files: list[File]) -> list[Size]:
+def _usual_size(files: list[File]) -> Size:
+    """The size that most images have, or else a square of their median area."""
     sizes = []
     for file in files:
         with suppress(DataError):  # It is listed when its pixels are read.
             sizes.append(pixels.upright_size(file))
-    return sizes
+    usual, count = Counter(sizes or [(1, 1)]).most_common(1)[0]
+    if 2 * count > len(sizes):
+        return usual
+    side = round(np.median(np.prod(sizes, axis=1)) ** 0.5)
+    return side, side
 
 
-def _chosen_size(sizes: list[Size], wanted: int | Size | None) -> Size:
-    """The size that most images have, or else a square of their median area, within the limit."""
+def _chosen_size(usual: Size, wanted: int | Size | None) -> Size:
     if isinstance(wanted, tuple):
         return wanted
-    usual, count = Counter(sizes or [(1, 1)]).most_common(1)[0]
-    if 2 * count <= len(sizes):
-        usual = (round(np.median(np.prod(sizes, axis=1)) ** 0.5),) * 2
     zoom = (wanted or min(max(usual), LONGEST_SIDE)) / max(usual)
     return max(1, round(usual[0] * zoom)), max(1, round(usual[1] * zoom))
 
