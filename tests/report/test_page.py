@@ -72,7 +72,7 @@ def test_a_refused_export_gives_its_reason(trained, written):
     assert f"There is no SQL for this model. {reason}" in words(written(result))
 
 
-@pytest.mark.parametrize("limit", ["MOST_NODES", "MOST_CHARACTERS"])
+@pytest.mark.parametrize("limit", ["MOST_NUMBERS", "MOST_CHARACTERS"])
 def test_a_huge_query_is_left_out_whole(trained, written, monkeypatch, limit):
     monkeypatch.setattr(query, limit, 5)
     text = words(written(trained()))

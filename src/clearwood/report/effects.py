@@ -107,7 +107,8 @@ def _values(column: Column, cells: Floats) -> Floats:
         values = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
     elif len(values) > MOST_VALUES:
         low, high = np.quantile(known, [0.01, 0.99], method="nearest")
-        steps = np.linspace(*((low, high) if low < high else values[[0, -1]]), MOST_VALUES)
+        low, high = (low, high) if low < high else (values[0], values[-1])
+        steps = np.linspace(low, high, MOST_VALUES)
         values = np.unique(steps.round()) if (values == values.round()).all() else steps
     return np.append(values, [np.nan] * (column.has_missing or not len(values)))
 

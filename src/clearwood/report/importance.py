@@ -79,7 +79,7 @@ class _SomeColumns:
 def _promising(model: Any, matrix: Floats) -> Indices:
     """The columns worth shuffling, by their splits' gain or the weights on their spread."""
     if isinstance(model, TreeModel):
-        strength = model.feature_importances_
+        strength: Any = model.feature_importances_
     else:
         design = model.design_
         if isinstance(model, LinearModel):

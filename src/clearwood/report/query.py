@@ -6,9 +6,12 @@ from markupsafe import Markup, escape
 
 from clearwood import export
 from clearwood.errors import ExportError
+from clearwood.models.linear import LinearModel
+from clearwood.models.tree_model import TreeModel
+from clearwood.models.trees import SingleTree
 
-MOST_NODES = 25_000
 MOST_CHARACTERS = 2_000_000
+MOST_NUMBERS = 60_000  # In a model. With more, its query would be written only to be left out.
 
 
 class Query(NamedTuple):
@@ -20,7 +23,7 @@ class Query(NamedTuple):
 
 
 def query(model: Any) -> Query:
-    if getattr(model, "node_count_", 0) > MOST_NODES:
+    if _count_numbers(model) > MOST_NUMBERS:
         return Query()
     try:
         sql = export.to_sql(model)
@@ -30,3 +33,11 @@ def query(model: Any) -> Query:
         return Query()
     # A browser turns a carriage return into a line feed, which would change a quoted category.
     return Query(escape(sql).replace("\r", Markup("&#13;")), sql.strip().count("\n") + 1)
+
+
+def _count_numbers(model: Any) -> int:
+    if isinstance(model, SingleTree):
+        return model.node_count_  # A leaf is one answer, however many classes there are.
+    if isinstance(model, TreeModel):
+        return model.tree_.value.size
+    return model.coef_.size if isinstance(model, LinearModel) else 0

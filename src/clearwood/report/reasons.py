@@ -46,8 +46,13 @@ def _reason(why: SplitExplanation, by_ratio: bool) -> dict[str, Any]:
         "reason": shortened(why.reason, 400),
         "measure": "Gain ratio" if by_ratio else "Gain",
         "splits": [
-            [shortened(each.description), float(f"{score:.6g}"), int(each.chosen)]
+            [shortened(each.description), _rounded(score), int(each.chosen)]
             for each, score in zip(shown, scores, strict=True)
         ],
         "others": len(why.candidates) - len(shown),
     }
+
+
+def _rounded(score: float) -> float:
+    """With the digits that the picture shows, since thousands of them add up."""
+    return round(score, 0) if score > 1e5 else float(f"{score:.6g}")

@@ -16,6 +16,7 @@
   const classColour = (code) => COLOURS[code] ?? `hsl(${(code * 137.5) % 360} 55% ${38 + (code % 3) * 11}%)`;
   const scaleColour = (position) => `color-mix(in oklab, ${COLOURS[5]} ${100 * position}%, ${COLOURS[0]})`;
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  const grouped = (digits) => Number(digits).toLocaleString("en");
   const percent = (share) => `${+(100 * share).toFixed(share > 0.999 || share < 0.001 ? 2 : 1)}%`;
 
   function make(tag, className, ...content) {
@@ -46,6 +47,7 @@
       node.depth = parent ? parent.depth + 1 : 0;
       if (Array.isArray(value)) node.parts = value.map(([code, share]) => [classColour(code), share]);
       else node.parts = value === null ? [] : [[scaleColour(value), 0.03 + 0.97 * value]];
+      if (typeof value === "number") node.answer = answer.replace(/^-?\d{5,}/, grouped);
       node.colour = node.parts[0]?.[0];
       parent?.children.push(node);
       nodes.set(number, node);
@@ -77,10 +79,8 @@
   function about(node, data) {
     const verb = node.below ? "would answer" : "answers";
     const path = abridged(pathTo(node).slice(1), (step) => make("bdi", "", step.condition));
-    const parts = [
-      make("p", "title", `Node ${node.number} ${verb} “`, make("bdi", "", node.answer), `” (${node.support})`),
-      make("p", "path", ...(path.length ? joined(path, " › ") : ["All rows start here."])),
-    ];
+    const answer = make(data.classes.length ? "q" : "span", "", make("bdi", "", node.answer));
+    const parts = [make("p", "title", `Node ${node.number} ${verb} `, answer, ` (${node.support})`)];
     if (data.classes.length && node.rows) {
       parts.push(make("p", "shares", ...node.value.map(([code, share]) =>
         coloured(make("span", "key", make("bdi", "", data.classes[code]), `: ${percent(share)}`), classColour(code)))));
@@ -100,6 +100,7 @@
     if (node.below && !node.children.length) {
       parts.push(make("p", "", `The ${counted(node.below, "node")} below it are left out of the picture.`));
     }
+    if (path.length) parts.push(make("p", "path", "The way here: ", ...joined(path, " › ")));
     return parts;
   }
 
@@ -109,7 +110,7 @@
     const written = (score) => (decimals > 8 || best > 1e15
       ? score.toExponential(3)
       : score.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals }));
-    const head = ["Each column’s best split", measure, ""].map((text) => make("th", "", text));
+    const head = ["Best split of each column", measure, ""].map((text) => make("th", "", text));
     const rows = splits.map(([words, score, chosen]) => make("tr", chosen ? "chosen" : "",
       make("td", "", make("bdi", "", words), chosen ? " ✓\u00a0chosen" : ""),
       make("td", "", written(score)),
@@ -134,7 +135,7 @@
       this.depth = this.data.nodes.reduce((most, [number]) => Math.max(most, this.nodes.get(number).depth), 0);
       // A shadow root takes the place of the host's own content, the tree as text.
       const shadow = host.attachShadow({ mode: "open" });
-      shadow.append(host.querySelector("template").content.cloneNode(true));
+      shadow.innerHTML = this.data.frame; // picture.html and picture.css, with nothing of the user's.
       this.find = (selector) => shadow.querySelector(selector);
       this.tree = this.find(".tree");
       this.panel = this.find(".panel");
@@ -347,6 +348,6 @@
   }
 
   for (const host of document.querySelectorAll(".clearwood-tree")) {
-    if (!host.shadowRoot && host.querySelector("template")) new Picture(host);
+    if (!host.shadowRoot && host.querySelector("script")) new Picture(host);
   }
 })();

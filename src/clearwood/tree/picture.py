@@ -56,6 +56,7 @@ def picture(
         "classes": classes,
         "explained": reasons is not None,
         "reasons": reasons or {},
+        "frame": f"<style>{_asset('picture.css')}</style>{_asset('picture.html')}",
         "nodes": _nodes(model, tree, drawn, bool(classes)),
     }
     # No "<" is left, so no text of the user's can end the element or start a comment in it.
@@ -65,7 +66,6 @@ def picture(
         f'<div class="clearwood-tree {NO_FORMULAS}" data-lm-suppress-shortcuts>'
         f'<pre style="overflow-x: auto">{escape(caption)}\n{escape(_top(model, tree))}</pre>'
         f'<script type="application/json">{payload}</script>'
-        f"<template><style>{_asset('picture.css')}</style>{_asset('picture.html')}</template>"
         f"<script>{script()}</script></div>"
     )
 
