@@ -85,8 +85,7 @@ class Descent:
             except ValueError:  # The model refuses such a rate.
                 break
             loss, best_loss = trial.unseen.loss.mean(), best.unseen.loss.mean()
-            fits_better = trial.seen.loss.mean() < start.seen.loss.mean()
-            if fits_better and loss < best_loss - 0.005 * baseline:
+            if self._fits_better(trial, start) and loss < best_loss - 0.005 * baseline:
                 best = trial
                 continue
             # Far from a good rate, a factor of 10 changes nothing: all runs blow up, or none moves.
@@ -102,17 +101,21 @@ class Descent:
         ones better than both the plain rerun and the model itself."""
         if self.diverged:
             return bool(trial.unseen.loss.mean() <= 1.5 * self.rows.baseline_loss)
-        return self._beats(trial, self.rerun) and bool(
-            trial.unseen.loss.mean() < self.own.mean() - self._margin(self.own.mean()) / 2
-        )
+        # The model has seen these rows, so it gets no say if its own loss ended above its start.
+        own = self.own.mean()
+        went_up = len(self.history) and self.history[-1] > self.history[0]
+        beats_own = went_up or trial.unseen.loss.mean() < own - self._margin(own) / 2
+        return bool(beats_own) and self._beats(trial, self.rerun)
 
     def _beats(self, trial: Trial, other: Trial) -> bool:
-        seen = other.seen.loss.mean()
         margin = self._margin(other.unseen.loss.mean())
-        z = 2 if self._is_at_start(seen) else 1
-        return is_clearly_lower(trial.unseen.loss, other.unseen.loss, margin, z) and bool(
-            trial.seen.loss.mean() < seen - self._margin(seen)
-        )
+        z = 2 if self._is_at_start(other.seen.loss.mean()) else 1
+        is_lower = is_clearly_lower(trial.unseen.loss, other.unseen.loss, margin, z)
+        return is_lower and self._fits_better(trial, other)
+
+    def _fits_better(self, trial: Trial, other: Trial) -> bool:
+        seen = other.seen.loss.mean()
+        return bool(trial.seen.loss.mean() < seen - self._margin(seen))
 
     def _margin(self, loss: float) -> float:
         """A gain worth reporting: a fifth of the loss, but 1% to 5% of the baseline's.
