@@ -74,7 +74,8 @@ class Contributions:
         for index in shown:
             column, cell = self._schema.columns[index], self._X[row, index]
             is_known = not np.isnan(cell) and not (column.is_categorical and cell == UNSEEN)
-            words = f"{column.name} {'=' if is_known else 'is'} {column.describe(cell)}"
+            text = f"{cell:.10g}" if is_known and column.kind == "number" else column.describe(cell)
+            words = f"{column.name} {'=' if is_known else 'is'} {text}"
             rows.append((f"  {words}", f"{values[index]:+z.{decimals}f}"))
         if len(rest := order[len(shown) :]):
             others = counted(len(rest), "other column")

@@ -131,7 +131,7 @@ def _centres(model: KMeans) -> str:
 
 
 def _layers(model: MultilayerPerceptron) -> str:
-    rows = [("Layer", "Inputs", "Outputs", "Weights")]
+    rows: list[tuple[str, ...]] = [("Layer", "Inputs", "Outputs", "Weights")]
     for number, weights in enumerate(model.coefs_, 1):
         name = "output" if number == len(model.coefs_) else f"hidden {number} ({model.activation_})"
         sizes = (*weights.shape, weights.size + weights.shape[1])
