@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark zoo
 
 demo: .venv/installed
 	$(BIN)/clearwood demo
@@ -19,6 +19,18 @@ lint: .venv/installed-test
 benchmark: .venv/installed-test
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		$(BIN)/python -m benchmarks $(ONLY)
+
+# The runs of docs/zoo.md. Finished ones are kept, and one that was stopped goes on.
+DATA ?= ../shared/data
+ZOO = $(BIN)/clearwood zoo $(1) --data $(DATA)/$(2) --set steps=$(3) --resume \
+	--out out/$(1)-$(basename $(notdir $(2)))
+zoo: .venv/installed-test
+	$(call ZOO,cnn,images/mnist.npz,4000)
+	$(call ZOO,cnn,images/cifar10_cats_dogs_32.zip,3000)
+	$(call ZOO,cnn,images/cats_dogs_64.zip,800)
+	$(call ZOO,rnn,text/tiny_shakespeare.txt,2500)
+	$(call ZOO,rnn,text/surnames.csv,3000)
+	$(call ZOO,stn,images/mnist.npz,8000)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

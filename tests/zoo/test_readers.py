@@ -233,6 +233,8 @@ def test_parts_never_overlap_and_a_users_own_are_kept():
     labels[-1] = "dog"
     with pytest.raises(DataError, match="no class 'dog'"):
         Parts.of(labels, splits)
+    with pytest.warns(DataWarning, match="only one example: 'dog'"):
+        Parts.of(labels)
     with pytest.raises(DataError, match="two or more classes"):
         Parts.of(np.array(["cat"] * 20))
 
@@ -284,3 +286,6 @@ def test_more_columns_must_be_named_and_gaps_are_listed(tmp_path):
         texts.read_sequences(path, None, "kind")
     with pytest.warns(DataWarning, match="2 rows without 'name' or 'kind': lines 3, 4"):
         assert texts.read_sequences(path, "Name", "kind")[:2] == (["Ada", "Cy"], ["1", "0"])
+    path.write_text("name,kind\nAda,\nBo,\n")
+    with pytest.raises(DataError, match="only 'name' can be either"):
+        texts.read_sequences(path, None, None)

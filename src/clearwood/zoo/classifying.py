@@ -12,7 +12,7 @@ from clearwood._threads import blocks
 from clearwood.errors import DataError, DataWarning
 from clearwood.model_selection import hold_out
 from clearwood.table.limits import MAX_CLASSES
-from clearwood.table.spelling import counted, fold, lookup, quoted
+from clearwood.table.spelling import fold, lookup, quoted
 from clearwood.zoo.base import Array, Figures, Folder, Output
 
 TEST_SHARE, VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.15, 0.1, 5000
@@ -60,9 +60,8 @@ class Parts:
 
 
 def _classes(labels: Array) -> list[str]:
-    classes = sorted(
-        np.unique(labels).tolist(), key=lambda name: (name.isdigit() * len(name), name)
-    )
+    names, counts = np.unique(labels, return_counts=True)
+    classes = sorted(names.tolist(), key=lambda name: (name.isdigit() * len(name), name))
     if len(labels) < _FEWEST_ROWS or len(classes) < 2:
         raise DataError(
             f"Training needs {_FEWEST_ROWS} or more examples of two or more classes, and has "
@@ -70,8 +69,8 @@ def _classes(labels: Array) -> list[str]:
         )
     if len(classes) > MAX_CLASSES:
         raise DataError(f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")
-    if 2 * len(classes) > len(labels):
-        message = f"{counted(len(labels), 'example')} are few for {len(classes):,} classes."
+    if lone := names[counts == 1].tolist():
+        message = f"Some classes have only one example: {quoted(lone)}. Check their spelling."
         warnings.warn(message, DataWarning, stacklevel=2)
     return classes
 

@@ -129,7 +129,12 @@ def _two_columns(table: Any, column: str | None, target: str | None) -> tuple[st
     if len(names) > 2:  # A column of row numbers is neither.
         names = [name for name in names if name in given or not _numbers_rows(table.frame[name])]
     free = [name for name in names if name not in given]
-    if len(given) < 2 and len(names) != 2:
+    if len(given) < 2 and len(names) < 2:
+        raise DataError(
+            f"A column of sequences and one of labels are needed, but only {quoted(names)} can be "
+            "either: any others are empty or number the rows."
+        )
+    if len(given) < 2 and len(names) > 2:
         raise DataError(
             f"A column of sequences and one of labels are needed, and the table has "
             f"{quoted(table.names, 10)}. Name the two: --set column=NAME --set target=NAME."
