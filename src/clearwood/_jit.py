@@ -104,6 +104,9 @@ def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
         compiled.enable_caching()
         folder = Path(function.__code__.co_filename).parent
         compiled._cache._cache_file._source_stamp = _fingerprint(folder)
+        # Before it loads a kernel, Numba imports all that it can compile, for a third of a second.
+        # That is for the sake of its runtime, which kernels do not use.
+        compiled._cache.load_overload = compiled._cache._load_overload
     return compiled
 
 

@@ -15,10 +15,10 @@ from clearwood.errors import DataError
 Array = NDArray[Any]
 
 
+@np.errstate(over="ignore")
 def sigmoid(raw: Array) -> Array:
     """1 / (1 + exp(-f)). Where exp overflows, the result is still right: 0."""
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-raw))
+    return np.reciprocal(1.0 + np.exp(-raw))
 
 
 def log_softmax(raw: Array) -> Array:

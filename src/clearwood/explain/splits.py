@@ -100,31 +100,35 @@ def splits(
     with model._with_criterion(model._rules(rows), rows) as rules, Threads(model.n_jobs) as threads:
         info = column_info(model.schema_, len(rows.X))
         searcher = Searcher(rows.X, rows.y.reshape(len(rows.X), -1), info, rules, threads)
-        stack = [(0, np.arange(len(rows.X)), rows.weight)]
+        stack: list[tuple[int, Any, Any, tuple[str, ...]]] = [
+            (0, np.arange(len(rows.X)), rows.weight, ())
+        ]
         while stack:
-            node, own, weight = stack.pop()
+            node, own, weight, path = stack.pop()
             if node in wanted:
                 measured = searcher.measure(own, weight) if len(own) else None
-                explanations.append(_explain(model, node, searcher, measured))
+                explanations.append(_explain(model, node, path, searcher, measured))
             if on_the_way.intersection(children := tree.children(node)):
                 test = tree.nodes[node]
                 values = rows.X[own, test["feature"]]
                 parts = hand_down(values, weight, test, tree.listed, rules.share_missing)
                 for child, (part, part_weight) in zip(children, parts, strict=True):
                     if child in on_the_way:
-                        stack.append((child, own[part], part_weight))
+                        further = (*path, condition(tree, model.schema_, child))
+                        stack.append((child, own[part], part_weight, further))
     return iter(explanations)
 
 
 def _explain(
-    model: SingleTree, node: int, searcher: Searcher, measured: Measured | None
+    model: SingleTree,
+    node: int,
+    path: tuple[str, ...],
+    searcher: Searcher,
+    measured: Measured | None,
 ) -> SplitExplanation:
-    tree, path, above = model.tree_, [], node
-    while above > 0:
-        path.append(condition(tree, model.schema_, above))
-        above = tree.parent[above]
+    tree = model.tree_
     name = getattr(model.criterion, "__name__", str(model.criterion))
-    empty = SplitExplanation(node, tuple(path[::-1]), 0, name, 0.0, [], "No row reaches this node.")
+    empty = SplitExplanation(node, path, 0, name, 0.0, [], "No row reaches this node.")
     if measured is None:
         return empty
 

@@ -47,6 +47,11 @@ def feature_count(max_features: Any, n_features: int) -> int:
     return count_or_share("max_features", max_features, 1, n_features, math.floor)
 
 
+def _percent(share: float) -> str:
+    """Only a pure node shows 100%."""
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+
+
 class TreeModel(TableModel):
     """A model that is made of trees."""
 
@@ -98,7 +103,7 @@ class TreeModel(TableModel):
             labels = [
                 str(known[row.argmax()]) for known, row in zip(self._class_lists, each, strict=True)
             ]
-            support = f"{', '.join(f'{row.max():.0%}' for row in each)} of {rows}"
+            support = f"{', '.join(_percent(row.max()) for row in each)} of {rows}"
         else:
             labels = [
                 f"{value:.0f}" if 1e5 < abs(value) < 1e15 else f"{value:.6g}"

@@ -12,5 +12,7 @@ frontier     which node is split next
 growth       the compiled loop over those stages; `crew` shares it out and `grower` sets it up
 stepwise     the same loop in Python, for multiway splits, shared rows and pre-pruning
 pruning      cutting a grown tree back
-structure    the result, as flat arrays; `predict` walks it and `text` prints it
+structure    the result, as flat arrays; `values` and `steps` say what its nodes predict
+predict      the walk from root to leaf, over the tests as `routes` packs them
+text         a tree in words; `picture` draws it
 """

@@ -14,7 +14,7 @@ from clearwood.tree.columns import Columns, read_only
 from clearwood.tree.statistics import Floats
 
 MAX_BINS = 255  # The byte's last value is kept for missing values.
-SAMPLE_SIZE = 200_000  # Rows that the edges are taken from.
+SAMPLE_SIZE = 100_000  # Rows that the edges are taken from.
 
 
 class Bins(NamedTuple):
@@ -95,31 +95,40 @@ def binned_columns(X: Floats, bins: Bins, threads: Threads) -> Columns:
         bin_values=bins.values,
     )
     X = read_only(X)
-    threads.map(
-        lambda rows: _find_bins(X, rows.start, rows.stop, bin_of_category, columns),
-        blocks(n_rows, 16384),
-    )
+
+    def find(rows: slice) -> None:
+        _find_bins(X, rows.start, rows.stop, bin_of_category, columns, np.empty(256))
+
+    threads.map(find, blocks(n_rows, 16384))
     return columns
 
 
 @kernel
 def _find_bins(
-    X: Floats, start: int, end: int, bin_of_category: NDArray[np.uint8], columns: Columns
+    X: Floats,
+    start: int,
+    end: int,
+    bin_of_category: NDArray[np.uint8],
+    columns: Columns,
+    values: Floats,
 ) -> None:
     n_features = X.shape[1]
-    for first in range(start, end, 256):  # These rows stay in the cache for all their columns.
+    for first in range(start, end, len(values)):  # These rows stay in the cache for all columns.
+        some = X[first : min(first + len(values), end)]
         for feature in range(n_features):
             column, edges = columns.info[feature], columns.bin_values[feature]
-            for row in range(np.uint64(first), np.uint64(min(first + 256, end))):
-                value, bin_ = X[row, feature], 0
-                if value != value:
-                    bin_ = column.n_bins
+            found = columns.bins_by_column[feature][first:]
+            for row in range(len(some)):
+                values[row], found[row] = some[row, feature], 0
+            # A binary search, for all rows in step. No value is above the unused edges, NaN.
+            step = 0 if column.n_categories else 128
+            while step:
+                for row in range(len(some) if step < column.n_bins else 0):
+                    found[row] += step * (values[row] > edges[np.uint64(found[row] + step - 1)])
+                step >>= 1
+            for row in range(len(some)):
+                if values[row] != values[row]:
+                    found[row] = column.n_bins
                 elif column.n_categories:
-                    bin_ = bin_of_category[np.uint64(column.first_listed + np.int64(value))]
-                else:
-                    # A binary search without branches. No value is above the unused edges, NaN.
-                    for power in range(8):
-                        step = 128 >> power
-                        bin_ += step * (value > edges[np.uint64(bin_ + step - 1)])
-                columns.bins_by_column[feature, row] = bin_
-                columns.bins[row * np.uint64(n_features) + np.uint64(feature)] = bin_
+                    found[row] = bin_of_category[column.first_listed + np.int64(values[row])]
+                columns.bins[np.uint64((first + row) * n_features + feature)] = found[row]

@@ -37,12 +37,13 @@ class Grower:
         binned = len(columns.bins) > 0
         n_features, n_rows = (columns.bins_by_column if binned else columns.order).shape
         n_threads = min(threads.count, n_features, 1 + n_rows * n_features // _VALUES_PER_THREAD)
-        n_parts = n_threads
+        # Ranking categories takes several times as long as scanning numbers.
+        effort = 20 + info["n_bins"] * np.where(info["n_categories"], 5, 1)
         n_values = 256 if binned else int(info["n_categories"].max()) + 1
 
         size = n_features * COLUMN_SIZE
         n_histograms = (
-            min(rules.max_nodes // 2, _HISTOGRAM_BYTES // (8 * size)) + 3 if binned else 0
+            min(rules.max_nodes // 2, _HISTOGRAM_BYTES // (8 * size)) + 4 if binned else 0
         )
         found = Found(
             drawn=np.ones((2, n_features), bool),
@@ -58,7 +59,8 @@ class Grower:
             halves=np.empty((2, n_rows), np.uint32),
             branches=np.arange(256, dtype=np.uint8),
             row_branches=np.empty(0 if binned else n_rows, np.uint8),
-            n_left=np.zeros(n_parts, np.int64),
+            n_left=np.zeros(n_threads, np.int64),
+            first_searched=_even_shares(effort, n_threads),
             histograms=aligned_zeros(n_histograms * size).reshape(n_histograms, size),
             columns=columns,
             statistics=statistics,
@@ -74,21 +76,21 @@ class Grower:
             progress=np.zeros(1, PROGRESS)[0],
             keys=np.zeros(n_nodes),
             waiting=np.zeros(n_nodes, np.int32),
-            free=np.zeros(n_histograms, np.int32),
+            free=np.zeros(max(n_histograms - 1, 0), np.int32),
             features=np.zeros(n_features, np.int32),
             means=np.zeros((n_nodes, statistics.y.shape[1])),
             left_totals=np.zeros((n_nodes, width if binned else 0)),
         )
         self._own = [
             Own(
-                first_part=thread * n_parts // n_threads,
+                first_part=thread,
                 spare=np.empty(0 if binned else n_rows, np.uint32),
                 room=make_scan(n_values, width),
                 summary=make_summary(n_values, width),
             )
             for thread in range(n_threads)
         ]
-        self.rules, self._threads = rules, threads
+        self.rules, self.threads = rules, threads
 
     def grow(self, rows: NDArray[Any], seed: int = 0) -> Nodes:
         """Grow a tree on some rows. Sorted columns must start with these, and get rearranged."""
@@ -120,7 +122,7 @@ class Grower:
         board = crew.make_board(len(self.shared.n_left))
         try:
             for own in self._own[1:]:
-                self._threads.submit(grow, False, board, self.shared, own, self._lead)
+                self.threads.submit(grow, False, board, self.shared, own, self._lead)
             return bool(grow(True, board, self.shared, self._own[0], self._lead))
         finally:
             crew.dismiss(board)
@@ -133,6 +135,12 @@ class Grower:
         if lead.progress["n_listed"] + self.shared.found.listed.size > len(nodes.listed):
             nodes = _doubled(nodes, "listed")
         self.shared = self.shared._replace(nodes=nodes)
+
+
+def _even_shares(effort: NDArray[np.int64], n_parts: int) -> NDArray[np.int64]:
+    """Where to cut the columns, so that each part has about the same effort."""
+    middles = np.cumsum(effort) - effort / 2
+    return np.searchsorted(middles, np.linspace(0, effort.sum(), n_parts + 1))
 
 
 def _doubled(arrays: Any, *names: str) -> Any:

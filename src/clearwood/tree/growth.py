@@ -19,12 +19,15 @@ from clearwood.tree.columns import is_constant
 from clearwood.tree.criteria import NEWTON, TIE, compute_costs
 from clearwood.tree.frontier import pop, priority, push
 from clearwood.tree.jobs import (
+    BUILD,
     JOIN_ROWS,
+    MERGE,
     SEARCH,
     SPLIT_COLUMNS,
     SPLIT_ROWS,
     Own,
     Shared,
+    is_built_in_halves,
     run,
     take_part,
 )
@@ -79,7 +82,8 @@ def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Le
         middle += n_left
     for index in range(left, left + 2):
         child = growing[index]
-        child.depth, child.lower, child.upper = node.depth + 1, node.lower, node.upper
+        child.depth, child.histogram = node.depth + 1, -1
+        child.lower, child.upper = node.lower, node.upper
     growing[left].start, growing[left].end = node.start, middle
     growing[left + 1].start, growing[left + 1].end = middle, node.end
 
@@ -99,10 +103,10 @@ def measure(index: int, shared: Shared, own: Own, lead: Lead) -> None:
     """Find a new node's total and cost, and whether it may be split."""
     node, total, rules = shared.nodes.growing[index], shared.nodes.totals[index], shared.rules
     rows, pure = shared.rows[node.start : node.end], False
-    if index == 0 or not len(shared.histograms):
+    if not len(shared.histograms):
         pure = sum_node(rows, shared.statistics, rules, total, lead.means[index])
     compute_costs(total, 1, rules, node, own.room.costs)
-    node.cost, node.histogram = own.room.costs[0], -1
+    node.cost = own.room.costs[0]
     shared.nodes.tests[index].first_child = 0
     node.open = (
         not pure
@@ -132,19 +136,38 @@ def release_histogram(node: Record, lead: Lead) -> None:
 
 
 @inline
-def assign_histograms(parent: int, first: int, shared: Shared, lead: Lead) -> None:
+def make_histogram(index: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
+    node = shared.nodes.growing[index]
+    lead.progress.n_free -= 1
+    node.histogram = lead.free[lead.progress.n_free]
+    for stage in range(BUILD, MERGE + is_built_in_halves(node, len(lead.features))):
+        run(stage, index, board, shared, own)
+
+
+@inline
+def make_root(board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
+    root, lead.progress.n_nodes, shared.job.by_subtraction = shared.nodes.growing[0], 1, -1
+    root.start, root.end, root.depth, root.histogram = 0, lead.progress.n_rows, 0, -1
+    root.lower, root.upper = -shared.rules.max_step, shared.rules.max_step
+    if len(shared.histograms):
+        make_histogram(0, board, shared, own, lead)
+        total = zeros()
+        for bin_ in range(shared.columns.info[0].n_bins + 1):
+            total = total + load(shared.histograms[root.histogram], bin_ * LANES)
+        store(shared.nodes.totals[0], 0, total)
+
+
+@inline
+def make_histograms(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     """The larger child's histogram is its parent's less its sibling's, if the parent kept one."""
-    growing, job = shared.nodes.growing, shared.job
-    job.by_subtraction = -1
-    if parent >= 0 and growing[parent].histogram >= 0:
-        middle = growing[first].end
-        larger = first + (growing[parent].end - middle > middle - growing[parent].start)
-        job.by_subtraction = larger
-        growing[larger].histogram, growing[parent].histogram = growing[parent].histogram, -1
-    for index in range(first, first + job.count):
-        if growing[index].histogram < 0 and (growing[index].open or job.by_subtraction >= 0):
-            lead.progress.n_free -= 1
-            growing[index].histogram = lead.free[lead.progress.n_free]
+    growing, left = shared.nodes.growing, np.int64(shared.nodes.tests[parent].first_child)
+    node, middle, shared.job.by_subtraction = growing[parent], growing[left].end, -1
+    if node.histogram >= 0:
+        shared.job.by_subtraction = larger = left + (node.end - middle > middle - node.start)
+        growing[larger].histogram, node.histogram = node.histogram, -1
+    for index in range(left, left + 2):
+        if growing[index].histogram < 0 and (growing[index].open or shared.job.by_subtraction >= 0):
+            make_histogram(index, board, shared, own, lead)
 
 
 @inline
@@ -232,9 +255,8 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
             return False
         first = progress.n_nodes
         if first == 0:
-            parent, progress.n_nodes, root = -1, 1, growing[0]
-            root.start, root.end, root.depth = 0, progress.n_rows, 0
-            root.lower, root.upper = -rules.max_step, rules.max_step
+            parent = -1
+            make_root(board, shared, own, lead)
         else:
             parent = pop(lead.keys, lead.waiting, progress.n_waiting)
             progress.n_waiting -= 1
@@ -250,8 +272,8 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
             release_histogram(growing[max(parent, 0)], lead)
             continue
 
-        if len(shared.histograms):
-            assign_histograms(parent, first, shared, lead)
+        if parent >= 0 and len(shared.histograms):
+            make_histograms(parent, board, shared, own, lead)
         elif parent >= 0:
             run(SPLIT_COLUMNS, parent, board, shared, own)
         for sibling in range(job.count):

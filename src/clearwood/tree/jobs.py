@@ -1,4 +1,4 @@
-"""The stages of a split that threads share: by rows to partition, and by columns to search."""
+"""The stages of a split that threads share: some by rows, and some by columns."""
 
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ from clearwood.tree.search import search_histogram, search_sorted
 from clearwood.tree.splitting import Scan
 from clearwood.tree.statistics import Floats, Record, Statistics
 from clearwood.tree.subsets import Summary
-from clearwood.tree.summaries import COLUMN_SIZE, build_histogram, subtract_histogram, used_size
+from clearwood.tree.summaries import COLUMN_SIZE, add_histogram, build_histogram
 
-SPLIT_ROWS, JOIN_ROWS, SPLIT_COLUMNS, SEARCH = range(4)
+SPLIT_ROWS, JOIN_ROWS, SPLIT_COLUMNS, BUILD, MERGE, SEARCH = range(6)
 
 JOB = np.dtype(
     [
         ("stage", "i8"),
-        ("node", "i8"),  # The node to partition, or the first of those to search.
+        ("node", "i8"),  # The node to work on, or the first of those to search.
         ("count", "i8"),  # How many nodes to search: the root, or two siblings.
         ("by_subtraction", "i8"),  # The node that holds its parent's histogram; -1 for none.
     ],
@@ -52,7 +52,8 @@ class Shared(NamedTuple):
 
     rows: each node's rows lie side by side; `halves` (2, n) is room for parting them.
     branches: the branch of each bin, and in exact trees `row_branches` that of each row.
-    n_left: for each part of SPLIT_ROWS. histograms: (n_stored, p * COLUMN_SIZE).
+    n_left: for each part of SPLIT_ROWS. first_searched: each part's first column in SEARCH.
+    histograms: (n_stored, p * COLUMN_SIZE); the last is for the second half of a node's rows.
     """
 
     job: Record
@@ -62,6 +63,7 @@ class Shared(NamedTuple):
     branches: NDArray[np.uint8]
     row_branches: NDArray[np.uint8]
     n_left: NDArray[np.int64]
+    first_searched: NDArray[np.int64]
     histograms: Floats
     columns: Columns
     statistics: Statistics
@@ -121,15 +123,42 @@ def split_some_columns(shared: Shared, own: Own, first: int, last: int) -> None:
 
 
 @inline
+def is_built_in_halves(node: Record, n_features: int) -> bool:
+    """Threads that share out a narrow table's columns each read every row. Two halves halve that.
+
+    The number of threads has no say in this, so that it cannot change how sums are rounded.
+    """
+    return node.end - node.start >= 6000 and n_features <= 64
+
+
+@inline
+def build_some_histograms(shared: Shared, part: int) -> None:
+    node, n_features = shared.nodes.growing[shared.job.node], len(shared.columns.info)
+    n_halves = 1 + is_built_in_halves(node, n_features)
+    first, last = share(0, n_halves * n_features, part, len(shared.n_left))
+    for half in range(n_halves):
+        start, end = share(node.start, node.end, half, n_halves)
+        build_histogram(
+            shared.columns,
+            max(first - half * n_features, 0),
+            min(last - half * n_features, n_features),
+            shared.rows[start:end],
+            shared.statistics,
+            shared.histograms[-1 if half else node.histogram],
+        )
+
+
+@inline
+def merge_some_histograms(shared: Shared, first: int, last: int) -> None:
+    histogram = shared.histograms[shared.nodes.growing[shared.job.node].histogram]
+    for feature in range(first, last):
+        add_histogram(shared.columns, feature, histogram, shared.histograms[-1], 1.0)
+
+
+@inline
 def search_some_columns(shared: Shared, own: Own, first: int, last: int) -> None:
     job, rules, columns, found = shared.job, shared.rules, shared.columns, shared.found
     growing, histograms = shared.nodes.growing, shared.histograms
-    for index in range(job.node, job.node + job.count):
-        node = growing[index]
-        if node.histogram >= 0 and index != job.by_subtraction:
-            rows, vectors = shared.rows[node.start : node.end], shared.statistics.vectors
-            build_histogram(columns, first, last, rows, vectors, histograms[node.histogram])
-
     for feature in range(first, last):
         column = columns.info[feature]
         for sibling in range(job.count):
@@ -137,12 +166,8 @@ def search_some_columns(shared: Shared, own: Own, first: int, last: int) -> None
             node, split = growing[index], found.splits[sibling, feature]
             total, listed = shared.nodes.totals[index], found.listed[sibling]
             if index == job.by_subtraction:
-                other = growing[job.node + 1 - sibling]
-                subtract_histogram(
-                    histograms[node.histogram][feature * COLUMN_SIZE :],
-                    histograms[other.histogram][feature * COLUMN_SIZE :],
-                    used_size(columns, feature),
-                )
+                other = histograms[growing[job.node + 1 - sibling].histogram]
+                add_histogram(columns, feature, histograms[node.histogram], other, -1.0)
             if not (node.open and found.drawn[sibling, feature]):
                 gain = -np.inf
             elif node.histogram >= 0:
@@ -168,13 +193,17 @@ def take_part(board: crew.Board, number: int, shared: Shared, own: Own) -> None:
         part = (own.first_part + turn) % n_parts
         if not crew.claim(board, number, part):
             continue
-        first, last = share(0, len(shared.columns.info), part, n_parts)
+        first, last = shared.first_searched[part], shared.first_searched[part + 1]
         if shared.job.stage == SPLIT_ROWS:
             split_some_rows(shared, part)
         elif shared.job.stage == JOIN_ROWS:
             join_some_rows(shared, part)
         elif shared.job.stage == SPLIT_COLUMNS:
             split_some_columns(shared, own, first, last)
+        elif shared.job.stage == BUILD:
+            build_some_histograms(shared, part)
+        elif shared.job.stage == MERGE:
+            merge_some_histograms(shared, first, last)
         else:
             search_some_columns(shared, own, first, last)
         crew.finish(board, number, part)

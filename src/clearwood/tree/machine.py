@@ -48,6 +48,21 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """The quad (first, second, array[index], array[index + 1])."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        half = ir.VectorType(ir.DoubleType(), 2)
+        address = _address(context, builder, signature, arguments)
+        high, low = builder.load(builder.bitcast(address, half.as_pointer()), align=8), half(None)
+        for lane in range(2):
+            low = builder.insert_element(low, arguments[2 + lane], _INT32(lane))
+        return builder.shuffle_vector(low, high, ir.VectorType(_INT32, LANES)([0, 1, 2, 3]))
+
+    return _quad(array, index, types.float64, types.float64), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, quad: Any) -> Any:
     """array[index : index + 4] = quad."""
 

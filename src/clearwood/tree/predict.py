@@ -1,4 +1,4 @@
-"""Sending rows down trees. Every model predicts through `_walk`."""
+"""Sending rows down trees. Every model predicts through `descend`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,88 +9,137 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, kernel
 from clearwood._threads import Threads, blocks
 from clearwood.tree.columns import read_only
-from clearwood.tree.nodes import branch_of
+from clearwood.tree.routes import Routes, child_of, threshold_branch
 from clearwood.tree.statistics import Floats
 from clearwood.tree.structure import Indices, Tree
 
-_TOGETHER = 128  # Rows that go down a tree side by side.
-_WALKS_PER_TASK = 50_000
+Walks = NDArray[np.uint32]
+
+_TOGETHER = 256  # Walks that are under way side by side.
+_WALKS_PER_TASK = 25_000
+
+
+@inline
+def _sweep(
+    by_column: Floats, first: int, routes: Routes, n_rows: Indices, reached: Walks, stack: Walks
+) -> None:
+    """Move rows from a root past each threshold that a sixteenth of the training rows came to.
+
+    Testing all rows there, in vector instructions, costs less than picking out those that matter.
+    """
+    stack[0], size, busy = reached[0], 1, n_rows[reached[0]] // 16
+    while size:
+        size -= 1
+        node = stack[size]
+        route = routes.packed[node]
+        if route.first_child and route.is_packed and not route.last_bit and n_rows[node] > busy:
+            values, left = by_column[route.feature][first:], route.first_child
+            threshold, missing_branch = route.threshold, np.uint32(route.missing_branch)
+            for row in range(len(reached)):
+                child = np.uint32(left + threshold_branch(values[row], threshold, missing_branch))
+                reached[row] = child if reached[row] == node else reached[row]
+            if size + 2 <= len(stack):
+                stack[size], stack[size + 1], size = left, left + 1, size + 2
 
 
 @inline
 def _walk(
-    X: Floats,
-    nodes: NDArray[np.void],
-    listed: NDArray[np.uint32],
-    root: int,
-    reached: NDArray[np.uint32],
-    moving: NDArray[np.uint32],
+    X: Floats, routes: Routes, reached: Walks, row_of: Walks, moving: Walks, has_categories: bool
 ) -> None:
-    """reached[i] = the leaf of row i.
+    """Move each walk on from the node that it has reached to its leaf.
 
-    One row's steps each wait for the one before. So all rows take a step in turn, which lets the
+    One walk's steps each wait for the one before. So all walks take a step in turn, which lets the
     processor work on many at once.
     """
-    for row in range(len(X)):
-        reached[row], moving[row] = root, row
-    n_moving = len(X) if nodes[root].first_child else 0
+    n_moving = 0
+    for walk in range(len(reached)):
+        moving[np.uint64(n_moving)] = walk
+        n_moving += routes.packed[reached[walk]].first_child != 0
     while n_moving:
         n_left = 0
         for place in range(n_moving):
-            row = moving[place]
-            node = nodes[reached[row]]
-            child = np.uint32(node.first_child + branch_of(node, X[row, node.feature], listed))
-            reached[row], moving[np.uint64(n_left)] = child, row
-            n_left += nodes[child].first_child != 0
+            walker = moving[place]
+            node = reached[walker]
+            value = X[row_of[walker], routes.packed[node].feature]
+            child = child_of(routes, node, value, has_categories)
+            reached[walker], moving[np.uint64(n_left)] = child, walker
+            n_left += routes.packed[np.uint64(child)].first_child != 0
         n_moving = n_left
 
 
 @kernel(unroll=False)
 def descend(
     X: Floats,
+    by_column: Floats,
+    packed: NDArray[np.void],
+    bits: NDArray[np.uint8],
     nodes: NDArray[np.void],
     listed: NDArray[np.uint32],
     roots: Indices,
+    n_rows: Indices,
     value: Floats,
     sums: Floats,
     leaves: Indices,
-    room: NDArray[np.uint32],
+    room: Walks,
 ) -> None:
     """Add the values of each row's leaves to `sums` or, if that is empty, note the `leaves`.
 
     Where `sums` is wider than `value`, as in boosting with many classes, the trees take turns.
+    `by_column` is the transpose of X, or empty to do without `_sweep`.
     """
-    reached, moving, n_values = room[0], room[1], value.shape[1]
-    for first in range(0, len(X), len(reached)):
-        some = X[first : first + len(reached)]
-        column = 0
-        for tree in range(len(roots)):
-            _walk(some, nodes, listed, roots[tree], reached, moving)
+    routes, n_values, column = Routes(packed, bits, nodes, listed), value.shape[1], 0
+    # A few rows go down many trees at once.
+    n_trees, turn = 1 if len(by_column) else max(1, _TOGETHER // max(1, len(X))), 0
+    for walk in range(_TOGETHER if n_trees == 1 else min(n_trees, len(roots)) * len(X)):
+        room[1, walk] = np.uint32(walk) % np.uint32(max(1, len(X)))
+    for tree in range(len(roots)):
+        for first in range(0, len(X), _TOGETHER):
+            some = X[first : first + _TOGETHER]
+            if turn == 0:
+                together = roots[tree : tree + n_trees]
+                reached = room[0][: len(together) * len(some)]
+                for place in range(len(together)):
+                    own, root = reached[place * len(some) :], together[place]
+                    for row in range(len(some)):
+                        own[row] = root
+                if len(by_column):
+                    _sweep(by_column, first, routes, n_rows, reached, room[2])
+                if len(bits):
+                    _walk(some, routes, reached, room[1], room[2], True)
+                else:  # The same call, compiled apart for speed.
+                    _walk(some, routes, reached, room[1], room[2], False)
+            reached = room[0][turn * len(some) :]
             for row in range(len(some) if len(leaves) else 0):
                 leaves[np.uint64(first + row), tree] = reached[row]
             for lane in range(n_values if len(sums) else 0):
                 for row in range(len(some)):
-                    sums[np.uint64(first + row), np.uint64(column)] += value[reached[row], lane]
-                column = column + 1 if column + 1 < sums.shape[1] else 0
+                    sums[np.uint64(first + row), np.uint64(column + lane)] += value[
+                        reached[row], lane
+                    ]
+        column = column + n_values if column + n_values < sums.shape[1] else 0
+        turn = turn + 1 if turn + 1 < n_trees else 0
 
 
-_NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.intp)
+_NOTHING, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.intp)
 
 
 def _descend(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int | None) -> None:
-    def task(rows: slice) -> None:
-        room = np.empty((2, _TOGETHER), np.uint32)
-        descend(
-            X[rows], tree.nodes, tree.listed, tree.roots, tree.value, sums[rows], leaves[rows], room
-        )
+    X, n_trees = read_only(X), len(tree.roots)
+    arrays = (*tree.routes, tree.roots, tree.n_rows, tree.value)
 
-    X = read_only(X)
-    step = max(2 * _TOGETHER, _WALKS_PER_TASK // len(tree.roots))
-    if len(X) <= step:
-        task(slice(None))
+    def task(X: Floats, sums: Floats, leaves: Indices) -> None:
+        repays = len(X) >= 32 and 2 * n_trees > X.shape[1] and X.size < 2**16
+        by_column = X.T.copy() if repays else _NOTHING
+        descend(X, by_column, *arrays, sums, leaves, np.empty((3, _TOGETHER), np.uint32))
+
+    if len(X) <= _TOGETHER or len(X) * n_trees <= _WALKS_PER_TASK:
+        task(X, sums, leaves)
         return
+    # A task takes all its rows down one tree before the next, enough to repay fetching that tree.
+    step = max(2 * _TOGETHER, _WALKS_PER_TASK // n_trees, tree.node_count // n_trees)
     with Threads(n_jobs) as threads:
-        threads.map(task, blocks(len(X), step))
+        step = min(step, -(-len(X) // threads.count))
+        threads.map(lambda rows: task(X[rows], sums[rows], leaves[rows]), blocks(len(X), step))
 
 
 def add_values(tree: Tree, X: Floats, sums: Floats, n_jobs: int | None = 1) -> None:
@@ -101,7 +150,7 @@ def add_values(tree: Tree, X: Floats, sums: Floats, n_jobs: int | None = 1) -> N
 def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
     """The leaf that each row reaches in each tree: (n_rows, n_trees)."""
     leaves = np.empty((len(X), len(tree.roots)), np.intp)
-    _descend(tree, X, _NO_SUMS, leaves, n_jobs)
+    _descend(tree, X, _NOTHING, leaves, n_jobs)
     return leaves
 
 

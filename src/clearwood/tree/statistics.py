@@ -30,8 +30,8 @@ class Statistics(NamedTuple):
     """The vectors of all rows. The arrays that a kind of target does not use are empty.
 
     weight: (n,). A class vector has one lane that is not 0, so `lanes` (n_outputs, n) just names
-    it. Other vectors are written out in `vectors` (n * width,); for numbers, they are made from
-    `y` (n, n_outputs).
+    it. For numbers, `vectors` (n * width,) is made from `y` (n, n_outputs). For gradients it is
+    (n * 2,), just gradient and hessian, as reading them is what takes boosting's time.
     """
 
     weight: Floats
@@ -61,10 +61,11 @@ def statistics_of(y: NDArray[Any], weight: Floats, n_classes: int) -> Statistics
     return Statistics(weight, np.empty((0, 0), np.uint32), np.ascontiguousarray(y), vectors)
 
 
-def gradient_statistics(n_rows: int) -> Statistics:
-    """Room for the vectors that each round of boosting fills in."""
-    vectors = aligned_zeros(n_rows * LANES)
-    return Statistics(np.empty(0), np.empty((0, 0), np.uint32), np.empty((0, 0)), vectors)
+def gradient_statistics(weight: Floats) -> Statistics:
+    """Room for what each round of boosting fills in. Weights that are all 1 are left out."""
+    pairs = aligned_zeros(2 * len(weight))
+    weight = np.empty(0) if weight.min() == weight.max() == 1 else np.array(weight)
+    return Statistics(weight, np.empty((0, 0), np.uint32), np.empty((0, 0)), pairs)
 
 
 @inline
@@ -107,7 +108,7 @@ def sum_node(
             n_present += total[lane] > 0
         return n_present == rules.n_outputs
 
-    pure = y.shape[1] > 0
+    pure = True
     for output in range(y.shape[1]):
         # Measured from one of the values, the mean of equal values is exactly that value.
         origin, offset, node_weight = y[rows[0], output], 0.0, 0.0

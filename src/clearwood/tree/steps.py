@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import kernel
+from clearwood._jit import inline, kernel
 from clearwood.tree.splitting import step_of
 from clearwood.tree.statistics import Floats, Record
 
@@ -15,6 +15,15 @@ def newton_steps(totals: Floats, growing: NDArray[np.void], rules: Record, steps
         steps[node] = step_of(totals[node], 0, rules, growing[node])
 
 
+@inline
+def _count_below(rows: NDArray[np.uint32], bound: int) -> int:
+    low, high = 0, len(rows)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if rows[middle] < bound else (low, middle)
+    return low
+
+
 @kernel
 def take_steps(
     tests: NDArray[np.void],
@@ -22,10 +31,15 @@ def take_steps(
     rows: NDArray[np.uint32],
     steps: Floats,
     raw: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    """Add each leaf's step to the scores of its rows, which growth has left side by side."""
+    """Add each leaf's step to the scores of its rows, as far as they lie in raw[first:last].
+
+    Growth has left a leaf's rows side by side and in order, so no row needs to walk the tree.
+    """
     for node in range(len(steps)):
         if tests[node].first_child == 0:
-            step = steps[node]
-            for row in rows[growing[node].start : growing[node].end]:
+            own, step = rows[growing[node].start : growing[node].end], steps[node]
+            for row in own[_count_below(own, first) : _count_below(own, last)]:
                 raw[row] += step

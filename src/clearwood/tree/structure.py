@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clearwood._archive import checked_array
 from clearwood.table.schema import Schema
 from clearwood.tree.nodes import MULTIWAY, NODE, SUBSET, THRESHOLD
+from clearwood.tree.routes import Routes, pack
 from clearwood.tree.statistics import Floats
 
 Indices = NDArray[np.intp]
@@ -82,6 +83,10 @@ class Tree:
         while len(level):
             yield level
             level = self.children_of(level[splits[level]])
+
+    @cached_property
+    def routes(self) -> Routes:
+        return pack(self.nodes, self.listed)
 
     @cached_property
     def parent(self) -> Indices:

@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel, subroutine
 from clearwood.tree.columns import ROW, Columns
-from clearwood.tree.machine import LANES, eight_bytes, load, prefetch, store
+from clearwood.tree.machine import LANES, eight_bytes, load, load_pair, prefetch, store
 from clearwood.tree.statistics import ROWS, Floats, Statistics, clear
 
 # The room for one column of a histogram. With exactly 256 cells, the low bins of all columns
 # would compete for the same few lines of the processor's cache.
 COLUMN_SIZE = 264 * LANES
-_AHEAD = 16  # How many rows before its turn a row is fetched.
+_AHEAD = 24  # How many rows before its turn a row is fetched.
+_COLUMNS_AT_ONCE = 48  # The histograms of more would not stay in the cache.
 
 
 @subroutine
@@ -65,36 +66,42 @@ def build_histogram(
     first: int,
     last: int,
     rows: NDArray[np.uint32],
-    vectors: Floats,
+    statistics: Statistics,
     histogram: Floats,
 ) -> None:
     """histogram[column, bin] = the sum of the vectors of the rows in that bin, for some columns.
 
     Algorithm 1 of Ke et al. (2017), "LightGBM". Boosting spends most of its time here.
     """
+    bins, n_features = columns.bins, len(columns.info)
+    weight, pairs = statistics.weight, statistics.vectors
     for feature in range(first, last):
         clear(histogram[feature * COLUMN_SIZE :], used_size(columns, feature))
-    bins, n_features = columns.bins, len(columns.info)
-    for place in range(len(rows)):
-        soon = rows[np.uint64(min(place + _AHEAD, len(rows) - 1))]
-        prefetch(bins, soon * n_features + first)
-        prefetch(bins, soon * n_features + last - 1)
-        prefetch(vectors, soon * LANES)
-        row = rows[place]
-        vector = load(vectors, row * LANES)
-        feature = first
-        while feature < last:
-            eight = eight_bytes(bins, row * n_features + feature)
-            for step in range(8):
-                cell = (feature + step) * COLUMN_SIZE + (eight >> 8 * step & 255) * LANES
-                store(histogram, cell, load(histogram, cell) + vector)
-                if feature + step + 1 == last:
-                    break
-            feature += 8
+    for start in range(first, last, _COLUMNS_AT_ONCE):
+        end = min(start + _COLUMNS_AT_ONCE, last)
+        for place in range(len(rows)):
+            soon = rows[np.uint64(min(place + _AHEAD, len(rows) - 1))]
+            prefetch(bins, soon * n_features + start)
+            prefetch(bins, soon * n_features + end - 1)
+            prefetch(pairs, soon * 2)
+            row = rows[place]
+            vector = load_pair(pairs, row * 2, 1.0, weight[row] if len(weight) else 1.0)
+            feature = start
+            while feature < end:
+                eight = eight_bytes(bins, row * n_features + feature)
+                for step in range(8):
+                    cell = (feature + step) * COLUMN_SIZE + (eight >> 8 * step & 255) * LANES
+                    store(histogram, cell, load(histogram, cell) + vector)
+                    if feature + step + 1 == end:
+                        break
+                feature += 8
 
 
 @inline
-def subtract_histogram(histogram: Floats, sibling: Floats, size: int) -> None:
-    """Turn a parent's histogram into one child's, by taking away the other child's."""
-    for lane in range(size):
-        histogram[lane] -= sibling[lane]
+def add_histogram(
+    columns: Columns, feature: int, histogram: Floats, other: Floats, sign: float
+) -> None:
+    """Add one column of another histogram, or with a `sign` of -1 take it away."""
+    histogram, other = histogram[feature * COLUMN_SIZE :], other[feature * COLUMN_SIZE :]
+    for lane in range(used_size(columns, feature)):
+        histogram[lane] += sign * other[lane]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from clearwood.table.schema import Column, Schema
-from clearwood.tree.nodes import MULTIWAY, THRESHOLD
+from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
 from clearwood.tree.structure import Tree
 
 _WIDEST_ALIGNED = 72  # A longer condition does not push the other lines' outcomes to the right.
@@ -23,7 +23,7 @@ def printable(text: object) -> str:
 
 
 def display_width(text: str) -> int:
-    """The columns that text takes in a terminal: two for a Chinese character, none for an accent."""
+    """The columns that text takes in a terminal: two for a Chinese sign, none for an accent."""
     return sum(
         0
         if unicodedata.combining(character)
@@ -48,9 +48,15 @@ def membership(column: Column, codes: Sequence[int], most: int | None, negate: b
 
 
 def describe_branch(
-    test: np.void, listed: Sequence[int], column: Column, branch: int, most: int | None = 12
+    test: np.void,
+    listed: Sequence[int],
+    column: Column,
+    branch: int,
+    most: int | None = 12,
+    possible: set[int] | None = None,
 ) -> str:
-    """What holds for the rows that take one branch of a test."""
+    """What holds for the rows that take one branch of a test, if only `possible` codes reach it."""
+    n_others = (len(column.categories) if possible is None else len(possible)) - len(listed)
     takes_missing = test["missing_branch"] == branch
     if test["kind"] == MULTIWAY:
         return membership(column, [branch], most)
@@ -58,12 +64,13 @@ def describe_branch(
         if test["threshold"] == np.inf:
             return f"{column.name} is {'missing' if takes_missing else 'known'}"
         words = f"{column.name} {'>' if branch else '<='} {column.describe(test['threshold'])}"
-    elif len(listed) in (0, len(column.categories)):
+    elif not (len(listed) and n_others > 0):
         return f"{column.name} is {'missing' if takes_missing else 'known'}"
     elif branch == 0:
         words = membership(column, listed, most)
-    elif len(column.categories) - len(listed) <= len(listed):
-        words = membership(column, sorted({*range(len(column.categories))} - {*listed}), most)
+    elif n_others <= len(listed):
+        others = (possible or {*range(len(column.categories))}) - {*listed}
+        words = membership(column, sorted(others), most)
     else:
         words = membership(column, listed, most, negate=True)
     return f"{words} or missing" if takes_missing and test["learnt_missing"] else words
@@ -76,7 +83,21 @@ def condition(tree: Tree, schema: Schema, node: int, most: int | None = 12) -> s
         return "all rows"
     test = tree.nodes[parent]
     listed, column = tree.categories(parent).tolist(), schema.columns[test["feature"]]
-    return describe_branch(test, listed, column, node - int(test["first_child"]), most)
+    possible = _possible_codes(tree, parent, column) if test["kind"] == SUBSET else None
+    return describe_branch(test, listed, column, node - int(test["first_child"]), most, possible)
+
+
+def _possible_codes(tree: Tree, node: int, column: Column) -> set[int]:
+    """The categories of a node's column that the tests above it let through."""
+    features, possible = tree.nodes["feature"], np.ones(len(column.categories), bool)
+    feature = features[node]
+    while (parent := tree.parent[node]) >= 0:
+        if features[parent] == feature:
+            is_listed = np.zeros_like(possible)
+            is_listed[tree.categories(parent)] = True
+            possible &= is_listed == (node == tree.children(parent)[0])
+        node = parent
+    return set(np.flatnonzero(possible).tolist())
 
 
 def top_down(tree: Tree, root: int = 0, max_depth: int | None = None) -> Iterator[int]:

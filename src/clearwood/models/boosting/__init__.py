@@ -1,6 +1,7 @@
 """Gradient boosting: a sum of small trees, each fitted to what the earlier ones got wrong.
 
 rounds       one round: derivatives of the loss, a tree on them, its leaves added to the scores
+derivatives  the gradient and hessian of each row
 line_search  leaf values where a Newton step on the tree's own sums will not do
 stopping     how many rounds validation rows ask for
 defaults     the settings that follow from a table's size

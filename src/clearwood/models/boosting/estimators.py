@@ -36,6 +36,10 @@ class GradientBoostingClassifier(BoostedTrees, Classifier):
         """Each class's probability, in the order of `classes_`."""
         return self._probabilities(self._raw(X))
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest raw score. A tie goes to the first in `classes_`."""
+        return self._likeliest(self._raw(X))
+
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """`decision_function` after each round."""
         return map(_squeezed, self._staged_raw(X))
@@ -46,7 +50,11 @@ class GradientBoostingClassifier(BoostedTrees, Classifier):
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """`predict` after each round."""
-        return (self.classes_[shares.argmax(axis=1)] for shares in self.staged_predict_proba(X))
+        return map(self._likeliest, self._staged_raw(X))
+
+    def _likeliest(self, raw: Floats) -> NDArray[Any]:
+        codes = raw[:, 0] > 0 if len(self.classes_) == 2 else raw.argmax(axis=1)
+        return self.classes_.take(codes.astype(np.intp))
 
     def _probabilities(self, raw: Floats) -> Floats:
         if len(self.classes_) == 2:

@@ -19,13 +19,13 @@ from clearwood._threads import Threads, blocks
 from clearwood.base import Rows
 from clearwood.errors import DivergenceError
 from clearwood.losses import Loss
+from clearwood.models.boosting.derivatives import differentiate, summed_loss
 from clearwood.models.boosting.line_search import search_steps
 from clearwood.tree.columns import Columns
 from clearwood.tree.grower import Grower
-from clearwood.tree.machine import LANES
 from clearwood.tree.predict import add_values
 from clearwood.tree.rules import Rules
-from clearwood.tree.statistics import GRADIENT, HESSIAN, ROWS, WEIGHT, Floats, gradient_statistics
+from clearwood.tree.statistics import Floats, gradient_statistics
 from clearwood.tree.steps import newton_steps, take_steps
 from clearwood.tree.structure import Tree
 from clearwood.tree.values import make_tree
@@ -55,16 +55,14 @@ class Scores:
         self.blocks = blocks(len(rows.y), size)
         self.total_weight = float(rows.weight.sum())
 
-    def of(self, block: slice) -> tuple[NDArray[Any], Floats]:
-        """Some rows' targets and scores, shaped as a loss takes them."""
-        return self.rows.y[block], self.raw[0, block] if len(self.raw) == 1 else self.raw.T[block]
-
-    def summed_loss(self, block: slice) -> float:
-        with np.errstate(all="ignore"):
-            return float((self.loss(*self.of(block)) * self.rows.weight[block]).sum())
+    def of(self, block: slice) -> tuple[NDArray[Any], Floats, Floats]:
+        """Some rows' targets, scores and weights, shaped as a loss takes them."""
+        raw = self.raw[0, block] if len(self.raw) == 1 else self.raw.T[block]
+        return self.rows.y[block], raw, self.rows.weight[block]
 
     def mean_loss(self) -> float:
-        return sum(map(self.summed_loss, self.blocks)) / self.total_weight
+        total = sum(summed_loss(self.loss, *self.of(block)) for block in self.blocks)
+        return total / self.total_weight
 
     def add(self, trees: list[Tree]) -> None:
         for raw, tree in zip(self.raw, trees, strict=True):
@@ -93,15 +91,12 @@ class Booster:
         # Threads share the work of a round's only tree, or else take a tree each.
         self.growers: SimpleQueue[Grower] = SimpleQueue()
         for _ in range(min(n_scores, threads.count)):
-            statistics = gradient_statistics(n_rows)
-            vectors = statistics.vectors.reshape(n_rows, LANES).T
-            vectors[ROWS], vectors[WEIGHT] = 1, rows.weight
+            statistics = gradient_statistics(rows.weight)
             crew = threads if n_scores == 1 else Threads(1)
             self.growers.put(Grower(columns, statistics, plan.rules, crew))
-        if n_scores == 1:
-            self.gradient, self.hessian = vectors[None, GRADIENT], vectors[None, HESSIAN]
-        else:
-            self.gradient, self.hessian = np.empty((2, n_scores, n_rows))
+        # Each row's gradient and hessian. A round's only tree reads them where they are.
+        pairs = statistics.vectors if n_scores == 1 else np.empty(n_scores * n_rows * 2)
+        self.pairs = pairs.reshape(n_scores, n_rows, 2)
         self._differentiate()
 
     def next_round(self) -> list[Tree]:
@@ -111,7 +106,7 @@ class Booster:
             luck = self.generator.random(len(sample), np.float32)
             is_drawn = luck <= max(self.plan.subsample, luck.min())
             sample, left_out = sample.compress(is_drawn), sample.compress(~is_drawn)
-        seeds = self.generator.integers(2**63, size=len(self.gradient)).tolist()
+        seeds = self.generator.integers(2**63, size=len(self.pairs)).tolist()
         X_left_out = self.scores.rows.X.take(left_out, axis=0)
 
         def grow_and_add(score: int) -> Tree:
@@ -135,27 +130,26 @@ class Booster:
     def _differentiate(self) -> float:
         """Work out each row's gradient and hessian, and return the mean loss."""
         scores = self.scores
-        self.loss = self.plan.loss.for_round(*scores.of(slice(None)), scores.rows.weight)
+        self.loss = self.plan.loss.for_round(*scores.of(slice(None)))
 
-        def differentiate(block: slice) -> float:
-            with np.errstate(all="ignore"):
-                gradient, hessian = self.loss.derivatives(*scores.of(block))
-                np.multiply(gradient.T, scores.rows.weight[block], out=self.gradient[:, block])
-                np.multiply(hessian.T, scores.rows.weight[block], out=self.hessian[:, block])
-            return scores.summed_loss(block)
+        def task(block: slice) -> float:
+            total = differentiate(self.loss, *scores.of(block), self.pairs[:, block])
+            # The history measures all rounds alike, though Huber's loss changes between them.
+            is_alike = self.loss is scores.loss
+            return total if is_alike else summed_loss(scores.loss, *scores.of(block))
 
-        return sum(self.threads.map(differentiate, scores.blocks)) / scores.total_weight
+        return sum(self.threads.map(task, scores.blocks)) / scores.total_weight
 
     def _grow(self, score: int, sample: NDArray[np.uint32], seed: int) -> Tree:
         """One tree, whose steps are added to the scores of the rows that it was grown on."""
         plan, rows, raw = self.plan, self.scores.rows, self.scores.raw[score]
         grower = self.growers.get()
         try:
-            vectors = grower.shared.statistics.vectors.reshape(-1, LANES).T
-            hessian = self.hessian[score] if plan.newton else self.hessian[score].copy()
-            vectors[GRADIENT] = self.gradient[score]
-            # With the weight for a hessian, the Newton cost is the squared error of the gradient.
-            vectors[HESSIAN] = hessian if plan.newton else rows.weight
+            pairs = grower.shared.statistics.vectors.reshape(-1, 2)
+            pairs[:] = self.pairs[score]
+            if not plan.newton:
+                # With the weight for a hessian, the Newton cost is the gradient's squared error.
+                hessian, pairs[:, 1] = pairs[:, 1].copy(), rows.weight
             nodes = grower.grow(sample, seed)
 
             if plan.newton:
@@ -164,7 +158,11 @@ class Booster:
             else:
                 steps = search_steps(grower, nodes, self.loss, rows, raw, hessian)
             steps *= plan.learning_rate
-            take_steps(nodes.tests, nodes.growing, grower.shared.rows, steps, raw)
+            leaves = (nodes.tests, nodes.growing, grower.shared.rows, steps)
+            grower.threads.map(
+                lambda some: take_steps(*leaves, raw, some.start, some.stop),
+                blocks(len(raw), 2 * _SCORES_PER_BLOCK),
+            )
             tests, listed, costs = nodes.tests.copy(), nodes.listed.copy(), nodes.growing["cost"]
             return make_tree(tests, listed, nodes.totals, costs, steps[:, None], plan.rules)
         finally:
