@@ -62,6 +62,10 @@ def diagnose(
         return Diagnosis(_about_clustering(fitted, X))
     if y is None:
         raise DataError(f"To diagnose a {type(model).__name__}, this needs y as well as X.")
+    if settings_of(model).get("loss") == "quantile":
+        return Diagnosis(
+            skipped="Not checked: a quantile is not meant to have a low squared error."
+        )
     n_rows = count_rows(X, y)
     try:
         fitted = model if _is_fitted(model) else refit(model, X, y)
@@ -80,32 +84,26 @@ def diagnose(
     if X_val is not None:
         count_rows(X_val, y_val)
         validation = Examples.of(X_val, y_val, task, rows.classes).sample(MAX_SCORED, seed)
-    diagnosis = Diagnosis()
-    reruns = cache(partial(generalization.rerun, model, sample, seed))
-    if settings_of(model).get("loss") == "quantile":
-        diagnosis.skipped = "Not checked: a quantile is not meant to have a low squared error."
-        return diagnosis
     try:
-        diagnosis += Descent(model, fitted, history, sample, seed).findings()
-        if diagnosis or not np.isfinite(scored.loss).all():
-            # The scores of a fit that failed say nothing about the model or the data.
-            diagnosis.skipped = "" if diagnosis else "The model's predictions are not finite."
-        elif validation is not None and min(len(validation), len(rows)) >= MIN_ROWS:
-            unseen = validation.errors(fitted)
+        if failures := Descent(model, fitted, history, sample, seed).findings():
+            return Diagnosis(failures)  # The scores of such a fit say nothing about model or data.
+        if not np.isfinite(scored.loss).all():
+            return Diagnosis(skipped="The model's predictions are not finite.")
+        if len(rows) < MIN_ROWS:
+            return Diagnosis(skipped=f"{len(rows)} rows are too few to judge on held-out ones.")
+        reruns = cache(partial(generalization.rerun, model, sample, seed))
+        findings = []
+        if validation is not None and len(validation) >= MIN_ROWS:
             sample.classes = validation.classes
-            diagnosis += generalization.judge(model, sample, scored, unseen, reruns)
-        elif len(rows) < MIN_ROWS:
-            diagnosis.skipped = f"{len(rows)} rows are too few to judge on held-out ones."
-        else:
-            trial = reruns()
-            if not generalization.looks_healthy(model, sample, trial.seen, trial.unseen):
-                trial = trial if sample is rows else Trial(model, rows, rows.folds(seed)[:1])
-                diagnosis += generalization.judge(model, sample, trial.seen, trial.unseen, reruns)
-        if not diagnosis:
-            diagnosis += generalization.trained_too_long(fitted)
+            findings = generalization.judge(
+                model, sample, scored, validation.errors(fitted), reruns
+            )
+        elif not generalization.looks_healthy(model, sample, reruns().seen, reruns().unseen):
+            trial = reruns() if sample is rows else Trial(model, rows, rows.folds(seed)[:1])
+            findings = generalization.judge(model, sample, trial.seen, trial.unseen, reruns)
     except ValueError as error:
-        diagnosis.skipped = f"Some checks were left out, since a rerun failed: {error}"
-    return diagnosis
+        return Diagnosis(skipped=f"Some checks were left out, since a rerun failed: {error}")
+    return Diagnosis(findings or generalization.trained_too_long(fitted))
 
 
 def _is_fitted(model: Any) -> bool:

@@ -1,6 +1,7 @@
 """What `diagnose` returns."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,9 @@ class Finding(Printable):
 class Diagnosis(Printable, list[Finding]):
     """A list of findings, the root cause first. `skipped` says what could not be checked."""
 
-    skipped: str = ""
+    def __init__(self, findings: Iterable[Finding] = (), skipped: str = "") -> None:
+        super().__init__(findings)
+        self.skipped = skipped
 
     @property
     def kinds(self) -> list[str]:

@@ -36,13 +36,15 @@ class Descent:
         self.rate_name = rates[0] if rates else ""
         self.rate = float(settings[self.rate_name]) if rates else None
         self.split = rows.folds(seed)[:1]
+        self.trained, self.tested = map(rows.take, self.split[0])
+        self.start_loss = self.trained.baseline_loss
         self.fitted, self.rise = fitted, first_rise(history)
 
     def findings(self) -> list[Finding]:
         if self._is_above_suspicion() or self.rows.baseline_loss == 0:
             return []
-        self.own = self.rows.take(self.split[0][1]).errors(self.fitted).loss
-        self.diverged = not np.isfinite(self.own).all()
+        self.own = self.tested.errors(self.fitted)
+        self.diverged = not np.isfinite(self.own.loss).all()
         if self.rate is None:
             return self._scale_findings(None)
         tuned = self._best_rate(self.rerun, self.rows)
@@ -56,7 +58,12 @@ class Descent:
 
     @cached_property
     def rerun(self) -> Trial:
-        return Trial(self.model, self.rows, self.split)
+        """The trial with nothing changed."""
+        trial = Trial(self.model, self.rows, self.split)
+        if self.rise and self.own.loss.mean() > trial.unseen.loss.mean():
+            # Where a loss jumps about, it is luck how a run ends. The model's own end counts.
+            trial.seen, trial.unseen = self.trained.errors(self.fitted), self.own
+        return trial
 
     def _is_above_suspicion(self) -> bool:
         model = self.fitted
@@ -70,7 +77,7 @@ class Descent:
         """Go by factors of 10 from the model's rate, down or else up, for as long as that helps."""
         if self.rate is None:
             return start
-        suspect = self.rise or self.diverged or start.seen.loss.mean() > 0.9 * rows.baseline_loss
+        suspect = self.rise or self.diverged or start.seen.loss.mean() > 0.9 * self.start_loss
         found = [self._climb(start, rows, factor) for factor in (0.1, 10)[not suspect :]]
         return min(found, key=lambda trial: trial.unseen.loss.mean())
 
@@ -88,11 +95,9 @@ class Descent:
             if self._fits_better(trial, start) and loss < best_loss - 0.005 * baseline:
                 best = trial
                 continue
-            # Far from a good rate, a factor of 10 changes nothing: all runs blow up, or none moves.
-            unmoved = (
-                factor > 1 and loss <= best_loss * 1.001 and best.seen.loss.mean() > 0.9 * baseline
-            )
-            if not (unmoved or (factor < 1 and trial.is_wild)):
+            # Far from a good rate, a factor of 10 changes little: all runs blow up, or none moves.
+            unmoved = self._is_at_start(trial.seen.loss.mean()) or loss <= best_loss * 1.001
+            if not (unmoved if factor > 1 else trial.is_wild):
                 break
         return best
 
@@ -102,7 +107,7 @@ class Descent:
         if self.diverged:
             return bool(trial.unseen.loss.mean() <= 1.5 * self.rows.baseline_loss)
         # The model has seen these rows, so it gets no say if its own loss ended above its start.
-        own = self.own.mean()
+        own = self.own.loss.mean()
         went_up = len(self.history) and self.history[-1] > self.history[0]
         beats_own = went_up or trial.unseen.loss.mean() < own - self._margin(own) / 2
         return bool(beats_own) and self._beats(trial, self.rerun)
@@ -127,7 +132,7 @@ class Descent:
         return float(np.clip(wanted, 0.01 * baseline, 0.05 * baseline))
 
     def _is_at_start(self, loss: float) -> bool:
-        return abs(loss / self.rows.baseline_loss - 1) < 0.01
+        return abs(loss - self.start_loss) < 0.01 * self.start_loss
 
     def _rate_finding(self, trial: Trial) -> Finding:
         too_large = trial.changes[self.rate_name] < (self.rate or 0)
