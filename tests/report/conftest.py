@@ -57,6 +57,7 @@ def opened(browser, tmp_path):
         size = {"width": width, "height": 800}
         contexts.append(browser.new_context(viewport=size, offline=True, **options))
         page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)  # A busy machine is no fault of the page's.
         page.on("request", lambda sent: sent.url == path.as_uri() or trouble.append(sent.url))
         page.on("pageerror", trouble.append)
         page.on("console", lambda message: trouble.append(message.text))

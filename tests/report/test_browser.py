@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from clearwood import DecisionTreeClassifier, datasets, explain, export, train
+from clearwood.debug import Finding
 from clearwood.report import reasons
 
 PHONE = 340
@@ -53,6 +54,14 @@ def test_each_family_fits_a_phone_and_shows_its_charts(trained, written, opened,
     )
     assert boxes and all(box["left"] >= 0 and box["right"] <= PHONE for box in boxes)
     assert min(box["height"] for box in boxes) >= 11
+
+
+def test_a_finding_is_marked_on_the_loss_curve(trained, written, opened):
+    findings = Finding("overfitting", "First."), Finding("not_converged", "Second.", iteration=3)
+    page = opened(written(replace(trained("boosting"), findings=findings)))
+    assert page.locator("#training .mark").text_content() == "2"
+    titles = page.locator("#training li b").all_inner_texts()
+    assert titles == ["1. Overfitting", "2. Not converged"]
 
 
 def test_a_click_on_a_node_shows_the_splits_that_lost(trained, written, opened):

@@ -46,6 +46,14 @@ def test_a_score_on_training_rows_is_not_called_unseen(written):
     assert "never seen" not in text and "never saw" not in text
 
 
+def test_one_lucky_test_row_is_not_clearly_better(written):
+    frame = pl.DataFrame({"x": np.arange(40) / 7, "y": list("a" * 10 + "ab" * 10 + "b" * 8 + "aa")})
+    result = train(frame, "y", model="linear", test=frame[37:38])
+    assert (result.score, result.baseline) == (1, 0)
+    assert "of the test file’s rows" in words(written(result))
+    assert "Not clearly better" in words(written(result))
+
+
 def test_warnings_and_what_reading_did_are_all_there(written, tmp_path):
     rows = [f"{n};{n % 7},5;{['Red', 'red', 'blue'][n % 3]};{'ab'[n % 7 > 3]}" for n in range(90)]
     (tmp_path / "t.csv").write_text("\n".join(["A title", "", "id;size;colour;y", *rows]))

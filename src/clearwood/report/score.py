@@ -8,6 +8,7 @@ from clearwood.report.charts import Bar
 from clearwood.report.figures import number, percent
 from clearwood.workflow.result import Result
 
+FEWEST_ROWS = 10  # On fewer, the baseline's own score is mostly luck.
 _FAMILIES = {
     "tree": "Decision tree",
     "id3": "ID3 decision tree",
@@ -72,4 +73,5 @@ def _standing(result: Result) -> str:
         return "leak"
     if result.score <= result.baseline:
         return "worse"
-    return "better" if result.score - result.held_out.margin > result.baseline else "unclear"
+    is_clear = result.score - result.held_out.margin > result.baseline
+    return "better" if is_clear and len(result.held_out.truth) >= FEWEST_ROWS else "unclear"

@@ -90,7 +90,7 @@
     if (why) {
       parts.push(make("p", "", why.reason));
       if (why.splits.length) parts.push(splitTable(why));
-      if (why.others) parts.push(make("p", "path", `${counted(why.others, "more column")} did worse.`));
+      if (why.others) parts.push(make("p", "path", `${counted(why.others, "more column")} did no better.`));
     } else if (!node.below) {
       parts.push(make("p", "", "This is a leaf: the rows that get here are not split further."));
     } else {
