@@ -114,7 +114,7 @@ def test_the_name_of_the_output_chooses_tabs_and_gzip(predict, tmp_path):
         ("size;colour\n1;red\n", ["--out", "new.csv"], "overwrite"),
         ("size;colour\n1;red\n", ["--out", "model.cw"], "overwrite"),
         ("size;colour\n1;red\n", ["--out", "out.xlsx"], "CSV"),
-        ("size;colour\n1;red\n", ["--out", "nowhere/out.csv"], "No such file"),
+        ("size;colour\n1;red\n", ["--out", "nowhere/out.csv"], "there is no folder"),
     ],
 )
 def test_a_mistake_gets_one_message_and_damages_nothing(predict, tmp_path, text, options, message):

@@ -72,7 +72,7 @@ def fit(
         from clearwood.workflow import summary
 
         result = train(
-            read_table(file, **reading),
+            partial(read_table, file, **reading),
             target,
             model=model.lower(),
             task=task,

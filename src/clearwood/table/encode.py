@@ -64,9 +64,10 @@ def learn_schema(
     names = source.names or [f"x{index}" for index in range(source.shape[1])]
     marked = _marked_columns(categorical_features, names)
     if source.array is not None and source.is_numeric and not marked:
-        matrix = _finite(source.array if rows is None else source.array[rows], names, rows)
-        gaps = np.isnan(matrix)
-        counts = gaps.sum(axis=0).tolist() if gaps.any() else [0] * len(names)
+        given = source.array if rows is None else source.array[rows]
+        matrix, counts = np.ascontiguousarray(given, dtype=np.float64), [0] * len(names)
+        if not np.isfinite(matrix).all():  # Most tables need only this one pass.
+            counts = np.isnan(_finite(matrix, names, rows)).sum(axis=0).tolist()
         numbers = [
             Column(name, "number", has_missing=count > 0, is_empty=count == len(matrix))
             for name, count in zip(names, counts, strict=True)
@@ -116,10 +117,11 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
             position |= {n: position[found] for n, found in match_names(names, position).items()}
         if absent := [name for name in names if name not in position]:
             others = [name for name in position if name not in names]
+            hint = suggest(absent[0], others)
             raise DataError(
                 f"The table lacks {len(absent)} column(s) that {owner} was fitted on: "
                 f"{', '.join(map(repr, absent[:10]))}. "
-                f"{suggest(absent[0], others) if others else 'Add them.'}"
+                f"{hint if hint.endswith('?') else 'Add them, with empty cells if need be.'}"
             )
         indices = [position[name] for name in names]
     elif source.shape[1] != len(names):

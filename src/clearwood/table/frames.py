@@ -1,6 +1,7 @@
 """A data frame as a `Table`. Its columns keep their types, and text is tidied as in a file."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -21,17 +22,23 @@ from clearwood.table.spelling import UNUSABLE_NAME
 from clearwood.table.table import Table
 
 
-def as_table(given: Any, schema: Schema | None = None) -> Table:
+def as_table(given: Any, schema: Schema | None = None, unused: Sequence[str] = ()) -> Table:
     """A table, read as `schema` says if there is one.
 
     given: a table, a frame, a file's path, or `read_table` with all arguments but the schema.
+    unused: columns that are worth no refusal, whatever they hold.
     """
-    if isinstance(given, partial):
-        return given(schema=schema)
     if isinstance(given, str | os.PathLike):
-        return read_table(given, schema=schema)
-    table = given if isinstance(given, Table) else _from_frame(given)
-    return table if schema is None else table.read_as(schema)
+        given = partial(read_table, given)
+    if not isinstance(given, partial):
+        table = given if isinstance(given, Table) else _from_frame(given)
+        return table if schema is None else table.read_as(schema)
+    try:
+        return given(schema=schema)
+    except DataError:
+        if not unused:
+            raise
+    return given(schema=schema, exact=[*(given.keywords.get("exact") or ()), *unused])
 
 
 def _from_frame(frame: Any) -> Table:

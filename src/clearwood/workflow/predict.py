@@ -9,19 +9,12 @@ import numpy as np
 import polars as pl
 
 from clearwood._files import FilePath, write_atomically
+from clearwood._spreadsheet import to_csv
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table, read_table
 from clearwood.table.encode import encode
 from clearwood.table.schema import UNSEEN, Schema
 from clearwood.table.spelling import counted, quoted
-
-# What makes a spreadsheet run a cell, from OWASP's page on CSV injection.
-_FORMULA = r"^(\s*[-+=@－＋＝＠]|[\t\r])"
-# A signed number in any spelling that read_table takes, or the dashes that mark a gap.
-_HARMLESS = (
-    r"^\s*([-+] ?([A-Z]{0,3}\p{Sc} ?)?[.,]?\d[\d.,'’\p{Zs}]*([eE][-+]?\d+)?"
-    r" ?[\p{L}\p{Sc}%°]{0,5}|-+)\s*$"
-)
 
 
 @dataclass(frozen=True)
@@ -33,13 +26,7 @@ class Predictions:
 
     def to_csv(self, separator: str = ",") -> bytes:
         """As UTF-8 text in which no cell is a formula."""
-        names = _defused(pl.Series(self.frame.columns))
-        header = pl.DataFrame([names.to_list()], orient="row")
-        rows = pl.DataFrame([_defused(column) for column in self.frame])
-        parts = (
-            part.write_csv(include_header=False, separator=separator) for part in (header, rows)
-        )
-        return "".join(parts).encode()
+        return to_csv(self.frame, separator)
 
     def write(self, path: FilePath) -> None:
         """Write CSV, or TSV or gzip if the name ends so. A failure leaves an old file intact."""
@@ -64,7 +51,7 @@ def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
         raise DataError(f"{path}: {error}") from None
     notes = [note for note in table.notes if note.column is None or note.column in used] + surprises
 
-    answers, typed = find_answers(model, table), table.as_typed
+    answers, typed = _answers(model, table), table.as_typed
     for name in [name for name in answers.columns if name in typed.columns]:
         new = f"input_{name}"
         while new in typed.columns:
@@ -76,7 +63,7 @@ def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
     return Predictions(typed.hstack(answers), tuple(notes))
 
 
-def find_answers(model: Any, table: Table) -> pl.DataFrame:
+def _answers(model: Any, table: Table) -> pl.DataFrame:
     predicted = model.predict(table).reshape(len(table), -1).T
     several = len(predicted) > 1
     suffixes = [f"_{name}" for name in model.target_names_] if several else [""]
@@ -113,12 +100,3 @@ def find_surprises(schema: Schema, table: Table) -> list[Note]:
             )
             notes.append(Note("new_missing", name, message))
     return notes
-
-
-def _defused(column: pl.Series) -> pl.Series:
-    """With an apostrophe before text that a spreadsheet would run."""
-    if column.dtype != pl.String:
-        return column
-    rows = column.str.contains(_FORMULA).arg_true()
-    rows = rows.filter(~column.gather(rows).str.contains(_HARMLESS))
-    return column.clone().scatter(rows, "'" + column.gather(rows)) if len(rows) else column

@@ -5,6 +5,7 @@ stay on one side of every split. But where the columns allow only a few combinat
 chance, new rows will repeat them too, and holding a whole combination out would be unfair.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,13 @@ def copy_groups(X: Table) -> NDArray[np.intp]:
 
 
 def duplicate_rows(
-    X: Table, y: pl.Series, groups: NDArray[Any], identifier: str | None
+    X: Table, y: pl.Series, groups: NDArray[Any], left_out: Collection[str]
 ) -> list[Note]:
-    """A warning if rows are equal in all of the file's columns, but perhaps for an `identifier`."""
+    """A warning if rows are equal in all of the file's columns, but perhaps for a fresh number."""
     hashes = X.frame.with_columns(y).hash_rows()
     apart = ""
-    if identifier is not None:
+    unique = (c.name for c in X.frame if c.name in left_out and c.n_unique() == len(c))
+    if (identifier := next(unique, None)) is not None:
         without = X.drop(identifier).frame.with_columns(y).hash_rows()
         if without.n_unique() < hashes.n_unique():
             hashes, apart = without, f", apart from {identifier!r}"

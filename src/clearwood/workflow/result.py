@@ -74,6 +74,7 @@ class Result:
     findings: what `debug.diagnose` says about the training.
     table: as it was read, with every row. columns: all of its columns, in order.
     comparison: empty unless the model was "best".
+    unchecked: what `debug.diagnose` could not check, and why; empty if it checked everything.
     """
 
     model: Any
@@ -93,6 +94,7 @@ class Result:
     X: Table
     y: pl.Series
     comparison: tuple[Contender, ...] = ()
+    unchecked: str = ""
 
     @property
     def verdict(self) -> str:

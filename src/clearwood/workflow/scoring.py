@@ -60,7 +60,8 @@ def fit_and_score(
         where = f"on the {len(sample)} rows that it learnt, since they are too few to hold any out"
         fitted = recipe.fit(sample, within(progress, "Fitting"))
         return _on(sample, "training_rows", where, fitted, sample)
-    if distinct < FEWEST_TO_HOLD_OUT:
+    # A comparison of families is too much work to repeat in every fold, unless the table is small.
+    if distinct < (FEWEST_TO_HOLD_OUT if len(recipe.estimators) == 1 else FEWEST_TO_HOLD_OUT / 2):
         return _cross_validated(recipe, sample, progress)
     train, held = sample.hold_out(HELD_OUT_SHARE)
     trial = recipe.fit(train, within(progress, "Scoring"))

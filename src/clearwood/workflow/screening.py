@@ -43,12 +43,12 @@ def screen(
     if both := dropped & kept:
         raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")
     inputs = [name for name in table.names if name != target and name not in dropped]
-    # A file that holds some rows twice holds their identifiers twice.
+    # A file that holds some rows twice holds their identifiers twice. But where each row comes up
+    # many times, the few that differ are kinds of case.
     first = table.frame.hash_rows().is_first_distinct()
+    frame = table.frame.filter(first) if len(table) / 4 <= first.sum() < len(table) else table.frame
     useless = {
-        name: found
-        for name in inputs
-        if name not in kept and (found := why_useless(table.frame[name].filter(first)))
+        name: found for name in inputs if name not in kept and (found := why_useless(frame[name]))
     }
     if len(useless) == len(inputs):
         # In a table of x and y alone, an x of 1, 2, 3, ... is meant as a measurement.

@@ -57,6 +57,7 @@ def as_json(result: Result) -> dict[str, Any]:
             {"kind": finding.kind, "message": finding.message, "settings": finding.settings}
             for finding in result.findings
         ],
+        "unchecked": result.unchecked,
         "notes": [asdict(note) for note in result.table.notes],
     }
 

@@ -55,11 +55,12 @@ def train(
         raise ParameterError(f"settings must be a dict of name to value, not {settings!r}.")
     report, settings = progress or (lambda _: None), settings or {}
 
-    table = as_table(table)
+    drop, keep = _names(drop), _names(keep)
+    table = as_table(table, unused=drop)
     report("Checking the table")
     target = table.find(target)
     table, task = settle_task(table, target, task)
-    left_out, identifiers = screen(table, target, _names(drop), _names(keep))
+    left_out, identifiers = screen(table, target, drop, keep)
     all_columns, y, gaps = labelled_rows(table, target, task)
     X = all_columns.drop(left_out)
     sample = Sample(X, y, copy_groups(X), task, seed)
@@ -71,13 +72,12 @@ def train(
         leaks = find_leaks(sample)
         scored = fit_and_score(recipe, sample, test_sample, report)
         report("Diagnosing the training")
-        findings = _findings(scored, sample)
+        findings, unchecked = _findings(scored, sample)
     imbalance = class_imbalance(y, scored.fitted.model) if sample.classifies else []
-    first_identifier = identifiers[0].column if identifiers else None
     notes = [
         *leaks,
         *(shared_rows(sample, test_sample, scored.held_out) if test_sample else []),
-        *duplicate_rows(all_columns, y, sample.groups, first_identifier),
+        *duplicate_rows(all_columns, y, sample.groups, left_out),
         *identifiers,
         *imbalance,
         *gaps,
@@ -101,11 +101,12 @@ def train(
         X=X,
         y=y,
         comparison=scored.fitted.comparison,
+        unchecked=unchecked,
     )
 
 
-def _findings(scored: Scored, sample: Sample) -> list[Finding]:
-    """What `diagnose` finds. It gets no copies of rows, since its reruns would part them."""
+def _findings(scored: Scored, sample: Sample) -> tuple[list[Finding], str]:
+    """What `diagnose` finds and skips. It gets no copies of rows: its reruns would part them."""
     held_out, model = scored.held_out, scored.fitted.model
     if held_out.method in ("test_file", "hold_out"):
         rows = scored.learnt.without_copies()
@@ -117,10 +118,12 @@ def _findings(scored: Scored, sample: Sample) -> list[Finding]:
         found = diagnose(model, rows.X, rows.y, seed=sample.seed)
     if not found and not getattr(model, "converged_", True):
         message = f"The loss was still falling when training stopped at max_iter={model.max_iter}."
-        return [Finding("not_converged", message, {"max_iter": max(200, 5 * model.max_iter)})]
-    return [
-        replace(f, message=_NO_BETTER) if f.kind == "no_better_than_baseline" else f for f in found
+        found.append(Finding("not_converged", message, {"max_iter": max(200, 5 * model.max_iter)}))
+    reworded = [
+        replace(each, message=_NO_BETTER) if each.kind == "no_better_than_baseline" else each
+        for each in found
     ]
+    return reworded, found.skipped
 
 
 def _column_uses(table: Table, reasons: dict[str, str]) -> tuple[ColumnUse, ...]:
