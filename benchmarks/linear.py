@@ -17,7 +17,9 @@ def compare(work, ours, peers, X, y, loss, at_least=None):
     """Report how many times faster than the fastest peer ours fits, and every model's loss."""
     models = {"ours": ours, **peers}
     best, _ = race({name: lambda model=model: model.fit(X, y) for name, model in models.items()})
-    losses = ", ".join(f"{loss(model):.10g}" for model in models.values())
+    reached = [loss(model) for model in models.values()]
+    assert reached[0] <= min(reached) * (1 + 1e-8), f"{work}: ours stopped short, at {reached}"
+    losses = ", ".join(f"{each:.10g}" for each in reached)
     ratio = min(best[name] for name in peers) / best["ours"]
     report(
         f"{work}, times faster", ratio, at_least=at_least, detail=f"{times(best)}; loss {losses}"

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.tree import DecisionTreeRegressor as Peer
 
 from clearwood import DecisionTreeRegressor, LinearRegression, datasets, metrics
 from clearwood.errors import ParameterError
@@ -23,6 +24,10 @@ def test_a_plane_suits_a_linear_model_and_not_a_tree():
     )
     assert line == pytest.approx(0.084, abs=0.001)
     assert tree == pytest.approx(0.76, abs=0.08)
+    # Columns tie in the smallest nodes, and scikit-learn lets its seed decide between them.
+    peers = [Peer(max_depth=5, random_state=seed).fit(X[:240], y[:240]) for seed in range(30)]
+    theirs = [metrics.mean_squared_error(y[240:], peer.predict(X[240:])) for peer in peers]
+    assert min(theirs) - 1e-9 <= tree <= max(theirs) + 1e-9
 
 
 def test_without_noise_both_fit_exactly():

@@ -87,6 +87,14 @@ def test_noise_is_called_weak_and_the_same_seed_gives_the_same_text(cluster):
     assert cluster(noise, "--seed", "3")[1] == cluster(noise, "--seed", "3")[1]
 
 
+def test_the_order_of_the_columns_plays_no_part(cluster):
+    table, labels = datasets.make_customers(60), []
+    for columns in (table.columns, table.columns[::-1]):
+        cluster(table.select(columns), "--clusters", "5", "--out", "out.csv")
+        labels.append(pl.read_csv("out.csv")["cluster"].to_list())
+    assert labels[0] == labels[1]
+
+
 def test_a_cells_text_stays_text(cluster):
     table = pl.DataFrame({"cluster": ["=1+1\x1b[2J"] * 3 + ["plain"] * 2, "size": [1, 2, 1, 8, 9]})
     _, out, _ = cluster(table, "--clusters", "2", "--out", "out.csv")

@@ -135,6 +135,13 @@ def test_a_validation_loss_that_rises_names_the_round_to_stop_at():
     assert finding.settings == {"n_estimators": np.argmin(model.validation_loss_history_) + 1}
 
 
+def test_a_tree_that_prunes_by_validation_rows_can_be_rerun():
+    X, y = CUSTOMERS
+    model = cw.DecisionTreeClassifier(pruning="reduced_error")
+    model.fit(X[:600], y[:600], X_val=X[600:], y_val=y[600:])
+    assert repr(diagnose(model, X[:600], y[:600])) == "No findings."
+
+
 def test_validation_rows_from_another_rule_are_judged_as_they_are():
     X, y = PLANE
     found = examine(cw.LinearRegression(), X, y, X_val=X[:100], y_val=-y[:100])

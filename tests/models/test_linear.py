@@ -84,7 +84,14 @@ def test_least_squares_equals_ridge(model, alpha, fit_intercept):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"C": 0.01}, {"C": np.inf}, {"class_weight": {0: 4}}, {"fit_intercept": False}],
+    [
+        {},
+        {"C": 0.01},
+        {"C": np.inf},
+        {"class_weight": {0: 4}},
+        {"class_weight": "balanced"},
+        {"fit_intercept": False},
+    ],
     ids=repr,
 )
 def test_logistic_regression_has_the_optimum_of_scikit_learn(solver, n_classes, settings):
@@ -175,6 +182,21 @@ def test_plain_descent_is_the_textbook_loop():
     np.testing.assert_allclose([*model.coef_, model.intercept_], [*coef, intercept])
     assert model.loss_history_[-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2)
     assert (model.n_iter_, model.converged_) == (5, False)
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [False, True], [-1, 7]])
+def test_plain_logistic_descent_is_the_textbook_loop_for_any_labels(classes):
+    X, y = datasets.make_binary_classification()
+    coef, intercept = np.zeros(4), 0.0
+    for _ in range(5):
+        residual = 1 / (1 + np.exp(-X @ coef - intercept)) - y
+        coef, intercept = coef - 0.5 * X.T @ residual / 200, intercept - 0.5 * residual.mean()
+    model = LogisticRegression(penalty=None, learning_rate=0.5, max_iter=5, standardize=False)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(X, np.array(classes)[y])
+    np.testing.assert_allclose([*model.coef_[0], *model.intercept_], [*coef, intercept])
+    expected = np.array(classes)[1 * (X @ coef + intercept > 0)]
+    np.testing.assert_array_equal(model.predict(X), expected, strict=True)
 
 
 def test_batches_at_a_fixed_rate_stop_near_the_optimum():

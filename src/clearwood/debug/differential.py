@@ -111,6 +111,8 @@ def compare(
     note = ""
     if on_seen_rows and not clusters and np.array_equal(theirs, columns(y, "y")):
         note = "The reference knows these rows by heart, so they prove little. Pass X_test."
+    if clusters and distance.any():
+        note = "Each model numbers its clusters in its own way."
     if ours.shape[1] == 1:
         ours, theirs = ours[:, 0], theirs[:, 0]
     worst = np.argsort(-distance, kind="stable")[: min(N_LISTED, np.count_nonzero(distance))]
@@ -131,7 +133,7 @@ def _of_numbers(ours: Array, theirs: Array) -> tuple[dict[str, float], Array]:
             "relative_difference": np.sqrt(np.mean(differences**2)) / spread,
         }
     distance = differences.max(axis=1)
-    distance[distance < 1e-9 * spread] = 0  # Rounding is not worth a listing.
+    distance[distance < 1e-6 * spread] = 0  # Rounding is not worth a listing.
     return {name: float(value) for name, value in figures.items()}, distance
 
 

@@ -65,7 +65,9 @@ def trained_too_long(model: Any) -> list[Finding]:
     rise = losses[-1] - losses[best]
     if not (rise > max(0.2 * losses[best], 0.05 * losses[0]) and history[-1] < history[best]):
         return []
-    remedy = {name: best + 1 for name in ("n_estimators", "max_iter") if name in settings}
+    remedy: dict[str, Any] = {
+        name: best + 1 for name in ("n_estimators", "max_iter") if name in settings
+    }
     message = (
         f"After iteration {best + 1} the training loss went on falling, but the validation loss "
         f"rose from {losses[best]:.3g} to {losses[-1]:.3g}: the model has learnt noise. "

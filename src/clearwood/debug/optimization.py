@@ -138,7 +138,8 @@ class Descent:
         too_large = trial.changes[self.rate_name] < (self.rate or 0)
         symptom = "is too small: training ends long before the loss has finished falling"
         if too_large:
-            symptom = f"is too large: {'training diverges' if self.diverged else 'steps overshoot'}"
+            blew_up = self.own.loss.mean() > 100 * self.start_loss
+            symptom = f"is too large: {'training diverges' if blew_up else 'steps overshoot'}"
         return self._finding(
             f"learning_rate_too_{'large' if too_large else 'small'}",
             f"{self.rate_name}={self.rate:g} {symptom}.",

@@ -1,18 +1,17 @@
 """Pictures of training and of its result. Each takes an optional `ax`, and returns the axes."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from clearwood import metrics
+from clearwood._fonts import font_families
 from clearwood.debug.diagnosis import diagnose
 from clearwood.debug.findings import Finding
 from clearwood.debug.scales import like
 from clearwood.debug.trials import Array, history_of
-from clearwood.errors import DataError, DataWarning, ParameterError, import_extra
+from clearwood.errors import DataError, ParameterError, import_extra
 from clearwood.metrics.inputs import coded, one_column
 from clearwood.model_selection import count_rows
 from clearwood.models.design import Design
@@ -210,33 +209,7 @@ def _finished(ax: Any, legend: bool = False) -> Any:
         texts += ax.legend(fontsize="small").get_texts()
     else:
         texts += ax.get_xticklabels() + ax.get_yticklabels()
-    families = _families(frozenset("".join(text.get_text() for text in texts)))
+    families = font_families(frozenset("".join(text.get_text() for text in texts)))
     for text in texts:
         text.set(parse_math=False, fontfamily=[*text.get_fontfamily(), *families])
     return ax
-
-
-@cache
-def _families(letters: frozenset[str]) -> list[str]:
-    """Installed fonts for the letters that matplotlib's own font lacks."""
-    fonts = import_extra("matplotlib.font_manager", "plot")
-
-    def lacking(path: str, wanted: set[int]) -> set[int]:
-        return wanted - fonts.get_font(path).get_charmap().keys()
-
-    wanted = {ord(letter) for letter in letters if letter.isprintable()}
-    wanted = lacking(fonts.findfont(fonts.FontProperties()), wanted)
-    families = []
-    for font in fonts.fontManager.ttflist:
-        usable = wanted and not font.name.startswith("Last Resort")  # That one draws boxes.
-        if usable and (left := lacking(font.fname, wanted)) != wanted:
-            families.append(font.name)
-            wanted = left
-    if wanted:
-        warnings.warn(
-            f"No installed font has {chr(min(wanted))!r}, so it is drawn as a box. Install one, "
-            "such as Noto Sans CJK, and delete the font list in matplotlib.get_cachedir().",
-            DataWarning,
-            stacklevel=4,
-        )
-    return families

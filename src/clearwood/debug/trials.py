@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from clearwood.base import TableModel, clone
 from clearwood.errors import DivergenceError
 from clearwood.metrics.inputs import coded, columns, numbers
-from clearwood.model_selection import Split, hold_out, k_fold, take_rows
+from clearwood.model_selection import Split, hold_out, k_fold, take_rows, train_test_split
 
 Array = NDArray[Any]
 
@@ -43,8 +43,11 @@ def refit(model: Any, X: Any, y: Any, **changes: Any) -> Any:
     quiet = {"callback": None} if "callback" in settings else {}
     seeded = {"random_state": 0} if settings.get("random_state", 0) is None else {}
     copy = clone(model, **quiet, **seeded, **changes)
+    validation: dict[str, Any] = {}
+    if settings.get("pruning") in ("pre", "reduced_error"):  # Such a tree cannot do without.
+        X, validation["X_val"], y, validation["y_val"] = train_test_split(X, y)
     with quietly():
-        copy.fit(X) if y is None else copy.fit(X, y)
+        copy.fit(X) if y is None else copy.fit(X, y, **validation)
     return copy
 
 

@@ -100,6 +100,8 @@ def cluster(
     points[:, design.is_number] = Standardization.learn(numbers, weight).apply(numbers)
 
     chosen = np.sort(random_generator(seed).permutation(len(points))[:SEARCH_ROWS])
+    # The random starts depend on the order of the columns, so their values decide it, not the file.
+    points = points.take(np.lexsort(points[chosen]), axis=1)
     tried: dict[int, float] = {}
     with warnings.catch_warnings(action="ignore"):  # The notes below say what matters.
         model = KMeans(n_clusters or 1, n_init=10, random_state=seed)
