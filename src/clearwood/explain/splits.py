@@ -19,6 +19,13 @@ from clearwood.tree.stepwise import hand_down
 from clearwood.tree.text import condition, describe_branch, display_width, pad, printable
 
 
+def _figure(score: float) -> str:
+    """Four decimals, as in the books, except for the variance of very large or small targets."""
+    return (
+        f"{score:,.0f}" if score >= 1e4 else f"{score:.2g}" if 0 < score < 5e-5 else f"{score:.4f}"
+    )
+
+
 @dataclass(frozen=True)
 class Candidate:
     """One column's best split at a node.
@@ -53,7 +60,7 @@ class SplitExplanation:
         rows = [("", "Best split of each column", "After", "Gain", "Gain ratio")]
         for each in self.candidates:
             scores = (each.impurity_after, each.gain, each.gain_ratio)
-            figures = [f"{score:.4f}" for score in scores]
+            figures = [_figure(score) for score in scores]
             rows.append(("*" * each.chosen, printable(each.description), *figures))
         widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
         table = [
@@ -61,7 +68,7 @@ class SplitExplanation:
             for mark, words, *figures in rows
         ]
         place = printable(" and ".join(self.path) or "the root")
-        size = f"{self.n_rows:,} rows, {printable(self.criterion)} {self.impurity:.4f}"
+        size = f"{self.n_rows:,} rows, {printable(self.criterion)} {_figure(self.impurity)}"
         head = f"Node {self.node} ({place}): {size}"
         return "\n".join([head, *(table if self.candidates else []), printable(self.reason)])
 
@@ -203,6 +210,6 @@ def _reason(candidates: list[Candidate], is_split: bool, by_ratio: bool, impurit
             f"gain. {higher} has a higher ratio, but less than the average gain."
         )
     return (
-        f"{best.feature} has the highest {measure}: {scores[0]:.4f}, "
-        f"against {scores[1]:.4f} for {second.feature}."
+        f"{best.feature} has the highest {measure}: {_figure(scores[0])}, "
+        f"against {_figure(scores[1])} for {second.feature}."
     )

@@ -10,6 +10,7 @@ splitting    the one scan that finds a column's best split in a summary
 partition    the rows of a node, handed on to its children
 frontier     which node is split next
 growth       the compiled loop over those stages; `crew` shares it out and `grower` sets it up
+subtrees     the small nodes of a large tree, grown on one thread each
 stepwise     the same loop in Python, for multiway splits, shared rows and pre-pruning
 pruning      cutting a grown tree back
 structure    the result, as flat arrays; `values` and `steps` say what its nodes predict

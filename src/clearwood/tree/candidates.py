@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
 from clearwood._threads import Threads
-from clearwood.tree.columns import Columns, sorted_columns
+from clearwood.tree.columns import Columns, count_known, sorted_columns
 from clearwood.tree.criteria import TIE, compute_costs
 from clearwood.tree.nodes import GROWING, MULTIWAY, branch_of
 from clearwood.tree.rules import Rules
-from clearwood.tree.search import blank_splits, count_known, place_threshold, search_sorted
+from clearwood.tree.search import blank_splits, place_threshold, search_sorted
 from clearwood.tree.splitting import Scan, make_scan
 from clearwood.tree.statistics import (
     ROWS,

@@ -68,29 +68,34 @@ def sorted_columns(X: Floats, info: NDArray[np.void], threads: Threads) -> Colum
 
     def sort(some: slice) -> None:
         values = np.empty(columns.order[some].shape)
-        small = _copy_columns(columns.X, some.start, columns.info[some], values)
-        # NumPy sorts 16-bit integers by their digits, in linear time.
-        order = values.astype(np.int16).argsort(kind="stable") if small else values.argsort()
+        largest = _copy_columns(columns.X, some.start, columns.info[some], values)
+        # NumPy sorts small integers by their digits, in linear time.
+        digits = np.uint8 if largest < 2**8 else np.uint16 if largest < 2**16 else None
+        order = values.astype(digits).argsort(kind="stable") if digits else values.argsort()
         _mark_new_values(values, order, columns.order[some])
 
-    step = max(1, 2**14 // len(X))
+    step = max(1, 2**16 // len(X))
     threads.map(sort, [slice(first, first + step) for first in range(0, X.shape[1], step)])
     return columns
 
 
 @kernel
-def _copy_columns(X: Floats, first: int, info: NDArray[np.void], values: Floats) -> bool:
-    """Copy columns, with NaN as infinity, which sorts faster. True if all are small integers."""
-    small = True
+def _copy_columns(X: Floats, first: int, info: NDArray[np.void], values: Floats) -> float:
+    """Copy columns, with NaN as infinity, which sorts faster.
+
+    Returns the largest value if all are counts (0, 1, 2, ...), and otherwise infinity.
+    """
+    largest, all_counts = 0.0, True
     for column in range(len(values)):
         has_missing = False
         for row in range(len(X)):
             value = X[row, np.uint64(first + column)]
             has_missing |= value != value
-            small &= (abs(value) < 2**15) & (value == np.floor(value))
+            all_counts &= value == abs(np.floor(value))
+            largest = value if value > largest else largest
             values[column, row] = value if value == value else np.inf
         info[column].has_missing = has_missing
-    return small
+    return largest if all_counts else np.inf
 
 
 @kernel
@@ -124,3 +129,14 @@ def is_constant(order: NDArray[np.uint32]) -> bool:
         if order[place] & NEW_VALUE:
             return False
     return True
+
+
+@inline
+def count_known(X: Floats, feature: int, order: NDArray[np.uint32]) -> int:
+    """How many entries of a sorted column come before its missing values."""
+    if not np.isnan(X[order[len(order) - 1] & ROW, feature]):
+        return len(order)
+    place = len(order) - 1
+    while place > 0 and not order[place] & NEW_VALUE:
+        place -= 1
+    return place

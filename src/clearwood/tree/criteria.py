@@ -9,7 +9,7 @@ import numpy as np
 
 from clearwood._jit import inline, subroutine
 from clearwood.tree.machine import LANES, call_address
-from clearwood.tree.statistics import GRADIENT, HESSIAN, WEIGHT, Floats, Record
+from clearwood.tree.statistics import GRADIENT, HESSIAN, WEIGHT, Floats, Record, sum_and_squares
 
 GINI, ENTROPY, VARIANCE, NEWTON, CUSTOM = range(5)
 
@@ -19,20 +19,14 @@ TIE = 1e-12  # Costs that differ by less than this share of the node's cost are 
 @inline
 def gini(cells: Floats, first: int, n_classes: int) -> float:
     """W (1 - sum_k p_k²), where class k has the share p_k of the weight W."""
-    total = squares = 0.0
-    for lane in range(first, first + n_classes):
-        weight = cells[np.uint64(lane)]
-        total += weight
-        squares += weight * weight
+    total, squares = sum_and_squares(cells, first, n_classes)
     return (total * total - squares) / total
 
 
 @inline
 def entropy(cells: Floats, first: int, n_classes: int) -> float:
     """-W sum_k p_k log2(p_k), in bits."""
-    total = cost = 0.0
-    for lane in range(first, first + n_classes):
-        total += cells[np.uint64(lane)]
+    total, cost = sum_and_squares(cells, first, n_classes)[0], 0.0
     for lane in range(first, first + n_classes):
         weight = cells[np.uint64(lane)]
         if 0 < weight < total:

@@ -33,14 +33,18 @@ from clearwood.tree.jobs import (
 )
 from clearwood.tree.machine import LANES, load, store, zeros
 from clearwood.tree.nodes import SUBSET, branch_of
-from clearwood.tree.partition import copy_rows
+from clearwood.tree.partition import copy_rows, mark_branches
 from clearwood.tree.search import best_column, place_threshold
 from clearwood.tree.splitting import step_of
 from clearwood.tree.statistics import Floats, Record, sum_node, weight_of
 from clearwood.tree.summaries import COLUMN_SIZE
 
 PROGRESS = np.dtype(
-    [(name, "i8") for name in ("n_rows", "n_nodes", "n_listed", "n_waiting", "n_free", "random")],
+    [
+        *((name, "i8") for name in ("n_rows", "n_nodes", "n_listed", "n_waiting", "n_free")),
+        ("random", "i8"),
+        ("least_rows", "i8"),  # A smaller node is put off; see `subtrees`.
+    ],
     align=True,
 )
 
@@ -51,7 +55,7 @@ class Lead(NamedTuple):
     """What only the leading thread touches.
 
     keys, waiting: the frontier. free: a stack of unused histograms. features: a permutation.
-    For each node, `means` has its targets' means and `left_totals` its best split's left cell.
+    left_totals: for each node, the left cell of its best split.
     """
 
     progress: Record
@@ -59,14 +63,13 @@ class Lead(NamedTuple):
     waiting: NDArray[np.int32]
     free: NDArray[np.int32]
     features: NDArray[np.int32]
-    means: Floats
     left_totals: Floats
 
 
 @inline
 def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     """Give a node two children, and each its rows."""
-    tests, growing, totals, listed = shared.nodes
+    tests, growing, totals, _, listed = shared.nodes
     test, node, left = tests[parent], growing[parent], lead.progress.n_nodes
     test.first_child, lead.progress.n_nodes = left, left + 2
     if len(shared.histograms):
@@ -75,6 +78,9 @@ def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Le
             shared.branches[bin_] = branch_of(test, bin_values[bin_], listed)
         store(totals[left], 0, load(lead.left_totals[parent], 0))
         store(totals[left + 1], 0, load(totals[parent], 0) - load(totals[left], 0))
+    else:
+        order = shared.columns.order[test.feature][node.start : node.end]
+        mark_branches(shared.columns.X, order, node.n_below, test, listed, shared.row_branches)
     for stage in range(SPLIT_ROWS, JOIN_ROWS + 1):
         run(stage, parent, board, shared, own)
     middle = np.int64(node.start)
@@ -104,9 +110,9 @@ def measure(index: int, shared: Shared, own: Own, lead: Lead) -> None:
     node, total, rules = shared.nodes.growing[index], shared.nodes.totals[index], shared.rules
     rows, pure = shared.rows[node.start : node.end], False
     if not len(shared.histograms):
-        pure = sum_node(rows, shared.statistics, rules, total, lead.means[index])
+        pure = sum_node(rows, shared.statistics, rules, total, shared.nodes.means[index])
     compute_costs(total, 1, rules, node, own.room.costs)
-    node.cost = own.room.costs[0]
+    node.cost, node.put_off = own.room.costs[0], False
     shared.nodes.tests[index].first_child = 0
     node.open = (
         not pure
@@ -194,7 +200,7 @@ def draw_features(node: Record, drawn: NDArray[np.bool_], shared: Shared, lead: 
 @inline
 def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
     """Keep a searched node's best split and put it on the frontier, if that split is worth it."""
-    tests, growing, _, listed = shared.nodes
+    tests, growing, _, _, listed = shared.nodes
     node, rules, found, progress = growing[index], shared.rules, shared.found, lead.progress
     feature = best_column(found.gains[sibling], node.cost)
     gain, tie = found.gains[sibling, feature], TIE * abs(node.cost)
@@ -219,15 +225,13 @@ def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
                 left = left + load(shared.histograms[node.histogram], cell)
         store(lead.left_totals[index], 0, left)
     else:
+        node.n_below = test.threshold if test.kind != SUBSET else 0
         place_threshold(shared.columns.X, shared.columns.order[feature][node.start :], test)
-    push(
-        lead.keys,
-        lead.waiting,
-        progress.n_waiting,
-        priority(rules.growth, np.int64(node.depth), gain),
-        index,
-    )
-    progress.n_waiting += 1
+    node.put_off = node.end - node.start < progress.least_rows
+    if not node.put_off:
+        key = priority(rules.growth, np.int64(node.depth), gain)
+        push(lead.keys, lead.waiting, progress.n_waiting, key, index)
+        progress.n_waiting += 1
     return True
 
 

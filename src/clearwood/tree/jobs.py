@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, subroutine
 from clearwood.tree import crew
 from clearwood.tree.columns import Columns, is_constant
-from clearwood.tree.nodes import branch_of
 from clearwood.tree.partition import Rows, copy_rows, split_order, split_rows
 from clearwood.tree.search import search_histogram, search_sorted
 from clearwood.tree.splitting import Scan
@@ -17,6 +16,7 @@ from clearwood.tree.subsets import Summary
 from clearwood.tree.summaries import COLUMN_SIZE, add_histogram, build_histogram
 
 SPLIT_ROWS, JOIN_ROWS, SPLIT_COLUMNS, BUILD, MERGE, SEARCH = range(6)
+_ALONE = 0  # In place of a job's number, when the leader does all parts without posting it.
 
 JOB = np.dtype(
     [
@@ -30,11 +30,12 @@ JOB = np.dtype(
 
 
 class Nodes(NamedTuple):
-    """The tree so far: for each node a NODE, a GROWING and a cell; and the listed categories."""
+    """The tree so far: each node's NODE, GROWING, cell and mean targets; and listed categories."""
 
     tests: NDArray[np.void]
     growing: NDArray[np.void]
     totals: Floats
+    means: Floats
     listed: NDArray[np.uint32]
 
 
@@ -92,9 +93,6 @@ def split_some_rows(shared: Shared, part: int) -> None:
     rows, codes = shared.rows[start:end], shared.row_branches
     if len(shared.histograms):
         codes = shared.columns.bins_by_column[test.feature]
-    else:
-        for row in rows:
-            codes[row] = branch_of(test, shared.columns.X[row, test.feature], shared.nodes.listed)
     left, right = shared.halves[0][start:], shared.halves[1][start:]
     shared.n_left[part] = split_rows(rows, codes, shared.branches, left, right)
 
@@ -191,7 +189,7 @@ def take_part(board: crew.Board, number: int, shared: Shared, own: Own) -> None:
     n_parts = len(shared.n_left)
     for turn in range(n_parts):
         part = (own.first_part + turn) % n_parts
-        if not crew.claim(board, number, part):
+        if number != _ALONE and not crew.claim(board, number, part):
             continue
         first, last = shared.first_searched[part], shared.first_searched[part + 1]
         if shared.job.stage == SPLIT_ROWS:
@@ -206,14 +204,17 @@ def take_part(board: crew.Board, number: int, shared: Shared, own: Own) -> None:
             merge_some_histograms(shared, first, last)
         else:
             search_some_columns(shared, own, first, last)
-        crew.finish(board, number, part)
+        if number != _ALONE:
+            crew.finish(board, number, part)
 
 
 @inline
 def run(stage: int, node: int, board: crew.Board, shared: Shared, own: Own) -> None:
     """Post a job, work on it, and return when all its parts are done."""
     shared.job.stage, shared.job.node = stage, node
-    number = crew.post(board)
+    n_rows = shared.nodes.growing[node].end - shared.nodes.growing[node].start
+    is_tiny = stage <= JOIN_ROWS and n_rows < 1000
+    number = _ALONE if is_tiny or len(shared.n_left) == 1 else crew.post(board)
     take_part(board, number, shared, own)
-    for part in range(len(shared.n_left)):
+    for part in range(0 if number == _ALONE else len(shared.n_left)):
         crew.await_part(board, number, part)

@@ -18,7 +18,7 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class _Quad(types.Type):
-    """Four float64 values that one instruction adds or subtracts."""
+    """Four float64 values that one instruction adds, subtracts or multiplies."""
 
 
 _quad = _Quad("quad")
@@ -94,6 +94,18 @@ def _define(operation: Any, instruction: str) -> None:
 
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+@intrinsic
+def lane_sum(_: Any, quad: Any) -> Any:
+    """The sum of a quad's four values."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        lanes = [builder.extract_element(arguments[0], _INT32(lane)) for lane in range(LANES)]
+        return builder.fadd(builder.fadd(*lanes[::2]), builder.fadd(*lanes[1::2]))
+
+    return types.float64(quad), emit
 
 
 @intrinsic

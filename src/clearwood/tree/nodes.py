@@ -1,5 +1,7 @@
 """A node's test, which turns a value into a branch number. Training and prediction share it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,12 +36,19 @@ GROWING = np.dtype(
         ("upper", "f8"),
         ("start", "i4"),  # Its rows are rows[start:end].
         ("end", "i4"),
+        ("n_below", "i4"),  # In an exact tree, how many are below its best split's threshold.
         ("depth", "i4"),
         ("histogram", "i4"),  # Which of the stored histograms is its own; -1 for none.
         ("open", "?"),  # Whether it may be split at all.
+        ("put_off", "?"),  # Whether it has a split, but was left for one thread to grow on from.
     ],
     align=True,
 )
+
+
+def join_records(arrays: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
+    """`np.concatenate`, but as bytes: NumPy would copy field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 @inline

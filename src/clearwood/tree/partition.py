@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, subroutine
-from clearwood.tree.columns import NEW_VALUE, ROW
+from clearwood.tree.columns import NEW_VALUE, ROW, count_known
+from clearwood.tree.nodes import THRESHOLD, branch_of
+from clearwood.tree.statistics import Floats, Record
 
 Rows = NDArray[np.uint32]
 
@@ -17,6 +19,23 @@ Rows = NDArray[np.uint32]
 def copy_rows(source: Rows, target: Rows, count: int) -> None:
     for place in range(count):
         target[place] = source[place]
+
+
+@inline
+def mark_branches(
+    X: Floats, order: Rows, n_below: int, test: Record, listed: Rows, branches: NDArray[np.uint8]
+) -> None:
+    """Note each row's branch. `order` is the tested column, which spares looking up most values."""
+    if test.kind == THRESHOLD:
+        n_known = count_known(X, test.feature, order) if test.learnt_missing else len(order)
+        for place in range(n_known):
+            branches[order[place] & ROW] = place >= n_below
+        order = order[n_known:]
+    branch = 0
+    for entry in order:
+        if entry & NEW_VALUE:
+            branch = branch_of(test, X[entry & ROW, test.feature], listed)
+        branches[entry & ROW] = branch
 
 
 @subroutine

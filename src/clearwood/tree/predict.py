@@ -112,10 +112,9 @@ def descend(
             for row in range(len(some) if len(leaves) else 0):
                 leaves[np.uint64(first + row), tree] = reached[row]
             for lane in range(n_values if len(sums) else 0):
+                own_sums, at = sums[first:], np.uint64(column + lane)
                 for row in range(len(some)):
-                    sums[np.uint64(first + row), np.uint64(column + lane)] += value[
-                        reached[row], lane
-                    ]
+                    own_sums[row, at] += value[reached[row], lane]
         column = column + n_values if column + n_values < sums.shape[1] else 0
         turn = turn + 1 if turn + 1 < n_trees else 0
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, subroutine
-from clearwood.tree.columns import NEW_VALUE, ROW, is_constant
+from clearwood.tree.columns import ROW, count_known, is_constant
 from clearwood.tree.criteria import TIE
 from clearwood.tree.machine import LANES, load, store
 from clearwood.tree.nodes import NODE, THRESHOLD, midpoint
@@ -24,17 +24,6 @@ def blank_splits(info: NDArray[np.void]) -> NDArray[np.void]:
     splits["feature"], splits["first_listed"] = np.arange(len(info)), info["first_listed"]
     splits["n_children"] = 2
     return splits
-
-
-@inline
-def count_known(X: Floats, feature: int, order: NDArray[np.uint32]) -> int:
-    """How many entries of a sorted column come before its missing values."""
-    if not np.isnan(X[order[len(order) - 1] & ROW, feature]):
-        return len(order)
-    place = len(order) - 1
-    while place > 0 and not order[place] & NEW_VALUE:
-        place -= 1
-    return place
 
 
 @subroutine

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, subroutine
-from clearwood.tree.machine import LANES, load, store, zeros
+from clearwood.tree.machine import LANES, lane_sum, load, store, zeros
 
 Floats = NDArray[np.float64]
 Record = Any  # One element of a structured array; kernels reach its fields as attributes.
@@ -69,12 +69,25 @@ def gradient_statistics(weight: Floats) -> Statistics:
 
 
 @inline
+def sum_and_squares(cells: Floats, first: int, count: int) -> tuple[float, float]:
+    """The sum of `count` lanes, and the sum of their squares."""
+    total = squares = 0.0
+    if count >= LANES:
+        totals = products = zeros()
+        for quad in range(count // LANES):
+            four = load(cells, first + quad * LANES)
+            totals, products = totals + four, products + four * four
+        total, squares = lane_sum(totals), lane_sum(products)
+    for lane in range(first + count - count % LANES, first + count):
+        one = cells[np.uint64(lane)]
+        total, squares = total + one, squares + one * one
+    return total, squares
+
+
+@inline
 def weight_of(cells: Floats, cell: int, rules: Record) -> float:
     """The weight in the cell that starts at `cell`."""
-    weight = 0.0
-    for lane in range(WEIGHT, WEIGHT + max(1, rules.n_classes)):
-        weight += cells[np.uint64(cell + lane)]
-    return weight
+    return sum_and_squares(cells, cell + WEIGHT, max(1, rules.n_classes))[0]
 
 
 @inline

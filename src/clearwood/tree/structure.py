@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearwood._archive import checked_array
 from clearwood.table.schema import Schema
-from clearwood.tree.nodes import MULTIWAY, NODE, SUBSET, THRESHOLD
+from clearwood.tree.nodes import MULTIWAY, NODE, SUBSET, THRESHOLD, join_records
 from clearwood.tree.routes import Routes, pack
 from clearwood.tree.statistics import Floats
 
@@ -22,8 +22,8 @@ _FIELDS = NODE.names or ()
 def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Indices:
     """The numbers from each start, as many as its length says, one range after the other."""
     lengths = lengths.astype(np.intp)
-    offsets = starts.astype(np.intp) - (np.cumsum(lengths) - lengths)
-    return np.repeat(offsets, lengths) + np.arange(lengths.sum())
+    offsets = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    return offsets + np.arange(len(offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +125,13 @@ class Tree:
         number[kept] = np.arange(len(kept))
 
         splits = splits[kept]
-        nodes = np.zeros(len(kept), NODE)
+        nodes, tests = np.zeros(len(kept), NODE), self.nodes.take(kept)
         for name in _FIELDS:
-            nodes[name] = np.where(splits, self.nodes[name][kept], 0)
+            np.copyto(nodes[name], tests[name], where=splits)
         nodes["first_child"] = number[nodes["first_child"]]
         listed = self.listed[ranges(nodes["first_listed"], nodes["n_listed"])]
         nodes["first_listed"] = np.cumsum(nodes["n_listed"]) - nodes["n_listed"]
-        per_node = {name: getattr(self, name)[kept] for name in _PER_NODE}
+        per_node = {name: getattr(self, name).take(kept, axis=0) for name in _PER_NODE}
         return Tree(nodes, listed, roots=number[self.roots], **per_node)
 
     def only(self, first: int, last: int) -> "Tree":
@@ -153,8 +153,7 @@ def concatenate(trees: Sequence[Tree]) -> Tree:
     """Several trees in one set of arrays."""
     sizes = np.array([(tree.node_count, len(tree.listed)) for tree in trees])
     starts = (np.cumsum(sizes, axis=0) - sizes).astype(np.uint32)
-    # Joined as bytes, since NumPy would compare the field lists of thousands of arrays.
-    nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(NODE)
+    nodes = join_records([tree.nodes for tree in trees])
     nodes["first_child"] += np.repeat(starts[:, 0], sizes[:, 0]) * (nodes["first_child"] > 0)
     nodes["first_listed"] += np.repeat(starts[:, 1], sizes[:, 0])
     roots = np.concatenate(

@@ -18,7 +18,7 @@ _ONE_ROOT = np.zeros(1, np.intp)
 
 
 def node_weights(totals: Floats, rules: Rules) -> Floats:
-    return totals[:, WEIGHT : WEIGHT + max(1, rules.n_classes)].sum(axis=1)
+    return np.einsum("nk->n", totals[:, WEIGHT : WEIGHT + max(1, rules.n_classes)])
 
 
 def node_values(totals: Floats, means: Floats, rules: Rules) -> Floats:
@@ -26,8 +26,9 @@ def node_values(totals: Floats, means: Floats, rules: Rules) -> Floats:
     if not rules.n_classes:
         return means.copy()
     weights = totals[:, WEIGHT : WEIGHT + rules.n_outputs * rules.n_classes]
-    shares = weights / node_weights(totals, rules)[:, None]
-    if (weights != np.rint(weights)).any():
+    weight = node_weights(totals, rules)
+    shares = weights / weight[:, None]
+    if (weight != totals[:, ROWS]).any():
         # Rounding must not break a tie between classes, which goes to the first.
         each = shares.reshape(-1, rules.n_classes)
         top = each.max(axis=1, keepdims=True)
