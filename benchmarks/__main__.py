@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-SUITES = ("startup", "trees", "forests", "boosting", "defaults", "linear", "reading", "networks")
+SUITES = (
+    "startup",
+    "trees",
+    "forests",
+    "boosting",
+    "defaults",
+    "linear",
+    "diagnosis",
+    "reading",
+    "networks",
+)
 
 for suite in sys.argv[1:] or SUITES:
     print(f"\n## {suite}\n", flush=True)

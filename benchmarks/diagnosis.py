@@ -1,7 +1,7 @@
 """How often `debug.diagnose` names a planted illness first, and how often it cries wolf.
 
-Each run draws its model type, size, columns, noise and units from its seed. Seeds below 100,000
-served to develop the checks. `python -m benchmarks.diagnosis FIRST_SEED` runs on others.
+Each run draws its model type, size, columns, noise and units from its seed. The default seeds played
+no part in choosing the checks' thresholds. `python -m benchmarks.diagnosis FIRST_SEED` runs others.
 """
 
 import contextlib
@@ -140,4 +140,4 @@ if __name__ == "__main__":
     first_seed = int(sys.argv[1]) if sys.argv[1:] else 100_000
     study("Linear models", plant_in_linear, ILLNESSES, first_seed, runs=40)
     of_trees = [illness for illness in ILLNESSES if illness != "unscaled_features"]
-    study("Tree models", plant_in_trees, of_trees, first_seed, runs=20)
+    study("Tree models", plant_in_trees, of_trees, first_seed + 100_000, runs=20)

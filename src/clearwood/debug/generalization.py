@@ -167,8 +167,11 @@ def _overfitting(
     if trials := [reruns(**changes) for changes in _simpler(model, len(rows))]:
         best, plain = min(trials, key=lambda trial: trial.unseen.miss.mean()), reruns().unseen
         before, after = score(plain, rows), score(best.unseen, rows)
+        # On noisy rows, larger leaves help any forest a little. That is tuning, and no illness.
         is_clear = is_clearly_lower(best.unseen.miss, plain.miss, z=3 if is_forest else 1.5)
-        helps = is_clear and after > max(before + 0.02, on_unseen - 0.02)
+        helps = is_clear and after > max(
+            before + (GAP / 2 if is_forest else 0.02), on_unseen - 0.02
+        )
         if helps or (is_wide and after >= before):
             message += f"Use {spelled(best.changes)}: reruns went from {before:.3f} to {after:.3f}."
             finding = Finding(
