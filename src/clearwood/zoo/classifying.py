@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from clearwood import losses
 from clearwood._threads import blocks
@@ -13,7 +14,7 @@ from clearwood.errors import DataError, DataWarning
 from clearwood.model_selection import hold_out
 from clearwood.table.limits import MAX_CLASSES
 from clearwood.table.spelling import fold, lookup, quoted
-from clearwood.zoo.base import Array, Figures, Folder, Output
+from clearwood.zoo.base import Array, Figures, Folder, Model, Output
 
 TEST_SHARE, VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.15, 0.1, 5000
 _FEWEST_ROWS = 10
@@ -97,11 +98,28 @@ def scores(logits: Array, labels: Array) -> Figures:
     }
 
 
-def baseline(parts: Parts) -> float:
-    """The test accuracy of always naming the commonest class of the training part."""
-    return float(
-        np.mean(parts.labels[parts.test] == np.bincount(parts.labels[parts.train]).argmax())
-    )
+class Classifier(Model):
+    """A model that is judged by its accuracy. `_read` sets `_inputs` and `_parts`."""
+
+    _inputs: Array
+    _parts: Parts
+
+    def _logits(self, inputs: Array, /) -> Array:
+        raise NotImplementedError
+
+    def _scores(self, rows: Array) -> Figures:
+        return scores(self._logits(self._inputs[rows]), self._parts.labels[rows])
+
+    def _validate(self, generator: Generator) -> Figures:
+        return self._scores(self._parts.validation)
+
+    def _merit(self, validation: Figures) -> float:
+        return validation["accuracy"]
+
+    def _test(self, generator: Generator) -> Figures:
+        labels, test = self._parts.labels, self._parts.test
+        commonest = np.bincount(labels[self._parts.train]).argmax()
+        return self._scores(test) | {"baseline": float(np.mean(labels[test] == commonest))}
 
 
 def answers(

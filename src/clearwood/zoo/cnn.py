@@ -13,7 +13,8 @@ from numpy.random import Generator
 
 from clearwood import nn
 from clearwood.zoo import classifying, imaging
-from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
+from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
+from clearwood.zoo.classifying import Classifier
 
 
 class Residual(nn.Module):
@@ -33,7 +34,7 @@ def convolution(n_in: int, n_out: int, pooled: bool) -> list[nn.Module]:
 
 
 @dataclass(kw_only=True, eq=False)
-class CNN(Model):
+class CNN(Classifier):
     """Classify images: an .npz file, IDX files, or a folder or zip with a folder for each class."""
 
     size: int | None = setting(
@@ -49,7 +50,7 @@ class CNN(Model):
 
     def _read(self, data: list[Any], **reading: Any) -> Task:
         images, parts, layout, summary = imaging.read_classes(data, self.size)
-        self._pixels, self._parts = images.pixels, parts
+        self._inputs, self._parts = images.pixels, parts
         self._mirrors = layout["shape"][2] == 3 if self.mirror is None else self.mirror
         if self._mirrors and self.mirror is None:
             summary += " Half are mirrored in training: if left and right matter, set mirror=false."
@@ -80,7 +81,7 @@ class CNN(Model):
 
     def _step(self, step: int, generator: Generator) -> Figures:
         rows = self._parts.train[self._batch(step, len(self._parts.train), self.batch_size)]
-        images = self._augmented(imaging.as_floats(self._pixels[rows]), generator)
+        images = self._augmented(imaging.as_floats(self._inputs[rows]), generator)
         self._optimizer.zero_grad()
         loss = nn.cross_entropy(self.network_(images - 0.5), self._parts.labels[rows])
         loss.backward()
@@ -99,21 +100,9 @@ class CNN(Model):
     def _logits(self, pixels: Array) -> Array:
         return classifying.in_blocks(lambda x: self.network_(imaging.as_floats(x) - 0.5), pixels)
 
-    def _scores(self, rows: Array) -> Figures:
-        return classifying.scores(self._logits(self._pixels[rows]), self._parts.labels[rows])
-
-    def _validate(self, generator: Generator) -> Figures:
-        return self._scores(self._parts.validation)
-
-    def _merit(self, validation: Figures) -> float:
-        return validation["accuracy"]
-
-    def _test(self, generator: Generator) -> Figures:
-        return self._scores(self._parts.test) | {"baseline": classifying.baseline(self._parts)}
-
     def _draw(self, folder: Folder, generator: Generator) -> None:
         rows = generator.permutation(self._parts.test)[:2000]
-        pixels, labels = self._pixels[rows], self._parts.labels[rows]
+        pixels, labels = self._inputs[rows], self._parts.labels[rows]
         logits = self._logits(pixels)
         wrong = np.flatnonzero(logits.argmax(axis=1) != labels)
         shown = np.concatenate([np.arange(min(16, len(rows))), wrong[wrong >= 16][:8]])

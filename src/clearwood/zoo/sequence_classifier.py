@@ -15,8 +15,8 @@ from clearwood import metrics, nn
 from clearwood.errors import DataWarning, ParameterError
 from clearwood.table.spelling import counted, fold, tidy
 from clearwood.zoo import classifying, generated, pictures
-from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
-from clearwood.zoo.classifying import Parts
+from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
+from clearwood.zoo.classifying import Classifier, Parts
 from clearwood.zoo.readers import texts
 
 _UNKNOWN = 0  # The code of a letter that training never saw.
@@ -36,7 +36,7 @@ class Network(nn.Module):
 
 
 @dataclass(kw_only=True, eq=False)
-class SequenceClassifier(Model):
+class SequenceClassifier(Classifier):
     """Classify the texts in one column of a table by the labels in another."""
 
     column: str | None = setting(None, "The texts, if there are over two columns.", applies=True)
@@ -71,13 +71,13 @@ class SequenceClassifier(Model):
         rows = dict.fromkeys(zip(self._as_read(sequences), labels, strict=True))
         if len(rows) < len(labels):
             source += f", less {counted(len(labels) - len(rows), 'repeated row')},"
-        self._texts = np.array([text for text, _ in rows], object)
+        self._inputs = np.array([text for text, _ in rows], object)
         self._parts = parts = Parts.of(np.array([label for _, label in rows], object))
-        alphabet = "".join(sorted(set("".join(self._texts[parts.train]))))
+        alphabet = "".join(sorted(set("".join(self._inputs[parts.train]))))
         layout = {"alphabet": alphabet, "classes": parts.classes, "column": column}
         epoch = len(parts.train) / self.batch_size
         steps = int(np.clip(15 * epoch, 300, 10_000)) if data else 300
-        arrays = [texts.code_points("\n".join(self._texts)), parts.labels]
+        arrays = [texts.code_points("\n".join(self._inputs)), parts.labels]
         return Task(f"{source} in {parts}.", layout, epoch, steps, arrays)
 
     def _as_read(self, sequences: list[str]) -> list[str]:
@@ -109,7 +109,7 @@ class SequenceClassifier(Model):
 
     def _step(self, step: int, generator: Generator) -> Figures:
         rows = self._parts.train[self._batch(step, len(self._parts.train), self.batch_size)]
-        letters, lengths = self._encoded(self._texts[rows])
+        letters, lengths = self._encoded(self._inputs[rows])
         # This keeps the network from learning texts by heart, and teaches it the unknown letter.
         letters[generator.random(letters.shape) < self.letter_dropout] = _UNKNOWN
         self._optimizer.zero_grad()
@@ -122,22 +122,10 @@ class SequenceClassifier(Model):
     def _logits(self, sequences: Array) -> Array:
         return classifying.in_blocks(lambda part: self.network_(*self._encoded(part)), sequences)
 
-    def _scores(self, rows: Array) -> Figures:
-        return classifying.scores(self._logits(self._texts[rows]), self._parts.labels[rows])
-
-    def _validate(self, generator: Generator) -> Figures:
-        return self._scores(self._parts.validation)
-
-    def _merit(self, validation: Figures) -> float:
-        return validation["accuracy"]
-
-    def _test(self, generator: Generator) -> Figures:
-        return self._scores(self._parts.test) | {"baseline": classifying.baseline(self._parts)}
-
     def _draw(self, folder: Folder, generator: Generator) -> None:
         """What becomes of the test rows of each of the commonest classes."""
         truth = self._parts.labels[self._parts.test]
-        chosen = self._logits(self._texts[self._parts.test]).argmax(axis=1)
+        chosen = self._logits(self._inputs[self._parts.test]).argmax(axis=1)
         counts = np.bincount(truth)
         shown = np.argsort(-counts, kind="stable")[: min(_CLASSES_DRAWN, np.count_nonzero(counts))]
         shares = metrics.confusion_matrix(truth, chosen, labels=shown) / counts[shown, np.newaxis]
