@@ -43,21 +43,26 @@ class Parts:
                 f"The training part has no class {quoted(np.unique(labels[codes < 0]).tolist())}, "
                 f"but a held-out part has. Its classes are {quoted(classes, 10)}."
             )
-        held = {}
-        for split, share in (("test", TEST_SHARE), ("validation", VALIDATION_SHARE)):
-            held[split] = np.flatnonzero(splits == split)
-            if not len(held[split]):
-                count = max(1, round(share * len(train)))
-                count = count if split == "test" else min(count, MOST_VALIDATION_ROWS)
-                rest, out = hold_out(len(train), count, seed=0, stratify=codes[train])
-                train, held[split] = train[np.sort(rest)], train[np.sort(out)]
-        return cls(classes, codes, train, held["validation"], held["test"])
+        return cls(classes, codes, *three_parts(splits, codes))
 
     def __str__(self) -> str:
         return (
             f"{len(self.classes)} classes ({quoted(self.classes, 3)}): {len(self.train):,} to "
             f"train on, {len(self.validation):,} to validate and {len(self.test):,} to test"
         )
+
+
+def three_parts(splits: Array, strata: Array) -> tuple[Array, Array, Array]:
+    """The rows to train, validate and test on. A missing part takes its share of each stratum."""
+    train, held = np.flatnonzero(splits == "train"), {}
+    for split, share in (("test", TEST_SHARE), ("validation", VALIDATION_SHARE)):
+        held[split] = np.flatnonzero(splits == split)
+        if not len(held[split]):
+            count = max(1, round(share * len(train)))
+            count = count if split == "test" else min(count, MOST_VALIDATION_ROWS)
+            rest, out = hold_out(len(train), count, seed=0, stratify=strata[train])
+            train, held[split] = train[np.sort(rest)], train[np.sort(out)]
+    return train, held["validation"], held["test"]
 
 
 def _classes(labels: Array) -> list[str]:
