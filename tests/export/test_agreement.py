@@ -184,6 +184,13 @@ def test_a_tree_that_is_deep_on_every_side(database):
     database.check(model, bits)
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_forest_large_enough_for_sqlite_to_need_another_spelling(database):
+    model = RandomForestClassifier(n_estimators=30, random_state=0).fit(X, THREE)
+    assert "', ifnull('town" in database.export(model)
+    database.check(model, ROWS)
+
+
 def test_more_trees_than_an_expression_can_be_deep(engine):
     rows = X.select("size", "colour")[:50]
     model = GradientBoostingRegressor(n_estimators=1100, max_depth=1, min_samples_leaf=1)

@@ -76,6 +76,12 @@ def test_outputs_of_different_types_are_refused():
         export.to_onnx(model)
 
 
+def test_a_tree_deep_enough_to_overflow_a_runtimes_stack_is_refused():
+    model = DecisionTreeClassifier().fit(np.arange(2002)[:, None], np.arange(2002) % 2)
+    with pytest.raises(ExportError, match="2,001 deep"):
+        export.to_onnx(model)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(MissingExtraError, match=r"pip install .*\[onnx\]"):

@@ -26,12 +26,12 @@ class CaseWriter:
     """Writes the trees of one model, once for each score."""
 
     def __init__(self, tree: Tree, schema: Schema, dialect: Dialect) -> None:
-        self.tree, self.schema, self.dialect = tree, schema, dialect
+        self.tree, self.schema = tree, schema
+        self.dialect = dialect.for_tests(int(np.count_nonzero(~tree.is_leaf)))
         self.names = [dialect.name(name) for name in schema.names]
         self.first_child = tree.nodes["first_child"].tolist()
         self.n_children = tree.nodes["n_children"].tolist()
         self.parents = [level[~tree.is_leaf[level]] for level in tree.levels()][:-1]
-        self.n_thresholds = len(np.unique(tree.threshold))
         self.n_tests = 0.0
         self.literals = cache(self._literals)
 
@@ -103,7 +103,7 @@ class CaseWriter:
         if test["kind"] != THRESHOLD:
             known = self._membership(node, branches)
         elif threshold < np.inf:
-            bound = self.dialect.threshold(threshold, name, self.n_thresholds)
+            bound = self.dialect.threshold(threshold, name)
             known = f"{name} {'>' if branches[0] else '<='} {bound}"
         else:
             known = "" if branches[0] else f"{name} IS NOT NULL"

@@ -12,6 +12,7 @@ from clearwood.table.spelling import shorten
 # Ends a line until the query is finished. A name or category may hold a real line break, which
 # must not be indented, but never this character.
 BREAK = "\0"
+TERMS_PER_STEP = 50  # Of one sum. SQLite and DuckDB stop at an expression 1,000 deep.
 
 
 class Dialect:
@@ -52,8 +53,15 @@ class Dialect:
         """A literal that the database reads as exactly this double."""
         raise NotImplementedError
 
-    def threshold(self, value: float, name: str, n_thresholds: int) -> str:
-        """What the column `name` is compared with, in a query of so many distinct thresholds."""
+    def for_tests(self, n_tests: int) -> "Dialect":
+        """The way of writing that suits trees of this size."""
+        return self
+
+    def trees_per_step(self, n_trees: int) -> int:
+        return TERMS_PER_STEP
+
+    def threshold(self, value: float, name: str) -> str:
+        """What the column `name` is compared with."""
         return self.number(value)
 
     def among(self, name: str, literals: list[str], negate: bool) -> str:
@@ -76,6 +84,10 @@ class DuckDB(Dialect):
     read_number = "NULLIF(CAST({0} AS DOUBLE), 'NaN')"
     read_text = """NULLIF(CAST({0} AS VARCHAR) COLLATE "binary", '')"""
     read_date = "epoch_us({0}) / 1e6"
+
+    def trees_per_step(self, n_trees: int) -> int:
+        # The planner goes through a term again for each + after it. Steps add to the depth too.
+        return max(6, n_trees // 100)
 
     def number(self, value: float) -> str:
         # Without an exponent it would be a DECIMAL, which is rounded again on its way to a double.
@@ -116,11 +128,24 @@ class SQLite(Dialect):
         error = Context().subtract(Decimal(text), Decimal(value))
         return text if abs(float(error)) <= math.ulp(value) / 8 else f"{value:.17e}"
 
-    def threshold(self, value: float, name: str, n_thresholds: int) -> str:
-        # The planner compares each constant with all before it, which takes minutes for a forest.
-        # Naming a column, though it is never read, keeps a number out of that search.
-        number = self.number(value)
-        return f"ifnull({number}, {name})" if n_thresholds > 1000 else number
+    def for_tests(self, n_tests: int) -> Dialect:
+        return _SQLiteAtScale() if n_tests > 1000 else self
+
+
+class _SQLiteAtScale(SQLite):
+    """SQLite compares each constant with all before it, and builds a table for each constant list.
+
+    For a forest that takes minutes and gigabytes. ifnull(value, column) is the value, but does not
+    count as a constant.
+    """
+
+    def threshold(self, value: float, name: str) -> str:
+        return f"ifnull({self.number(value)}, {name})"
+
+    def among(self, name: str, literals: list[str], negate: bool) -> str:
+        if 2 < len(literals) <= 50:
+            literals = [*literals[:-1], f"ifnull({literals[-1]}, {name})"]
+        return super().among(name, literals, negate)
 
 
 class PostgreSQL(Dialect):

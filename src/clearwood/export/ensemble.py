@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearwood.errors import ExportError
 from clearwood.export.graph import Graph
 from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Column
@@ -18,6 +19,7 @@ from clearwood.tree.structure import Tree
 
 # A runtime keeps a double for each row and each tree's value or table. Groups bound that memory.
 _DOUBLES_PER_GROUP = 512
+MOST_DEPTH = 2000  # ONNX Runtime loads a tree recursively, and dies if its stack runs out.
 
 # What a test reads: a column's position and, if it holds categories, the bytes of a branch table.
 Feature = tuple[int, bytes]
@@ -37,6 +39,11 @@ def add_trees(
     graph: Graph, tree: Tree, columns: Sequence[Column], inputs: list[str], total: str, width: int
 ) -> str:
     """`total` (n, width) plus the value of each tree, in order."""
+    if (depth := tree.depth.max()) > MOST_DEPTH:
+        raise ExportError(
+            f"A tree is {depth:,} deep, and past {MOST_DEPTH:,} it may crash an ONNX runtime. "
+            "Export to SQL, or fit with max_depth."
+        )
     for group in _groups(tree, columns, width):
         leaves, forks, roots = _forks(group, columns)
         features = sorted({fork.feature for fork in forks})

@@ -14,7 +14,7 @@ import numpy as np
 from clearwood._checks import check_choice
 from clearwood.errors import ExportError, ParameterError
 from clearwood.export.cases import CaseWriter
-from clearwood.export.dialects import BREAK, DIALECTS, Dialect, DuckDB, PostgreSQL
+from clearwood.export.dialects import BREAK, DIALECTS, TERMS_PER_STEP, Dialect, DuckDB, PostgreSQL
 from clearwood.export.scoring import Output, Scoring, expectation, scoring_of, unused_prefix
 from clearwood.models.linear import LinearModel
 from clearwood.models.linear.effects import column_effects
@@ -23,8 +23,6 @@ from clearwood.table.schema import Column
 from clearwood.table.spelling import shorten
 from clearwood.tree.text import printable
 
-# SQLite and DuckDB stop at an expression 1,000 deep, and long before that DuckDB plans for seconds.
-TERMS_PER_STEP = 50
 _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
 _SOURCE = "clearwood_row"
 
@@ -102,13 +100,13 @@ class _Query:
             for score in output.scores
         }
         n_terms = max(map(len, terms.values()))
-        for first in range(0, n_terms, TERMS_PER_STEP):
-            is_last = first + TERMS_PER_STEP >= n_terms
+        is_linear = isinstance(self.model, LinearModel)
+        size = TERMS_PER_STEP if is_linear else self.dialect.trees_per_step(n_terms)
+        for first in range(0, n_terms, size):
+            is_last = first + size >= n_terms
             steps.append(list(carried) if is_last else [*carried, *names])
             for name, each in terms.items():
-                total = f"{BREAK}+ ".join(
-                    [name] * (first > 0) + each[first : first + TERMS_PER_STEP]
-                )
+                total = f"{BREAK}+ ".join([name] * (first > 0) + each[first : first + size])
                 if is_last and self.scoring.divisor > 1:
                     total = f"({total}) / {self.scoring.divisor}"
                 steps[-1].append(f"{total} AS {name}")
