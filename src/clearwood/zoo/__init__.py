@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "CNN": "cnn",
     "CharRNN": "char_rnn",
+    "FCN": "fcn",
     "SequenceClassifier": "sequence_classifier",
     "SpatialTransformer": "stn",
 }
@@ -28,6 +29,7 @@ NAMES = {
     "cnn": ("CNN",),
     "rnn": ("CharRNN", "SequenceClassifier"),
     "stn": ("SpatialTransformer",),
+    "fcn": ("FCN",),
 }
 
 __all__ = [*_HOMES, "load"]

@@ -1,0 +1,201 @@
+"""Semantic segmentation: a class for each pixel.
+
+Long, Shelhamer and Darrell (2015), "Fully convolutional networks for semantic segmentation". The
+last stage scores each square of 32 pixels. A transposed convolution doubles that map, the scores
+of the stage before are added, and so on down to squares of 8 (FCN-8s). A last one enlarges the
+map to the image. All of them start as bilinear interpolation.
+
+Unlike the paper's, the backbone is a small residual one with batch norm, and not a VGG-16 that
+knows ImageNet. So it is trained in one go, with AdamW, on random views. The last upsampling is
+learnt too, and rare classes weigh more in the loss.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from clearwood import nn
+from clearwood.errors import DataError, ParameterError
+from clearwood.table.spelling import quoted
+from clearwood.zoo import overlays, shapes
+from clearwood.zoo.backbone import Backbone
+from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
+from clearwood.zoo.locating import Locator
+from clearwood.zoo.readers import scenes
+from clearwood.zoo.readers.files import printable
+from clearwood.zoo.readers.masks import IGNORED, read_masks
+
+STRIDES = (2, 4, 8, 16, 32)  # Of the backbone's stages.
+
+
+def upsampling(n_channels: int, factor: int) -> nn.ConvTranspose2d:
+    """Starts as the bilinear enlargement of each channel (the paper's section 3.3)."""
+    layer = nn.ConvTranspose2d(n_channels, n_channels, 2 * factor, factor, factor // 2, bias=False)
+    tent = 1 - np.abs(np.arange(2 * factor) + 0.5 - factor) / factor
+    layer.weight.data[:] = np.multiply.outer(np.outer(tent, tent), np.eye(n_channels))
+    return layer
+
+
+class Network(nn.Module):
+    """From images (batch, height, width, 3) to scores (batch, height, width, classes)."""
+
+    def __init__(self, width: int, n_classes: int, stride: int) -> None:
+        self.backbone = Backbone(width, len(STRIDES))
+        fused = self.backbone.channels[STRIDES.index(stride) :]
+        self.scorers = [nn.Conv2d(n_in, n_classes, 1) for n_in in reversed(fused)]
+        self.doublers = [upsampling(n_classes, 2) for _ in fused[1:]]
+        self.enlarge = upsampling(n_classes, stride)
+
+    def forward(self, images: Array) -> nn.Tensor:
+        features = self.backbone(images)
+        scores = self.scorers[0](features.pop())
+        for double, score in zip(self.doublers, self.scorers[1:], strict=True):
+            scores = double(scores) + score(features.pop())
+        return self.enlarge(scores)[:, : images.shape[1], : images.shape[2]]
+
+
+def confusion(truth: Array, prediction: Array, n_classes: int) -> Array:
+    """The pixels of each true class (row) that got each class (column). Ignored ones are not."""
+    cells = (truth.astype(np.intp) * n_classes + prediction)[truth != IGNORED]
+    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def scores(counts: Array) -> tuple[Figures, dict[int, float]]:
+    """The paper's section 5, and the IoU of each class that is in the truth or the prediction."""
+    if not counts.any():
+        return {}, {}
+    both = np.diag(counts)
+    either = counts.sum(axis=0) + counts.sum(axis=1) - both
+    each = {int(place): both[place] / either[place] for place in np.flatnonzero(either)}
+    mean = sum(each.values()) / len(each)
+    return {"pixel_accuracy": both.sum() / counts.sum(), "mean_iou": mean}, each
+
+
+@dataclass(kw_only=True, eq=False)
+class FCN(Locator):
+    """Label each pixel: an .npz file, or a folder or zip of images and masks."""
+
+    ignore: str | None = setting(
+        None, "The labels of unlabelled pixels, with commas, or none. By default 255."
+    )
+    classes: str | None = setting(None, "Names for the other labels, in order, with commas.")
+    stride: int = setting(
+        8, "The finest scores that are fused: 32 is FCN-32s, 8 is FCN-8s.", at_least=2
+    )
+    balance: float = setting(
+        0.3, "A class weighs its share of the pixels to the power of minus this.", at_least=0
+    )
+
+    def _checked(self, seed: int, reading: Any) -> dict[str, Any]:
+        self.ignore = None if self.ignore is None else str(self.ignore)  # A number will do too.
+        if self.stride not in STRIDES:
+            raise ParameterError(f"stride must be one of {quoted(STRIDES)}, not {self.stride!r}.")
+        return super()._checked(seed, reading)
+
+    def _read(self, data: list[Any], **reading: Any) -> Task:
+        read = read_masks(data or [_generated()], self.size, self.ignore)
+        parts, self._masks = self._keep(read.images, read.splits), read.masks
+        names = self._names(read.labels if data else ["ground", *shapes.NAMES])
+        counts = sum(
+            np.bincount(read.masks[row].ravel(), minlength=256) for row in self._train_rows
+        )
+        self._counts = np.asarray(counts)[: len(names)]
+        if not self._counts.any():
+            raise DataError("All pixels of the training images are ignored. Check the masks.")
+        summary = "Read images" if data else "No data was given, so these are generated shapes"
+        summary += f" in {len(names)} classes ({quoted(names, 3)}) {parts}."
+        if read.ignored:
+            summary += f" Pixels labelled {quoted(read.ignored)} are ignored."
+        elif data and self.ignore is None:
+            summary += " Every label is a class: if one means unlabelled, set ignore to it."
+        layout = {"side": read.side, "labels": read.labels, "classes": names}
+        epoch = len(self._train_rows) / self.batch_size
+        steps = int(np.clip(100 * epoch, 500, 8000)) if data else 1000
+        arrays = [*read.images, *read.masks, self._train_rows, self._validation_rows]
+        return Task(summary, layout, epoch, steps, arrays, read.skipped)
+
+    def _names(self, labels: list[str]) -> list[str]:
+        if self.classes is None:
+            return labels
+        names = [printable(name.strip()) for name in self.classes.split(",")]
+        if not len(names) == len(set(names) - {""}) == len(labels):
+            raise ParameterError(
+                f"classes needs {len(labels)} different names, for the labels "
+                f"{quoted(labels, 30)}. It has {len(set(names) - {''})}."
+            )
+        return names
+
+    def _build(self) -> nn.Module:
+        return Network(self.width, len(self.layout_["classes"]), self.stride)
+
+    def _step(self, step: int, generator: Generator) -> Figures:
+        images, views = self._views(step, generator)
+        masks = np.stack([view.of_mask(self._masks[row], IGNORED) for row, view in views])
+        weight = np.maximum(self._counts / self._counts.sum(), 0.001) ** -self.balance
+        self._optimizer.zero_grad()
+        loss = nn.cross_entropy(self.network_(images), masks, weight, ignore_index=IGNORED)
+        loss.backward()
+        self._optimizer.step()
+        return {"loss": loss.item()}
+
+    def _segment(self, image: Array) -> Array:
+        """The class of each pixel, at the image's own size."""
+        logits, size = self.network_(self._as_batch(image)).data[0], image.shape[:2]
+        if logits.shape[:2] == size:
+            return logits.argmax(axis=2).astype(np.uint8)
+        # One class at a time, since all the scores of a photograph would take gigabytes.
+        best, mask = np.full(size, -np.inf, np.float32), np.zeros(size, np.uint8)
+        for place in range(logits.shape[2]):
+            score = scenes.resized(logits[..., place], size, "BILINEAR")
+            mask[score > best] = place
+            np.maximum(best, score, out=best)
+        return mask
+
+    def _confusion(self, rows: Array) -> Array:
+        n_classes = len(self.layout_["classes"])
+        counts = np.zeros((n_classes, n_classes), np.int64)
+        for row in rows:
+            counts += confusion(self._masks[row], self._segment(self._images[row]), n_classes)
+        return counts
+
+    def _validate(self, generator: Generator) -> Figures:
+        return scores(self._confusion(self._validation_rows))[0]
+
+    def _merit(self, validation: Figures) -> float:
+        return validation.get("mean_iou", 0.0)
+
+    def _test(self, generator: Generator) -> Figures:
+        counts = self._confusion(self._test_rows)
+        figures, each = scores(counts)
+        if figures:
+            figures["baseline"] = counts[self._counts.argmax()].sum() / counts.sum()
+        return figures | {f"iou_{self.layout_['classes'][k]}": iou for k, iou in each.items()}
+
+    def _draw(self, folder: Folder, generator: Generator) -> None:
+        rows = generator.permutation(self._test_rows)[:5]
+        images, truths = [self._images[row] for row in rows], [self._masks[row] for row in rows]
+        predictions = [self._segment(image) for image in images]
+        folder.write("test.png", overlays.comparison(images, truths, predictions, self.layout_))
+
+    def _apply(
+        self, inputs: list[Any], generator: Generator, folder: Folder | None, **reading: Any
+    ) -> Output:
+        names, masks, skipped = [], [], list[str]()
+        for name, stem, image in scenes.each_image(inputs, skipped):
+            names.append(name)
+            masks.append(self._segment(image))
+            if folder:
+                folder.write(f"masks/{stem}.png", overlays.mask_file(masks[-1], self.layout_))
+                folder.write(f"overlays/{stem}.png", overlays.file(image, masks[-1], self.layout_))
+        classes = self.layout_["classes"]
+        table = overlays.shares(names, masks, classes)
+        if folder:
+            folder.write("predictions.csv", table)
+        return Output({"input": names, "masks": masks, "classes": classes}, table, skipped=skipped)
+
+
+def _generated() -> dict[str, Array]:
+    made = shapes.scenes(600)
+    return {"x": np.stack([s.image for s in made]), "y": np.stack([s.mask for s in made])}
