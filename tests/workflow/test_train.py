@@ -111,7 +111,8 @@ def test_best_finds_the_linear_model_for_a_plane_and_compares_it_with_the_others
     assert names == ["tree", "linear", "forest", "boosting", "baseline"]
     assert [each.name for each in result.comparison if each.chosen] == ["linear"]
     assert result.model.coef_ == pytest.approx([1, -1, 0], abs=0.05)
-    assert abs(result.comparison[-1].score) < 0.01 < result.comparison[0].spread
+    assert abs(result.comparison[-1].score) < 0.01
+    assert all(0 < each.spread < 0.2 for each in result.comparison)
 
 
 @pytest.mark.parametrize("model", MODELS)

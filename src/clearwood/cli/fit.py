@@ -55,7 +55,9 @@ def fit(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report that works offline.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", metavar="", help="Print one JSON object.")
+    ] = False,
 ) -> None:
     """Fit a model to a table, show it, and score it on rows that it never saw."""
     check_outputs({"--out": out, "--report": report}, [file, test])

@@ -65,6 +65,9 @@ def explain_columns(model: Any, file: Any) -> str:
     X, y = _labelled(model, file)
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS_SHUFFLED]
     importances = explain.permutation_importance(model, X.take(rows), y.gather(rows))
+    importances = replace(
+        importances, metric="accuracy" if model.task == "classification" else "R²"
+    )
     return (
         f"On {counted(len(rows), 'row')} of this file, the {importances}\n\n"
         "If the model was fitted on these rows, what it learnt by heart counts too. Other rows "
