@@ -1,7 +1,7 @@
 """How often `debug.diagnose` names a planted illness first, and how often it cries wolf.
 
-Each run draws its model type, size, columns, noise and units from its seed. The default seeds played
-no part in choosing the checks' thresholds. `python -m benchmarks.diagnosis FIRST_SEED` runs others.
+Each run draws its model type, size, columns, noise and units from its seed. The default seeds
+chose none of the thresholds. `python -m benchmarks.diagnosis FIRST_SEED` runs on others.
 """
 
 import contextlib
