@@ -207,6 +207,13 @@ def test_ties_in_a_forest_fall_as_in_the_model_even_where_rounding_decides(engin
     engine.check(model, rows)
 
 
+def test_log_odds_too_small_to_show_in_a_probability_still_decide(engine):
+    rows = pl.DataFrame({"x": [5, 5]})
+    model = GradientBoostingClassifier(n_estimators=1).fit(rows, ["a", "b"])
+    model.baseline_ += 1e-17
+    assert engine.predict(model, rows) == [model.predict(rows).tolist()] == [["b", "b"]]
+
+
 def test_more_classes_than_a_function_takes_arguments(engine):
     rows = pl.DataFrame({"x": range(130)})
     model = RandomForestClassifier(n_estimators=2, random_state=0).fit(rows, range(130))
