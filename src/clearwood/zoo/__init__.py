@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "CNN": "cnn",
     "CharRNN": "char_rnn",
+    "DQN": "dqn",
     "FCN": "fcn",
+    "FasterRCNN": "faster_rcnn",
     "SequenceClassifier": "sequence_classifier",
     "SpatialTransformer": "stn",
 }
@@ -30,6 +32,8 @@ NAMES = {
     "rnn": ("CharRNN", "SequenceClassifier"),
     "stn": ("SpatialTransformer",),
     "fcn": ("FCN",),
+    "faster-rcnn": ("FasterRCNN",),
+    "dqn": ("DQN",),
 }
 
 __all__ = [*_HOMES, "load"]
