@@ -74,7 +74,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return value
     if np.iterable(value) and not isinstance(value, str):
-        return [_plain(item) for item in (value.to_numpy() if hasattr(value, "columns") else value)]
+        items = np.asarray(value) if hasattr(value, "columns") else value
+        return [_plain(item) for item in items]
     return value
 
 

@@ -21,9 +21,7 @@ from clearwood.tree.text import condition, describe_branch, display_width, pad, 
 
 def _figure(score: float) -> str:
     """Four decimals, as in the books, except for the variance of very large or small targets."""
-    return (
-        f"{score:,.0f}" if score >= 1e4 else f"{score:.2g}" if 0 < score < 5e-5 else f"{score:.4f}"
-    )
+    return format(score, ",.0f" if score >= 1e4 else ".2g" if 0 < score < 5e-5 else ".4f")
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,9 @@ class SplitExplanation:
     reason: str
 
     def __repr__(self) -> str:
-        rows = [("", "Best split of each column", "After", "Gain", "Gain ratio")]
+        rows: list[tuple[str, ...]] = [
+            ("", "Best split of each column", "After", "Gain", "Gain ratio")
+        ]
         for each in self.candidates:
             scores = (each.impurity_after, each.gain, each.gain_ratio)
             figures = [_figure(score) for score in scores]

@@ -46,7 +46,6 @@ class Forest(ExactTreeModel):
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool = False
-    min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float = 0.0
 
     @all_or_nothing
@@ -68,7 +67,9 @@ class Forest(ExactTreeModel):
     def estimators_(self) -> list[SingleTree]:
         """Each tree as a model of its own."""
         self._check_fitted()
-        settings = {name: getattr(self, name, None) for name in self._tree_class._defaults()}
+        settings: dict[str, Any] = {
+            name: getattr(self, name, None) for name in self._tree_class._defaults()
+        }
         shared = ("schema_", "target_names_", "n_outputs_", "classes_")
         models = [self._tree_class(**settings) for _ in self.tree_.roots]
         for number, model in enumerate(models):

@@ -135,6 +135,7 @@ class ExactTreeModel(TreeModel):
     max_nodes: a cap on all nodes, and so on the tree's memory. Growth stops at the first split
         whose children would not fit.
     min_samples_split, min_samples_leaf: count rows, not weight; a float is a share of all rows.
+    min_weight_fraction_leaf: the least share of all weight in two branches of a split.
     min_impurity_decrease: the least gain of a split, times the node's share of the weight.
     categorical_features: the names or positions of columns whose numbers are really categories.
     n_jobs: threads; None is all usable cores. The model does not depend on it.
@@ -149,6 +150,7 @@ class ExactTreeModel(TreeModel):
     max_leaf_nodes: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
     categorical_features: Any = None
     random_state: Any = None
@@ -161,7 +163,7 @@ class ExactTreeModel(TreeModel):
             check_choice("criterion, unless it is a function,", self.criterion, criteria)
         check_choice("growth", self.growth, ("auto", *_GROWTH))
         check_number("min_impurity_decrease", self.min_impurity_decrease, at_least=0)
-        fraction = getattr(self, "min_weight_fraction_leaf", 0.0)
+        fraction = self.min_weight_fraction_leaf
         check_number("min_weight_fraction_leaf", fraction, at_least=0, at_most=0.5)
         n_rows, n_features = rows.X.shape
         weight = float(rows.weight.sum())

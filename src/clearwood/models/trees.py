@@ -97,6 +97,7 @@ class SingleTree(ExactTreeModel):
     ) -> Tree:
         X, y, weight = rows.X, rows.y.reshape(len(rows.X), -1), rows.weight
         info, leaf_value = column_info(self.schema_, len(X)), checked_leaf_value(self)
+        seed = int(random_generator(self.random_state).integers(2**63))
         if validation or rules.by_gain_ratio or (rules.multiway and info["n_categories"].any()):
             if rules.max_features < len(info):
                 raise ParameterError("pruning='pre' looks at all columns. Leave max_features out.")
@@ -105,11 +106,11 @@ class SingleTree(ExactTreeModel):
 
         columns = sorted_columns(X, info, threads)
         grower = Grower(columns, statistics_of(y, weight, rules.n_classes), rules, threads)
-        seed = int(random_generator(self.random_state).integers(2**63))
         tree = grower.grow_exact(np.arange(len(X), dtype=np.uint32), seed)
-        for node in range(tree.node_count if leaf_value else 0):
-            own = np.sort(grower.rows_of(node))
-            tree.value[node] = leaf_value(y[own], weight[own])
+        if leaf_value:
+            for node in range(tree.node_count):
+                own = np.sort(grower.rows_of(node))
+                tree.value[node] = leaf_value(y[own], weight[own])
         return tree
 
     def _prune(self, tree: Tree) -> Tree:
@@ -191,7 +192,8 @@ class C45Classifier(ID3Classifier):
         # Two branches must each get a whole row's weight, or shared rows would be split for ever.
         whole_row = float(rows.weight.min()) * (1 - 1e-9)
         rules = super()._rules(rows)
-        return replace(rules, by_gain_ratio=True, share_missing=True, min_weight=whole_row)
+        least = max(whole_row, rules.min_weight)
+        return replace(rules, by_gain_ratio=True, share_missing=True, min_weight=least)
 
     def _prune(self, tree: Tree) -> Tree:
         if self.pruning != "error_based":
@@ -204,12 +206,10 @@ class Cart(SingleTree):
     """Breiman et al. (1984): binary splits, at a threshold or between two sets of categories.
 
     max_features: how many columns each node draws: a count, a share, "sqrt", "log2" or None.
-    min_weight_fraction_leaf: the least share of all weight in a leaf.
     ccp_alpha: the price of a leaf in cost-complexity pruning.
     """
 
     max_features: int | float | str | None = None
-    min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float = 0.0
 
     def cost_complexity_pruning_path(

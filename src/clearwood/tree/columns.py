@@ -9,6 +9,7 @@ from clearwood._jit import inline, kernel
 from clearwood._threads import Threads
 from clearwood.errors import DataError
 from clearwood.table.schema import Schema
+from clearwood.tree.machine import signed
 from clearwood.tree.statistics import Floats
 
 # An entry of a sorted column is a row number. Its top bit says that the row's value differs from
@@ -117,7 +118,7 @@ def keep_rows(order: NDArray[np.uint32], weight: Floats, kept: NDArray[np.uint32
         for entry in order[column]:
             new |= entry & NEW_VALUE
             kept[column, np.uint64(count)] = entry | new
-            is_kept = np.int64(weight[entry & ROW] > 0)
+            is_kept = signed(weight[entry & ROW] > 0)
             count += is_kept
             new &= is_kept - 1
 

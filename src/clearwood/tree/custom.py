@@ -81,7 +81,7 @@ def _compile(function: Criterion) -> tuple[Any, Any]:
             line for line in str(error).splitlines() if line.strip() and "Failed in" not in line
         ]
         raise ParameterError(
-            f"The criterion {_name(function)} cannot be compiled: {(lines or [error])[0]!r}. "
+            f"The criterion {_name(function)} cannot be compiled: {''.join(lines[:1])}. "
             "Write it as a function that uses only numbers, loops, math and NumPy."
         ) from error
 

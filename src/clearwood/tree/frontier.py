@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
+from clearwood.tree.machine import signed
 from clearwood.tree.statistics import Floats
 
 DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
@@ -50,5 +51,5 @@ def pop(keys: Floats, items: NDArray[np.int32], size: int) -> int:
         keys[np.uint64(place)] = keys[np.uint64(child)]
         items[np.uint64(place)] = items[np.uint64(child)]
         place = child
-    push(keys, items, place, keys[last], np.int64(items[last]))
-    return np.int64(first)
+    push(keys, items, place, keys[last], signed(items[last]))
+    return signed(first)

@@ -32,6 +32,8 @@ _VALUES_PER_THREAD = 20_000  # With less to do, waking a thread costs more than 
 class Grower:
     """Grows binary trees on one table. The arrays it returns are overwritten by the next tree."""
 
+    _last: Nodes
+
     def __init__(
         self, columns: Columns, statistics: Statistics, rules: Rules, threads: Threads
     ) -> None:
@@ -193,15 +195,12 @@ def _even_shares(effort: NDArray[np.int64], n_parts: int) -> NDArray[np.int64]:
 
 def _lengthened(array: NDArray[Any], length: int) -> NDArray[Any]:
     longer = np.empty((length, *array.shape[1:]), array.dtype)
-    longer[: len(array)].view(np.uint8)[:] = array.view(
-        np.uint8
-    )  # Records would go field by field.
+    longer[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # Faster than field by field.
     return longer
 
 
 def _doubled(arrays: Any, *names: str) -> Any:
     """A named tuple with some of its arrays twice as long."""
-    parts = {name: getattr(arrays, name) for name in names}
-    return arrays._replace(
-        **{name: _lengthened(part, 2 * len(part)) for name, part in parts.items()}
-    )
+    parts = [getattr(arrays, name) for name in names]
+    longer = [_lengthened(part, 2 * len(part)) for part in parts]
+    return arrays._replace(**dict(zip(names, longer, strict=True)))

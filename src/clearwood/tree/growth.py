@@ -31,7 +31,7 @@ from clearwood.tree.jobs import (
     run,
     take_part,
 )
-from clearwood.tree.machine import LANES, load, store, zeros
+from clearwood.tree.machine import LANES, load, signed, store, zeros
 from clearwood.tree.nodes import SUBSET, branch_of
 from clearwood.tree.partition import copy_rows, mark_branches
 from clearwood.tree.search import best_column, place_threshold
@@ -83,7 +83,7 @@ def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Le
         mark_branches(shared.columns.X, order, node.n_below, test, listed, shared.row_branches)
     for stage in range(SPLIT_ROWS, JOIN_ROWS + 1):
         run(stage, parent, board, shared, own)
-    middle = np.int64(node.start)
+    middle = signed(node.start)
     for n_left in shared.n_left:
         middle += n_left
     for index in range(left, left + 2):
@@ -166,7 +166,7 @@ def make_root(board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
 @inline
 def make_histograms(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     """The larger child's histogram is its parent's less its sibling's, if the parent kept one."""
-    growing, left = shared.nodes.growing, np.int64(shared.nodes.tests[parent].first_child)
+    growing, left = shared.nodes.growing, signed(shared.nodes.tests[parent].first_child)
     node, middle, shared.job.by_subtraction = growing[parent], growing[left].end, -1
     if node.histogram >= 0:
         shared.job.by_subtraction = larger = left + (node.end - middle > middle - node.start)
@@ -229,7 +229,7 @@ def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
         place_threshold(shared.columns.X, shared.columns.order[feature][node.start :], test)
     node.put_off = node.end - node.start < progress.least_rows
     if not node.put_off:
-        key = priority(rules.growth, np.int64(node.depth), gain)
+        key = priority(rules.growth, signed(node.depth), gain)
         push(lead.keys, lead.waiting, progress.n_waiting, key, index)
         progress.n_waiting += 1
     return True

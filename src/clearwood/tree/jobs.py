@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, subroutine
 from clearwood.tree import crew
 from clearwood.tree.columns import Columns, is_constant
+from clearwood.tree.machine import signed
 from clearwood.tree.partition import Rows, copy_rows, split_order, split_rows
 from clearwood.tree.search import search_histogram, search_sorted
 from clearwood.tree.splitting import Scan
@@ -102,7 +103,7 @@ def join_some_rows(shared: Shared, part: int) -> None:
     """Copy one part's left rows after those of the earlier parts, and its right rows likewise."""
     node, n_left = shared.nodes.growing[shared.job.node], shared.n_left
     start, end = share(node.start, node.end, part, len(n_left))
-    left, right = np.int64(node.start), start
+    left, right = signed(node.start), start
     for other in range(len(n_left)):
         left += n_left[other] * (other < part)
         right += n_left[other] * (other >= part)

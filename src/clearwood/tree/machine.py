@@ -5,8 +5,10 @@ LLVM picks the instructions, so all of this works on any processor that Numba su
 
 import operator
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,6 +17,9 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+# In a kernel, `int` would leave an unsigned number unsigned.
+signed: Callable[[Any], int] = cast(Any, np.int64)
 
 
 class _Quad(types.Type):

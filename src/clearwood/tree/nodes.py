@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline
+from clearwood.tree.machine import signed
 from clearwood.tree.statistics import Record
 
 THRESHOLD = 0  # Branch 0 if the value is at most `threshold`, else branch 1.
@@ -55,21 +56,21 @@ def join_records(arrays: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
 def branch_of(node: Record, value: float, listed: NDArray[np.uint32]) -> int:
     """The branch that a value takes. NaN is a missing value; a negative category is unseen."""
     if value != value:
-        return np.int64(node.missing_branch)
+        return signed(node.missing_branch)
     if node.kind == THRESHOLD:
-        return np.int64(value > node.threshold)
+        return signed(value > node.threshold)
     if value < 0:
-        return np.int64(node.heaviest_branch)
-    category = np.int64(value)
+        return signed(node.heaviest_branch)
+    category = signed(value)
     if node.kind == MULTIWAY:
         return category
     # A binary search for the last listed code that is not above the category.
-    place, count = np.int64(node.first_listed), np.int64(node.n_listed)
+    place, count = signed(node.first_listed), signed(node.n_listed)
     while count > 1:
         half = count >> 1
         place += half * (listed[np.uint64(place + half)] <= category)
         count -= half
-    return np.int64(count == 0 or listed[np.uint64(place)] != category)
+    return signed(count == 0 or listed[np.uint64(place)] != category)
 
 
 @inline

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearwood._jit import inline, subroutine
 from clearwood.tree.columns import NEW_VALUE, ROW, count_known
+from clearwood.tree.machine import signed
 from clearwood.tree.nodes import THRESHOLD, branch_of
 from clearwood.tree.statistics import Floats, Record
 
@@ -64,7 +65,7 @@ def split_order(order: Rows, branches: NDArray[np.uint8], spare: Rows) -> None:
             row | new_left,
             row | new_right,
         )
-        branch = np.int64(branches[row])
+        branch = signed(branches[row])
         n_right += branch
         new_left, new_right = new_left & -branch, new_right & (branch - 1)
     copy_rows(spare, order[len(order) - n_right :], n_right)

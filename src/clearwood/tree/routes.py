@@ -5,12 +5,13 @@ categories; a processor guesses half of those answers wrongly. `child_of` gives 
 arithmetic, with a bit for each category.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
+from clearwood.tree.machine import signed
 from clearwood.tree.nodes import SUBSET, THRESHOLD, branch_of
 
 ROUTE = np.dtype(
@@ -78,7 +79,7 @@ def _pack(
 
 
 @inline
-def threshold_branch(value: float, threshold: float, missing_branch: int) -> int:
+def threshold_branch(value: float, threshold: float, missing_branch: Any) -> Any:
     return np.uint32(value > threshold) | (np.uint32(value != value) & missing_branch)
 
 
@@ -86,13 +87,13 @@ def threshold_branch(value: float, threshold: float, missing_branch: int) -> int
 def child_of(routes: Routes, node: int, value: float, has_categories: bool) -> int:
     """The child of a node that a value leads to."""
     route = routes.packed[node]
-    branch = np.int64(threshold_branch(value, route.threshold, route.missing_branch))
+    branch = signed(threshold_branch(value, route.threshold, route.missing_branch))
     if has_categories:
         if not route.is_packed:
             return route.first_child + branch_of(routes.nodes[node], value, routes.listed)
         # Every category is above its threshold, and the bit of a listed one takes it back to 0.
         last = np.float64(route.last_bit)
         place = value + 1 if value + 1 < last else last
-        bit = np.int64(place if place > 0 else 0.0)
+        bit = signed(place if place > 0 else 0.0)
         branch ^= routes.bits[np.uint64(route.first_byte + (bit >> 3))] >> (bit & 7) & 1
     return route.first_child + branch

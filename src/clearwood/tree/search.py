@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, subroutine
 from clearwood.tree.columns import ROW, count_known, is_constant
 from clearwood.tree.criteria import TIE
-from clearwood.tree.machine import LANES, load, store
+from clearwood.tree.machine import LANES, load, signed, store
 from clearwood.tree.nodes import NODE, THRESHOLD, midpoint
 from clearwood.tree.splitting import CHUNK, Scan, scan
 from clearwood.tree.statistics import ROWS, Floats, Record, Statistics, add_cell, clear
@@ -78,7 +78,7 @@ def search_sorted(
 def place_threshold(X: Floats, order: NDArray[np.uint32], split: Record) -> None:
     """Put the threshold that `search_sorted` found midway between the values on either side."""
     if split.kind == THRESHOLD:
-        n_left = np.int64(split.threshold)
+        n_left = signed(split.threshold)
         low, high = X[order[n_left - 1] & ROW, split.feature], X[order[n_left] & ROW, split.feature]
         # A cut after the last known value parts the known from the missing.
         split.threshold = np.inf if np.isnan(high) else midpoint(low, high)

@@ -21,8 +21,10 @@ def graft(top: Nodes, copies: Iterable[Nodes]) -> Nodes:
         grew = tests["first_child"] >= n_top
         tests["first_child"] += grew * np.uint32(n_nodes - n_top)
         tests["first_listed"][n_top:] += np.uint32(n_listed - n_top_listed)
-        np.copyto(top.tests, tests[:n_top], where=grew[:n_top])
-        parts.append(Nodes(*(array[n_top:] for array in copy[:-1]), copy.listed[n_top_listed:]))
+        roots = np.flatnonzero(grew[:n_top])
+        top.tests[roots] = tests[roots]
+        per_node = [each[n_top:] for each in copy[:-1]]
+        parts.append(Nodes._make([*per_node, copy.listed[n_top_listed:]]))
         n_nodes, n_listed = n_nodes + len(parts[-1].tests), n_listed + len(parts[-1].listed)
     fields = list(zip(*parts, strict=True))
-    return Nodes(*map(join_records, fields[:2]), *map(np.concatenate, fields[2:]))
+    return Nodes._make([*map(join_records, fields[:2]), *map(np.concatenate, fields[2:])])

@@ -3,18 +3,24 @@
 They were chosen on training folds only; docs/forests-and-boosting.md says how.
 """
 
+import math
 from typing import Any
 
 
 def automatic_settings(n_rows: int, n_features: int, n_scores: int) -> dict[str, Any]:
+    """A small table gets small steps and small trees on few columns, as its danger is noise."""
+    some_features = max(math.ceil(math.sqrt(n_features)), round(0.35 * n_features))
     return {
-        "learning_rate": 0.1,
-        "max_leaf_nodes": 31,
+        "learning_rate": 0.05 if n_rows * n_scores <= 50_000 else 0.1,
+        "max_leaf_nodes": min(255, max(8, round(n_rows**0.55 / 4))),
         "min_samples_leaf": min(20, max(1, n_rows // 20)),
-        "max_features": 1.0,
+        "max_features": some_features if n_rows <= 50_000 else n_features,
     }
 
 
 def validation_plan(n_rows: int, n_features: int, n_scores: int) -> tuple[float, int]:
-    """The share of the rows in each held-out fold, and the number of folds."""
-    return (0.2, 4) if n_rows * n_scores < 10_000 else (0.1, 1)
+    """The share of the rows in each held-out fold, and as many folds as can be afforded."""
+    work_per_round = n_scores * (n_rows + 1000) * (n_features + 5)
+    if work_per_round <= 2_000_000 and n_rows <= 50_000:
+        return 0.2, 5 if work_per_round <= 400_000 else 2
+    return 0.2 if n_rows <= 10_000 else 0.1, 1

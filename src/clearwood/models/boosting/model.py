@@ -30,6 +30,9 @@ from clearwood.tree.structure import Tree, concatenate
 
 _PENALTIES = ("l1_regularization", "l2_regularization", "min_split_gain", "min_child_weight")
 
+# On fewer rows than this, a validation loss is all noise, so the rounds are fixed.
+_FEWEST_ROWS, _ROUNDS_UNVALIDATED = 20, 50
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoostedTrees(TreeModel):
@@ -94,7 +97,7 @@ class BoostedTrees(TreeModel):
             watch = Watch(self.n_iter_no_change, self.tol, Scores(rows, plan).mean_loss())
             n_rounds = self.n_estimators
             if n_rounds is None and validation is None:
-                n_rounds = 1
+                n_rounds = _ROUNDS_UNVALIDATED
                 if folds := self._folds(rows, searching):
                     cross_validate_rounds(rows, columns, plan, folds, watch, threads, searching)
                     n_rounds = watch.best_round
@@ -127,12 +130,16 @@ class BoostedTrees(TreeModel):
                 break
         return [tree for trees in rounds[: n_rounds or watch.best_round] for tree in trees]
 
+    def _size(self, rows: Rows) -> tuple[int, int, int]:
+        return len(rows.X), self.n_features_in_, len(self.baseline_)
+
     def _folds(self, rows: Rows, generator: np.random.Generator) -> list[NDArray[np.intp]]:
-        share, n_folds = validation_plan(*rows.X.shape, len(self.baseline_))
+        share, n_folds = validation_plan(*self._size(rows))
         if not _is_auto(self.validation_fraction):
-            check_number("validation_fraction", self.validation_fraction, above=0, below=1)
             share, n_folds = float(self.validation_fraction), 1
-        return held_out_folds(rows.y, share, n_folds, generator) if len(rows.y) > 1 else []
+        return (
+            held_out_folds(rows.y, share, n_folds, generator) if len(rows.y) >= _FEWEST_ROWS else []
+        )
 
     def _plan(self, rows: Rows) -> Plan:
         """Check the settings, and put them in the engine's terms."""
@@ -140,7 +147,7 @@ class BoostedTrees(TreeModel):
         self.baseline_ = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
         self.settings_ = settings = {
             name: automatic if _is_auto(getattr(self, name)) else getattr(self, name)
-            for name, automatic in automatic_settings(*rows.X.shape, len(self.baseline_)).items()
+            for name, automatic in automatic_settings(*self._size(rows)).items()
         }
         rate = settings["learning_rate"]
         check_number("learning_rate", rate, above=0)
@@ -149,6 +156,8 @@ class BoostedTrees(TreeModel):
         check_number("subsample", self.subsample, above=0, at_most=1)
         check_number("max_bins", self.max_bins, at_least=2, at_most=MAX_BINS, whole=True)
         check_number("n_iter_no_change", self.n_iter_no_change, at_least=1, whole=True)
+        if not _is_auto(self.validation_fraction):
+            check_number("validation_fraction", self.validation_fraction, above=0, below=1)
         for name in (*_PENALTIES, "tol"):
             check_number(name, getattr(self, name), at_least=0)
         if not (self.callback is None or callable(self.callback)):
@@ -169,7 +178,7 @@ class BoostedTrees(TreeModel):
             min_hessian=self.min_child_weight,
             # Behind an exponential link a hessian near 0 asks for a step that overshoots by far.
             max_step=math.inf if self._link == "identity" else max(10, 3 / rate),
-            smoothing=10.0 * float(rows.weight.mean()),
+            smoothing=10.0,
             min_category_rows=min(10, min_rows),
         )
         newton = self.method == "newton" and loss.smooth

@@ -84,8 +84,7 @@ class Booster:
         self.plan, self.threads, self.generator = plan, threads, generator
         self.scores = Scores(rows, plan)
         n_scores, n_rows = self.scores.raw.shape
-        self.training = np.arange(n_rows) if training is None else training
-        self.training = self.training.astype(np.uint32)
+        self.training = (np.arange(n_rows) if training is None else training).astype(np.uint32)
         self.loss_history: list[float] = []
 
         # Threads share the work of a round's only tree, or else take a tree each.
@@ -97,7 +96,7 @@ class Booster:
         # Each row's gradient and hessian. A round's only tree reads them where they are.
         pairs = statistics.vectors if n_scores == 1 else np.empty(n_scores * n_rows * 2)
         self.pairs = pairs.reshape(n_scores, n_rows, 2)
-        self._differentiate()
+        self.start = self._differentiate()
 
     def next_round(self) -> list[Tree]:
         """Grow a tree for each raw score, and add them to the scores."""
@@ -119,10 +118,11 @@ class Booster:
 
         trees = self.threads.map(grow_and_add, range(len(seeds)))
         self.loss_history.append(self._differentiate())
-        if not math.isfinite(self.loss_history[-1]):
+        if not self.loss_history[-1] < (1000 * self.start if self.start > 1e-12 else math.inf):
             raise DivergenceError(
-                f"The loss overflowed in round {len(self.loss_history)}. Lower learning_rate, "
-                f"which is {self.plan.learning_rate:g}, or scale the target down.",
+                f"The loss rose from {self.start:.4g} to {self.loss_history[-1]:.4g} in "
+                f"{len(self.loss_history)} rounds. Lower learning_rate, which is "
+                f"{self.plan.learning_rate:g}, to {min(0.1, self.plan.learning_rate / 3):.2g}.",
                 self.loss_history,
             )
         return trees

@@ -44,6 +44,8 @@ class UserDerivatives(Loss):
             raise ParameterError(f"{subject} returned NaN or infinity.")
         if hessian.min() < 0:
             raise ParameterError(f"{subject} returned a negative hessian. Clip it at 0.")
+        if gradient.any() and not hessian.any():
+            raise ParameterError(f"{subject} returned a hessian of 0. Where it has none, return 1.")
         return gradient, hessian
 
 
