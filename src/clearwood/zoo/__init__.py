@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "CNN": "cnn",
     "CharRNN": "char_rnn",
+    "DCGAN": "dcgan",
     "DQN": "dqn",
     "FCN": "fcn",
     "FasterRCNN": "faster_rcnn",
@@ -34,6 +35,7 @@ NAMES = {
     "fcn": ("FCN",),
     "faster-rcnn": ("FasterRCNN",),
     "dqn": ("DQN",),
+    "dcgan": ("DCGAN",),
 }
 
 __all__ = [*_HOMES, "load"]
