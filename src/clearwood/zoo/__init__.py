@@ -21,6 +21,7 @@ _HOMES = {
     "CNN": "cnn",
     "CharRNN": "char_rnn",
     "DCGAN": "dcgan",
+    "DiscoGAN": "discogan",
     "DQN": "dqn",
     "FCN": "fcn",
     "FasterRCNN": "faster_rcnn",
@@ -36,6 +37,7 @@ NAMES = {
     "faster-rcnn": ("FasterRCNN",),
     "dqn": ("DQN",),
     "dcgan": ("DCGAN",),
+    "discogan": ("DiscoGAN",),
 }
 
 __all__ = [*_HOMES, "load"]

@@ -41,6 +41,16 @@ def digits(count: int) -> dict[str, NDArray[Any]]:
     return {"x": images, "y": labels}
 
 
+def coloured_digits(count: int) -> list[NDArray[np.uint8]]:
+    """Two sets of `count` digits, none of them in both: orange on navy, and green on cream."""
+    ink = digits(2 * count)["x"][..., np.newaxis] / np.float32(255)
+    colourings = np.array([[(255, 160, 40), (20, 30, 90)], [(0, 110, 70), (250, 240, 210)]])
+    return [
+        np.rint(paper + half * (pen - paper)).astype(np.uint8)
+        for half, (pen, paper) in zip(np.split(ink, 2), colourings, strict=True)
+    ]
+
+
 def story(n_lines: int) -> str:
     """Sentences whose end recalls their start, so that a model needs a memory to finish them."""
     generator = np.random.default_rng(0)
