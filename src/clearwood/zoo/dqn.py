@@ -5,9 +5,13 @@ the double Q-learning of van Hasselt et al. (2016). Moves go into a replay buffe
 pulls a random batch of them towards reward + discount · the next state's value, which a lagging
 copy of the network gives.
 
-Unlike the paper's, the network is dense, reads vectors and learns with Adam, and four games run
-side by side. A random action is held for a random time (Dabney et al. 2021), since jitter never
-gets far. Observations and rewards are scaled by what random play sees, and not clipped.
+Unlike the paper's:
+
+- The network is dense, reads vectors and has a duelling head. Adam lowers the squared error, which
+  unlike a clipped one gives the rare ends of episodes their due.
+- A target adds up the rewards of a few moves before it trusts the copy (Sutton 1988).
+- A random action is held for a random time (Dabney et al. 2021), since jitter never gets far.
+- Observations and rewards are scaled by what random play sees, and four games run side by side.
 """
 
 from dataclasses import dataclass
@@ -23,6 +27,7 @@ from clearwood.zoo import episodes
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.readers.environments import Game
 from clearwood.zoo.readers.files import check_size
+from clearwood.zoo.replay import Batch, ReplayBuffer
 from clearwood.zoo.training import seeded
 
 N_GAMES = 4
@@ -37,15 +42,13 @@ def episode_seeds(purpose: int, count: int, generator: Generator) -> list[int]:
     return [4 * int(number) + purpose for number in generator.integers(2**29, size=count)]
 
 
-def targets(
-    rewards: Array, terminated: Array, values: Array, preferences: Array, discount: float
-) -> Array:
+def targets(batch: Batch, values: Array, preferences: Array) -> Array:
     """reward + discount · the next state's `values` at its most preferred action.
 
     Only a true end has no future. Where the time ran out, the next state counts as ever.
     """
     future = values[np.arange(len(values)), preferences.argmax(axis=1)]
-    return rewards + discount * np.where(terminated, 0, future)
+    return batch.rewards + batch.discounts * np.where(batch.terminated, 0, future)
 
 
 class Network(nn.Module):
@@ -57,52 +60,27 @@ class Network(nn.Module):
         self.layers = nn.Sequential(
             *(nn.Linear(n_inputs, width), nn.ReLU()),
             *(nn.Linear(width, width), nn.ReLU()),
-            nn.Linear(width, n_actions),
+            nn.Linear(width, 1 + n_actions),
         )
+        # Q = the state's value + the action's advantage - the mean advantage (Wang et al. 2016,
+        # equation 9). The value is far the larger, so it is learnt in tens.
+        self.duel = np.vstack([np.full(n_actions, 10), np.eye(n_actions) - 1 / n_actions])
 
     def forward(self, states: Array) -> nn.Tensor:
         # A good player goes far beyond what random play saw, and arcsinh reins that in.
-        return self.layers(np.arcsinh((states - self.mean.data) / self.spread.data))
-
-
-class ReplayBuffer:
-    """The latest moves, each with its state, action, reward, next state and whether it ended."""
-
-    def __init__(self, capacity: int, n_inputs: int) -> None:
-        self.capacity, self.n_added = capacity, 0
-        states, next_states = np.zeros((2, capacity, n_inputs), np.float32)
-        actions, rewards = np.zeros(capacity, np.intp), np.zeros(capacity, np.float32)
-        self.columns = [states, actions, rewards, next_states, np.zeros(capacity, bool)]
-
-    def __len__(self) -> int:
-        return min(self.n_added, self.capacity)
-
-    def __getitem__(self, rows: Any) -> list[Array]:
-        return [column[: len(self)][rows] for column in self.columns]
-
-    def add(self, *move: Any) -> None:
-        for column, value in zip(self.columns, move, strict=True):
-            column[self.n_added % self.capacity] = value
-        self.n_added += 1
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"n_added": self.n_added, "columns": self[:]}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.n_added = state["n_added"]
-        for column, saved in zip(self.columns, state["columns"], strict=True):
-            column[: len(saved)] = saved
+        return self.layers(np.arcsinh((states - self.mean.data) / self.spread.data)) @ self.duel
 
 
 @dataclass(kw_only=True, eq=False)
 class DQN(Model):
     """Learn to act: the id of a Gymnasium environment with discrete actions."""
 
-    width: int = setting(128, "The units of each of the two hidden layers.", at_least=1)
-    batch_size: int = setting(128, "The remembered moves in a step.", at_least=1)
+    width: int = setting(64, "The units of each of the two hidden layers.", at_least=1)
+    batch_size: int = setting(64, "The remembered moves in a step.", at_least=1)
     learning_rate: float = setting(0.001, "The peak of Adam's schedule.", above=0)
     discount: float = setting(0.99, "What a reward is worth one move later.", at_least=0, at_most=1)
     double: bool = setting(True, "The network picks the next action, and its copy values it.")
+    lookahead: int = setting(5, "The moves whose rewards a target adds up.", at_least=1, at_most=20)
     target_every: int = setting(50, "The steps between copies of the network.", at_least=1)
     buffer_size: int = setting(200_000, "The moves that are remembered.", at_least=100)
     epsilon: float = setting(
@@ -119,7 +97,7 @@ class DQN(Model):
         game = Game(_one_id(data, "CartPole-v1"), self.episode_limit)
         game.environment.close()
         what = f"{self.buffer_size:,} moves"
-        check_size(self.buffer_size * int(8 * game.n_inputs + 13), what, "Lower buffer_size.")
+        check_size(self.buffer_size * int(8 * game.n_inputs + 16), what, "Lower buffer_size.")
         layout = {"environment": game.name, "inputs": game.n_inputs, "actions": game.n_actions}
         summary = (
             f"{'Playing' if data else 'No data was given, so this plays'} {game.name}, with "
@@ -138,11 +116,12 @@ class DQN(Model):
             self._games, episode_seeds(_TRAINING, N_GAMES, generator), strict=True
         ):
             game.reset(seed)
-        self._buffer = ReplayBuffer(self.buffer_size, self.layout_["inputs"])
+        self._buffer = ReplayBuffer(self.buffer_size, self.layout_["inputs"], N_GAMES)
         self._held = {"actions": np.zeros(N_GAMES, np.intp), "moves": np.zeros(N_GAMES, np.intp)}
         for _ in range(_RANDOM_STEPS):
             self._move(1.0, generator)
-        states, _, rewards, _, _ = self._buffer[:]
+        moves = self._buffer.moves
+        states, rewards = moves["state"], moves["reward"]
         spread = states.std(axis=0, dtype=np.float64)
         self.network_.mean.data[:] = states.mean(axis=0, dtype=np.float64)
         self.network_.spread.data[:] = np.where(spread > 0, spread, 1)
@@ -158,14 +137,14 @@ class DQN(Model):
             self._target.load_state_dict(self.network_.state_dict())
         fallen = min(1.0, step / self._exploring)
         returns = self._move(1 - fallen * (1 - self.epsilon), generator)
-        rows = generator.integers(len(self._buffer), size=self.batch_size)
-        states, actions, rewards, next_states, terminated = self._buffer[rows]
+        batch = self._buffer.sample(self.batch_size, self.lookahead, self.discount, generator)
         with nn.no_grad():
-            values = self._target(next_states).data
-            preferences = self.network_(next_states).data if self.double else values
-        wanted = targets(rewards / self._unit, terminated, values, preferences, self.discount)
+            values = self._target(batch.next_states).data
+            preferences = self.network_(batch.next_states).data if self.double else values
+        wanted = targets(batch._replace(rewards=batch.rewards / self._unit), values, preferences)
         self._optimizer.zero_grad()
-        loss = nn.smooth_l1_loss(self.network_(states)[np.arange(len(rows)), actions], wanted)
+        promised = self.network_(batch.states)[np.arange(self.batch_size), batch.actions]
+        loss = nn.mse_loss(promised, wanted)
         loss.backward()
         self._optimizer.step()
         return ({"return": sum(returns) / len(returns)} if returns else {}) | {"loss": loss.item()}
@@ -181,7 +160,7 @@ class DQN(Model):
             state, action = game.state, int(held[place] if moves_left[place] else best[place])
             moves_left[place] = max(0, moves_left[place] - 1)
             reward, terminated, truncated = game.move(action)
-            self._buffer.add(state, action, reward, game.state, terminated)
+            self._buffer.add(state, action, reward, game.state, terminated, truncated)
             if terminated or truncated:
                 returns.append(game.score)
                 moves_left[place] = 0

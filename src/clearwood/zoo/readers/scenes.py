@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,8 @@ def some_sizes(pairs: list[Pair]) -> list[Size]:
 def images_and_masks(files: list[File]) -> tuple[list[File], list[File]]:
     """A mask is known by the name of a folder, as in masks/7.png, or else as in 7_mask.png."""
     files = [file for file in files if pixels.is_image(file)]
-    shared = len(commonprefix([file.path.parts[:-1] for file in files]))  # type: ignore[type-var]
+    levels = zip(*(file.path.parts[:-1] for file in files), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # These say nothing.
     for part in (slice(shared, -1), slice(-1, None)):
         says = [bool(re.search(_MASK_WORDS, fold("/".join(f.path.parts[part])))) for f in files]
         if any(says) and not all(says):
@@ -121,13 +123,13 @@ def _names_in(file: File) -> list[str]:
             lines = stream.read(2**26).decode("utf-8-sig").splitlines()
     except READ_ERRORS as error:
         raise DataError(f"{file.name} cannot be read ({error}). Save it as UTF-8.") from None
-    return [fold(re.split(r"[/\\]", line)[-1]) for line in lines if line.strip()]
+    paths = (PureWindowsPath(fold(line)) for line in lines if line.strip())  # For either slash.
+    return [path.stem if path.suffix in (".jpg", ".jpeg", ".png") else path.name for path in paths]
 
 
 def _split(image: File, listed: Mapping[str, str]) -> str | None:
     if listed:
-        rest = None if "train" in listed.values() else "train"
-        return listed.get(fold(image.path.stem)) or listed.get(fold(image.path.name), rest)
+        return listed.get(fold(image.path.stem), None if "train" in listed.values() else "train")
     return next(filter(None, map(split_of, reversed(_folders(image)))), "train")
 
 
