@@ -55,9 +55,8 @@ class SplitExplanation:
     reason: str
 
     def __repr__(self) -> str:
-        rows: list[tuple[str, ...]] = [
-            ("", "Best split of each column", "After", "Gain", "Gain ratio")
-        ]
+        header = ("", "Best split of each column", "After", "Gain", "Gain ratio")
+        rows: list[tuple[str, ...]] = [header]
         for each in self.candidates:
             scores = (each.impurity_after, each.gain, each.gain_ratio)
             figures = [_figure(score) for score in scores]

@@ -19,7 +19,7 @@ from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
 from clearwood.errors import DataWarning, ParameterError
 from clearwood.models.tree_model import ExactTreeModel, count_or_share
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
-from clearwood.tree.columns import column_info, keep_rows, sorted_columns
+from clearwood.tree.columns import bin_few_values, column_info, keep_rows, sorted_columns
 from clearwood.tree.grower import Grower
 from clearwood.tree.predict import add_values
 from clearwood.tree.pruning import prune_by_cost
@@ -67,9 +67,8 @@ class Forest(ExactTreeModel):
     def estimators_(self) -> list[SingleTree]:
         """Each tree as a model of its own."""
         self._check_fitted()
-        settings: dict[str, Any] = {
-            name: getattr(self, name, None) for name in self._tree_class._defaults()
-        }
+        names = self._tree_class._defaults()
+        settings: dict[str, Any] = {name: getattr(self, name, None) for name in names}
         shared = ("schema_", "target_names_", "n_outputs_", "classes_")
         models = [self._tree_class(**settings) for _ in self.tree_.roots]
         for number, model in enumerate(models):
@@ -96,7 +95,8 @@ class Forest(ExactTreeModel):
 
     def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> list[Tree]:
         n_rows, y = len(rows.X), rows.y.reshape(len(rows.X), -1)
-        columns = sorted_columns(rows.X, column_info(self.schema_, n_rows), threads)
+        info = column_info(self.schema_, n_rows)
+        columns = bin_few_values(sorted_columns(rows.X, info, threads))
         # Limits that are shares of all weight become shares of the sample's weight.
         scale = self._times_drawn(n_rows, 0).sum() / n_rows
         rules = replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
@@ -109,7 +109,7 @@ class Forest(ExactTreeModel):
                 own.grower = Grower(own.columns, own.statistics, rules, Threads(1))
             weight = own.statistics.weight
             weight[:] = rows.weight * self._times_drawn(n_rows, seed)
-            keep_rows(columns.order, weight, own.columns.order)
+            keep_rows(columns, weight, own.columns.order)
             tree = own.grower.grow_exact(np.flatnonzero(weight), seed).pruned()
             return prune_by_cost(tree, self.ccp_alpha)
 

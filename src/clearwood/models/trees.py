@@ -16,7 +16,7 @@ from clearwood.models.leaf_value import checked_leaf_value
 from clearwood.models.tree_model import ExactTreeModel
 from clearwood.tree import pruning
 from clearwood.tree.candidates import Searcher
-from clearwood.tree.columns import column_info, sorted_columns
+from clearwood.tree.columns import bin_few_values, column_info, sorted_columns
 from clearwood.tree.grower import Grower
 from clearwood.tree.predict import Paths, find_leaves, find_paths
 from clearwood.tree.rules import Rules
@@ -104,7 +104,7 @@ class SingleTree(ExactTreeModel):
             searcher = Searcher(X, y, info, rules, threads)
             return StepwiseGrower(searcher, leaf_value, validation).grow(weight)
 
-        columns = sorted_columns(X, info, threads)
+        columns = bin_few_values(sorted_columns(X, info, threads))
         grower = Grower(columns, statistics_of(y, weight, rules.n_classes), rules, threads)
         tree = grower.grow_exact(np.arange(len(X), dtype=np.uint32), seed)
         if leaf_value:

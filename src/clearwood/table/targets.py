@@ -42,6 +42,9 @@ def class_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         position = np.zeros(len(levels), np.intp)
         position[order] = np.arange(len(order))
         return levels[order], position[cells.values]
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 256:
+        is_present = np.bincount(labels.astype(np.intp)) > 0  # Counting is faster than sorting.
+        return np.flatnonzero(is_present).astype(labels.dtype), (is_present.cumsum() - 1)[labels]
     classes = np.unique(cells.values)
     if cells.kind == "date" or (classes % 1).any():
         raise DataError(

@@ -120,12 +120,12 @@ def _find_bins(
             found = columns.bins_by_column[feature][first:]
             for row in range(len(some)):
                 values[row], found[row] = some[row, feature], 0
-            # A binary search, for all rows in step. No value is above the unused edges, NaN.
-            step = 0 if column.n_categories else 128
-            while step:
-                for row in range(len(some) if step < column.n_bins else 0):
-                    found[row] += step * (values[row] > edges[np.uint64(found[row] + step - 1)])
-                step >>= 1
+            # A binary search that settles one bit of the bin at a time, for all rows in step.
+            # No value is above the unused edges, which are NaN.
+            for bit in range(-1 if column.n_categories else 7, -1, -1):
+                for row in range(len(some) if 1 << bit < column.n_bins else 0):
+                    edge = edges[np.uint64(((2 * found[row] + 1) << bit) - 1)]
+                    found[row] = 2 * found[row] + (values[row] > edge)
             for row in range(len(some)):
                 if values[row] != values[row]:
                     found[row] = column.n_bins

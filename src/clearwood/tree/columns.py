@@ -16,13 +16,14 @@ from clearwood.tree.statistics import Floats
 # the one before, so that a scan never has to fetch the values themselves.
 NEW_VALUE = 1 << 31
 ROW = NEW_VALUE - 1
+FEW_VALUES = 64  # Up to this many, counting a node's rows by value beats keeping them sorted.
 MAX_ROWS = 2**30  # A tree has up to twice as many nodes as rows, and numbers them in 32 bits.
 
 COLUMN = np.dtype(
     [
         ("n_categories", "i8"),  # 0 for numbers.
         ("first_listed", "i8"),  # Where the search notes the categories of its best subset.
-        ("n_bins", "i8"),  # Not counting the bin for missing values, which comes last.
+        ("n_bins", "i8"),  # 0 if sorted. Not counting the last bin, which is for missing values.
         ("monotone", "i8"),  # 1: the prediction must not fall as the value rises. -1: not rise.
         ("has_missing", "?"),
         ("has_pool", "?"),  # Whether the last bin stands for all the rarer categories.
@@ -32,11 +33,12 @@ COLUMN = np.dtype(
 
 
 class Columns(NamedTuple):
-    """Exact trees use `X` and `order`, histogram trees the other arrays. The unused are empty.
+    """Histogram trees use the bins alone. Exact trees use `X` and `order`, and for each column of
+    few values `bins_by_column` in place of `order`, with a bin for each value.
 
     info: a COLUMN for each. X: (n, p). order: (p, n), with missing values last.
     bins: row by row, (n * p + 8,). bins_by_column: the same as (p, n).
-    bin_values: (p, 256), a bin's upper edge or category, and NaN for the missing values' bin.
+    bin_values: for each column, a bin's upper edge or only value; NaN for the missing values'.
     """
 
     info: NDArray[np.void]
@@ -110,10 +112,38 @@ def _mark_new_values(values: Floats, order: NDArray[np.intp], marked: NDArray[np
             previous = value
 
 
+def bin_few_values(columns: Columns) -> Columns:
+    """Give each sorted column that has few values a bin for each."""
+    shape = columns.order.shape
+    columns = columns._replace(
+        bins_by_column=np.empty(shape, np.uint8), bin_values=np.empty((shape[0], FEW_VALUES + 2))
+    )
+    _number_values(columns)
+    return columns
+
+
 @kernel
-def keep_rows(order: NDArray[np.uint32], weight: Floats, kept: NDArray[np.uint32]) -> None:
-    """Start each column of `kept` with the entries of `order` whose rows have any weight."""
+def _number_values(columns: Columns) -> None:
+    for feature in range(len(columns.info)):
+        bins, values, bin_ = columns.bins_by_column[feature], columns.bin_values[feature], -1
+        for entry in columns.order[feature]:
+            if entry & NEW_VALUE:
+                bin_ += 1
+                if bin_ > FEW_VALUES:
+                    break
+                values[bin_], values[bin_ + 1] = columns.X[entry & ROW, feature], np.nan
+            bins[entry & ROW] = bin_
+        else:
+            columns.info[feature].n_bins = bin_ + 1 - np.isnan(values[bin_])
+
+
+@kernel
+def keep_rows(columns: Columns, weight: Floats, kept: NDArray[np.uint32]) -> None:
+    """Start each column of `kept` with the entries of the order whose rows have any weight."""
+    order = columns.order
     for column in range(len(order)):
+        if columns.info[column].n_bins:
+            continue
         count, new = 0, NEW_VALUE
         for entry in order[column]:
             new |= entry & NEW_VALUE
@@ -130,6 +160,17 @@ def is_constant(order: NDArray[np.uint32]) -> bool:
         if order[place] & NEW_VALUE:
             return False
     return True
+
+
+@inline
+def varies(columns: Columns, feature: int, rows: NDArray[np.uint32], start: int, end: int) -> bool:
+    """Whether a column of an exact tree has more than one value in rows[start:end]."""
+    if not columns.info[feature].n_bins:
+        return not is_constant(columns.order[feature][start:end])
+    bins, place = columns.bins_by_column[feature], start
+    while place < end and bins[rows[place]] == bins[rows[start]]:
+        place += 1
+    return place < end
 
 
 @inline

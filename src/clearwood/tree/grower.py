@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from clearwood._threads import Threads
 from clearwood.tree import crew
-from clearwood.tree.columns import Columns
+from clearwood.tree.columns import FEW_VALUES, Columns
 from clearwood.tree.growth import PROGRESS, Lead, grow
 from clearwood.tree.jobs import JOB, Found, Nodes, Own, Shared
-from clearwood.tree.nodes import GROWING, NODE
+from clearwood.tree.nodes import GROWING, NODE, join_records
 from clearwood.tree.rules import UNLIMITED, Rules
 from clearwood.tree.search import blank_splits
 from clearwood.tree.splitting import make_scan
@@ -44,7 +44,7 @@ class Grower:
         n_threads = min(threads.count, n_features, 1 + n_rows * n_features // _VALUES_PER_THREAD)
         # Ranking categories takes several times as long as scanning numbers.
         ranked = np.minimum(info["n_categories"], info["n_bins"] if binned else 12)
-        effort = 20 + info["n_bins"] + 4 * ranked
+        effort = 20 + 4 * ranked + (info["n_bins"] if binned else 20 * (info["n_bins"] == 0))
         n_values = 256 if binned else int(info["n_categories"].max()) + 1
 
         size = n_features * COLUMN_SIZE
@@ -54,7 +54,7 @@ class Grower:
         found = Found(
             drawn=np.ones((2, n_features), bool),
             gains=np.zeros((2, n_features)),
-            splits=np.stack([blank_splits(info)] * 2).astype(NODE),
+            splits=join_records([blank_splits(info)] * 2).reshape(2, -1),
             listed=np.zeros((2, info["n_categories"].sum()), np.uint32),
         )
         n_nodes = min(rules.max_nodes, 2 * n_rows, _FIRST_NODE_BYTES // (8 * width + 100)) + 2
@@ -91,6 +91,8 @@ class Grower:
             Own(
                 first_part=thread,
                 spare=np.empty(0 if binned else n_rows, np.uint32),
+                histogram=aligned_zeros((FEW_VALUES + 2) * width),
+                edges=np.zeros(FEW_VALUES + 2),
                 room=make_scan(n_values, width),
                 summary=make_summary(n_values, width),
             )
@@ -100,7 +102,7 @@ class Grower:
         # Without a cap on its size or columns to draw, any order of growth gives the same tree.
         any_order = rules.max_nodes == UNLIMITED and rules.max_features >= n_features
         if any_order and n_threads > 1 and not binned:
-            self._lead.progress["least_rows"] = n_rows // (3 * n_threads)
+            self._lead.progress["least_rows"] = n_rows // (2 * n_threads)
 
     def grow(self, rows: NDArray[Any], seed: int = 0) -> Nodes:
         """Grow a tree on some rows. Sorted columns must start with these, and get rearranged."""

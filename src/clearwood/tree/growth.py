@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
 from clearwood.tree import crew
-from clearwood.tree.columns import is_constant
+from clearwood.tree.columns import varies
 from clearwood.tree.criteria import NEWTON, TIE, compute_costs
 from clearwood.tree.frontier import pop, priority, push
 from clearwood.tree.jobs import (
@@ -48,7 +48,7 @@ PROGRESS = np.dtype(
     align=True,
 )
 
-_VALUES_PER_CALL = 50_000_000  # Then the loop returns to Python, which can answer Ctrl-C.
+_VALUES_PER_CALL = 150_000_000  # Then the loop returns to Python, which can answer Ctrl-C.
 
 
 class Lead(NamedTuple):
@@ -78,6 +78,10 @@ def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Le
             shared.branches[bin_] = branch_of(test, bin_values[bin_], listed)
         store(totals[left], 0, load(lead.left_totals[parent], 0))
         store(totals[left + 1], 0, load(totals[parent], 0) - load(totals[left], 0))
+    elif shared.columns.info[test.feature].n_bins:
+        bins, bin_values = shared.columns.bins_by_column, shared.columns.bin_values[test.feature]
+        for row in shared.rows[node.start : node.end]:
+            shared.row_branches[row] = branch_of(test, bin_values[bins[test.feature, row]], listed)
     else:
         order = shared.columns.order[test.feature][node.start : node.end]
         mark_branches(shared.columns.X, order, node.n_below, test, listed, shared.row_branches)
@@ -188,9 +192,8 @@ def draw_features(node: Record, drawn: NDArray[np.bool_], shared: Shared, lead: 
         other = place + ((lead.progress.random >> 32 & 0xFFFFFFFF) * (len(features) - place) >> 32)
         features[place], features[other] = features[other], features[place]
         feature = features[place]
-        if len(shared.histograms) or not is_constant(
-            shared.columns.order[feature][node.start : node.end]
-        ):
+        is_exact = not len(shared.histograms)
+        if not is_exact or varies(shared.columns, feature, shared.rows, node.start, node.end):
             drawn[feature] = True
             wanted -= 1
             if wanted == 0:
@@ -224,7 +227,7 @@ def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
                 cell = feature * COLUMN_SIZE + bin_ * LANES
                 left = left + load(shared.histograms[node.histogram], cell)
         store(lead.left_totals[index], 0, left)
-    else:
+    elif not shared.columns.info[feature].n_bins:
         node.n_below = test.threshold if test.kind != SUBSET else 0
         place_threshold(shared.columns.X, shared.columns.order[feature][node.start :], test)
     node.put_off = node.end - node.start < progress.least_rows

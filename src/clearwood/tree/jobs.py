@@ -12,9 +12,9 @@ from clearwood.tree.machine import signed
 from clearwood.tree.partition import Rows, copy_rows, split_order, split_rows
 from clearwood.tree.search import search_histogram, search_sorted
 from clearwood.tree.splitting import Scan
-from clearwood.tree.statistics import Floats, Record, Statistics
+from clearwood.tree.statistics import ROWS, Floats, Record, Statistics, clear
 from clearwood.tree.subsets import Summary
-from clearwood.tree.summaries import COLUMN_SIZE, add_histogram, build_histogram
+from clearwood.tree.summaries import COLUMN_SIZE, add_histogram, build_histogram, summarise_bins
 
 SPLIT_ROWS, JOIN_ROWS, SPLIT_COLUMNS, BUILD, MERGE, SEARCH = range(6)
 _ALONE = 0  # In place of a job's number, when the leader does all parts without posting it.
@@ -78,6 +78,8 @@ class Own(NamedTuple):
 
     first_part: int
     spare: Rows
+    histogram: Floats  # For one column of few values.
+    edges: Floats
     room: Scan
     summary: Summary
 
@@ -117,7 +119,7 @@ def split_some_columns(shared: Shared, own: Own, first: int, last: int) -> None:
     for feature in range(first, last):
         order = shared.columns.order[feature][node.start : node.end]
         # A constant column is constant in every node below, and nothing will read its rows.
-        if not is_constant(order):
+        if not (shared.columns.info[feature].n_bins or is_constant(order)):
             split_order(order, shared.row_branches, own.spare)
 
 
@@ -172,9 +174,20 @@ def search_some_columns(shared: Shared, own: Own, first: int, last: int) -> None
             elif node.histogram >= 0:
                 histogram = histograms[node.histogram][feature * COLUMN_SIZE :]
                 gain = search_histogram(
-                    histogram, column, columns.bin_values[feature],
+                    histogram, column.n_bins, column, columns.bin_values[feature],
                     total, node, rules, own.room, own.summary, split, listed,
                 )  # fmt: skip
+            elif column.n_bins:
+                rows, gain = shared.rows[node.start : node.end], -np.inf
+                count = summarise_bins(
+                    columns, feature, rows, shared.statistics, rules.width, own.histogram, own.edges
+                )
+                if own.histogram[ROWS] < len(rows):
+                    gain = search_histogram(
+                        own.histogram, count, column, own.edges,
+                        total, node, rules, own.room, own.summary, split, listed,
+                    )  # fmt: skip
+                clear(own.histogram, (count + 1) * rules.width)
             else:
                 order = columns.order[feature][node.start : node.end]
                 gain = search_sorted(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, subroutine
 from clearwood.tree.columns import ROW, count_known, is_constant
 from clearwood.tree.criteria import TIE
-from clearwood.tree.machine import LANES, load, signed, store
+from clearwood.tree.machine import signed
 from clearwood.tree.nodes import NODE, THRESHOLD, midpoint
 from clearwood.tree.splitting import CHUNK, Scan, scan
 from clearwood.tree.statistics import ROWS, Floats, Record, Statistics, add_cell, clear
@@ -87,6 +87,7 @@ def place_threshold(X: Floats, order: NDArray[np.uint32], split: Record) -> None
 @subroutine
 def search_histogram(
     histogram: Floats,
+    n_bins: int,
     column: Record,
     bin_values: Floats,
     total: Floats,
@@ -98,11 +99,11 @@ def search_histogram(
     listed: NDArray[np.uint32],
 ) -> float:
     """The search among bin edges. `histogram` and `bin_values` are those of one column."""
-    n_bins = column.n_bins
+    width = rules.width
     if column.n_categories:
         count, pool = 0, -1
         for bin_ in range(n_bins + 1):
-            n_rows = histogram[bin_ * LANES + ROWS]
+            n_rows = histogram[bin_ * width + ROWS]
             if n_rows == 0:
                 continue
             cell = count
@@ -113,12 +114,13 @@ def search_histogram(
                 summary.codes[cell] = POOL
             else:
                 summary.codes[cell] = np.int32(bin_values[bin_])
-            add_cell(summary.cells, cell * LANES, histogram, bin_ * LANES, LANES)
+            add_cell(summary.cells, cell * width, histogram, bin_ * width, width)
             count += cell == count
         return node.cost - best_subset(summary, count, room, total, node, rules, split, listed)
 
-    clear(room.below, LANES)
-    store(room.missing, 0, load(histogram, n_bins * LANES))
+    clear(room.below, width)
+    clear(room.missing, width)
+    add_cell(room.missing, 0, histogram, n_bins * width, width)
     cut, branch, cost = scan(histogram, n_bins, room, total, node, rules, column.monotone, np.inf)
     split.kind, split.threshold = THRESHOLD, bin_values[max(cut, 0)]
     split.missing_branch, split.learnt_missing = branch, room.missing[ROWS] > 0

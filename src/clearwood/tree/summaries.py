@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel, subroutine
 from clearwood.tree.columns import ROW, Columns
-from clearwood.tree.machine import LANES, eight_bytes, load, load_pair, prefetch, store
+from clearwood.tree.machine import LANES, eight_bytes, load, load_pair, prefetch, store, zeros
+from clearwood.tree.nodes import midpoint
 from clearwood.tree.statistics import ROWS, Floats, Statistics, clear
 
 # The room for one column of a histogram. With exactly 256 cells, the low bins of all columns
@@ -53,6 +54,48 @@ def summarise_sorted(
         summary[np.uint64(cell * width + ROWS)] = ends[cell] - start
         start = ends[cell]
     return n_cells
+
+
+@inline
+def summarise_bins(
+    columns: Columns,
+    feature: int,
+    rows: NDArray[np.uint32],
+    statistics: Statistics,
+    width: int,
+    histogram: Floats,
+    edges: Floats,
+) -> int:
+    """An exact histogram: a cell for each value in these rows, then one for the missing values.
+
+    `histogram` comes zeroed. `edges` gets each cell's category or upper edge. Returns how many
+    values occur.
+    """
+    weight, lanes, _, vectors = statistics
+    column, bins = columns.info[feature], columns.bins_by_column[feature]
+    for output in range(len(lanes)):
+        lane_of, once = lanes[output], 1.0 if output == 0 else 0.0
+        for row in rows:
+            cell = bins[row] * width
+            histogram[np.uint64(cell + ROWS)] += once
+            histogram[np.uint64(cell + lane_of[row])] += weight[row]
+    for quad in range(width // LANES if len(vectors) else 0):
+        for row in rows:
+            at = bins[row] * width + quad * LANES
+            store(histogram, at, load(histogram, at) + load(vectors, row * width + quad * LANES))
+
+    count = 0
+    for bin_ in range(column.n_bins + 1):
+        if histogram[np.uint64(bin_ * width + ROWS)]:
+            for quad in range(width // LANES if count < bin_ else 0):
+                lane = quad * LANES
+                store(histogram, count * width + lane, load(histogram, bin_ * width + lane))
+                store(histogram, bin_ * width + lane, zeros())
+            edges[count] = columns.bin_values[feature, bin_]
+            count += bin_ < column.n_bins
+    for cell in range(0 if column.n_categories else count):
+        edges[cell] = midpoint(edges[cell], edges[cell + 1]) if cell + 1 < count else np.inf
+    return count
 
 
 @inline

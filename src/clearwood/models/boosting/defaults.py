@@ -22,5 +22,5 @@ def validation_plan(n_rows: int, n_features: int, n_scores: int) -> tuple[float,
     """The share of the rows in each held-out fold, and as many folds as can be afforded."""
     work_per_round = n_scores * (n_rows + 1000) * (n_features + 5)
     if work_per_round <= 2_000_000 and n_rows <= 50_000:
-        return 0.2, 5 if work_per_round <= 400_000 else 2
+        return 0.2, 5 if work_per_round <= 400_000 and n_rows <= 5000 else 2
     return 0.2 if n_rows <= 10_000 else 0.1, 1

@@ -137,9 +137,9 @@ class BoostedTrees(TreeModel):
         share, n_folds = validation_plan(*self._size(rows))
         if not _is_auto(self.validation_fraction):
             share, n_folds = float(self.validation_fraction), 1
-        return (
-            held_out_folds(rows.y, share, n_folds, generator) if len(rows.y) >= _FEWEST_ROWS else []
-        )
+        if len(rows.y) < _FEWEST_ROWS:
+            return []
+        return held_out_folds(rows.y, share, n_folds, generator)
 
     def _plan(self, rows: Rows) -> Plan:
         """Check the settings, and put them in the engine's terms."""
