@@ -59,10 +59,10 @@ def test_a_saved_model_gives_masks_of_each_images_own_size_in_the_users_labels(m
         output = zoo.load(model.files_[0]).apply(tmp_path / "in", out=tmp_path / "out")
     assert [mask.shape for mask in output.values["masks"]] == [(200, 301), (1, 7)]
     truth = np.asarray(Image.fromarray(Y[0]).resize((301, 200), Image.Resampling.NEAREST))
-    written = np.asarray(Image.open(tmp_path / "out/masks/photo.png"))
+    written = np.asarray(Image.open(tmp_path / "out/predicted_masks/photo.png"))
     assert np.mean(written == np.where(truth > 0, 7, 3)) > 0.93
     assert Image.open(tmp_path / "out/overlays/photo.png").size == (301, 200)
-    assert len(list(tmp_path.glob("out/masks/*"))) == 2
+    assert len(list(tmp_path.glob("out/predicted_masks/*"))) == 2
     assert ",'=shape," in output.text
 
 
@@ -120,6 +120,7 @@ def test_a_view_moves_image_mask_and_box_alike():
         ("images/{}.png", "masks/{}.png"),
         ("road masks/Photos/{}.PNG", "road masks/Ground Truth/{}.png"),
         ("{}.png", "{}_mask.png"),
+        ("test/images/{}.png", "test/masks/{}.png"),
         ("img/image_{}.png", "gt/mask_{}.tif"),
         ("train/{}.png", "trainannot/{}.png"),
         ("train/{}.png", "train_labels/{}_L.png"),
@@ -134,7 +135,7 @@ def test_usual_layouts_pair_each_image_with_its_mask(tmp_path, image, mask):
         read = read_masks(sources, None, None)
         np.testing.assert_array_equal(read.images, X[:6])
         np.testing.assert_array_equal(read.masks, Y[:6])
-        assert not read.skipped
+        assert not read.skipped and set(read.splits) == {"train"}
 
 
 def shuffled_palette(mask):

@@ -57,6 +57,7 @@ class Network(nn.Module):
     def __init__(self, n_inputs: int, width: int, n_actions: int) -> None:
         self.mean = nn.Buffer(np.zeros(n_inputs, np.float32))
         self.spread = nn.Buffer(np.ones(n_inputs, np.float32))
+        self.unit = nn.Buffer(np.ones(1, np.float32))  # Of rewards, and so of values.
         self.layers = nn.Sequential(
             *(nn.Linear(n_inputs, width), nn.ReLU()),
             *(nn.Linear(width, width), nn.ReLU()),
@@ -125,7 +126,7 @@ class DQN(Model):
         spread = states.std(axis=0, dtype=np.float64)
         self.network_.mean.data[:] = states.mean(axis=0, dtype=np.float64)
         self.network_.spread.data[:] = np.where(spread > 0, spread, 1)
-        self._unit = np.abs(rewards[rewards != 0]).mean() if rewards.any() else 1.0
+        self.network_.unit.data[:] = np.abs(rewards[rewards != 0]).mean() if rewards.any() else 1.0
         self._target = self._build()
         rate = nn.schedules.linear(self.learning_rate, steps, warmup=min(steps // 10, 100))
         self._optimizer = nn.Adam(self.network_.parameters(), rate)
@@ -141,7 +142,8 @@ class DQN(Model):
         with nn.no_grad():
             values = self._target(batch.next_states).data
             preferences = self.network_(batch.next_states).data if self.double else values
-        wanted = targets(batch._replace(rewards=batch.rewards / self._unit), values, preferences)
+        batch = batch._replace(rewards=batch.rewards / self.network_.unit.data)
+        wanted = targets(batch, values, preferences)
         self._optimizer.zero_grad()
         promised = self.network_(batch.states)[np.arange(self.batch_size), batch.actions]
         loss = nn.mse_loss(promised, wanted)
@@ -234,7 +236,7 @@ class DQN(Model):
                 f"Observations must be rows of {self.layout_['inputs']} finite numbers. These "
                 f"have shape {states.shape}."
             )
-        values = self.network_(states).data
+        values = self.network_(states).data * self.network_.unit.data
         actions = values.argmax(axis=1)
         return Output({"action": actions, "values": values}, "".join(f"{a}\n" for a in actions))
 

@@ -187,7 +187,9 @@ class FCN(Locator):
             names.append(name)
             masks.append(self._segment(image))
             if folder:
-                folder.write(f"masks/{stem}.png", overlays.mask_file(masks[-1], self.layout_))
+                folder.write(
+                    f"predicted_masks/{stem}.png", overlays.mask_file(masks[-1], self.layout_)
+                )
                 folder.write(f"overlays/{stem}.png", overlays.file(image, masks[-1], self.layout_))
         classes = self.layout_["classes"]
         table = overlays.shares(names, masks, classes)

@@ -13,6 +13,7 @@ from clearwood.zoo import views
 from clearwood.zoo.base import Array, Model, setting
 from clearwood.zoo.classifying import three_parts
 from clearwood.zoo.readers import scenes
+from clearwood.zoo.readers.files import check_size
 
 _FEWEST_IMAGES = 3
 
@@ -46,6 +47,9 @@ class Locator(Model):
         self._train_rows, self._validation_rows, self._test_rows = parts
         height, width = np.median([images[row].shape[:2] for row in parts[0]], axis=0)
         self._frame = int(height), int(width)
+        # The layers' outputs and gradients take about 30 bytes for each pixel and channel.
+        n_bytes = int(30 * self.width * self.batch_size * height * width)
+        check_size(n_bytes, "A step", "Lower size, batch_size or width.")
         return (
             f"at about {int(width)} × {int(height)} pixels: {len(parts[0]):,} to train on, "
             f"{len(parts[1]):,} to validate and {len(parts[2]):,} to test"

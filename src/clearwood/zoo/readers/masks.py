@@ -179,7 +179,7 @@ def _ignored(found: list[str], ignore: str | None) -> list[str]:
         return negative + ["255"] * ({"1", "255"} <= set(found) and len(found) > 2)
     named = [label.strip().lower() for label in ignore.split(",")]
     named = [label for label in named if label not in ("", "none")]
-    if unknown := [label for label in named if label not in found]:
+    if unknown := [label for label in named if label not in (*found, "255")]:
         raise ParameterError(
             f"No mask has the label {quoted(unknown)} to ignore. They have {quoted(found, 30)}."
         )

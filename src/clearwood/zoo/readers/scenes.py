@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import PureWindowsPath
 from typing import Any
@@ -78,14 +78,14 @@ def pair_up(
     images: list[File], notes: list[File], kind: str, listed: Mapping[str, str]
 ) -> tuple[list[Pair], list[str]]:
     """Each image with the note of its name, and what is left over. `listed` gives names' splits."""
-    by_name, by_place = defaultdict(list), defaultdict(list)
+    known = defaultdict(list)
     for note in notes:
-        by_name[_name(note)].append(note)
-        by_place[_folders(note), _name(note)].append(note)
+        for key in _keys(note):
+            known[key].append(note)
     claims: dict[File, list[File]] = {note: [] for note in notes}
     skipped = []
     for image in images:
-        found = by_place[_folders(image), _name(image)] or by_name[_name(image)]
+        found = next((known[key] for key in _keys(image) if key in known), [])
         if len(found) == 1:
             claims[found[0]].append(image)
         else:
@@ -101,6 +101,8 @@ def pair_up(
             pairs.append(Pair(found[0], note, split))
         else:
             skipped.append(f"{found[0].name}: it is in none of the lists of ImageSets")
+    if len({pair.split for pair in pairs}) == 1:  # Then a folder called test is just a folder.
+        pairs = [replace(pair, split="train") for pair in pairs]
     return pairs, skipped
 
 
@@ -131,6 +133,12 @@ def _split(image: File, listed: Mapping[str, str]) -> str | None:
     if listed:
         return listed.get(fold(image.path.stem), None if "train" in listed.values() else "train")
     return next(filter(None, map(split_of, reversed(_folders(image)))), "train")
+
+
+def _keys(file: File) -> list[tuple[Any, ...]]:
+    """What a file and its partner may have in common, the surest first."""
+    stem, name, folders = fold(file.path.stem), _name(file), _folders(file)
+    return [(0, folders, stem), (1, folders, name), (2, stem), (3, name)]
 
 
 def _name(file: File) -> str:
@@ -179,11 +187,11 @@ def each_image(sources: list[Any], skipped: list[str]) -> Iterator[tuple[str, st
     with files_in(sources) as files:
         images, masks = images_and_masks(files)
         names = set(map(_name, images))
-        passed = {mask for mask in masks if _name(mask) in names}  # A data set's own masks.
-        for file in files:
-            if file in passed or file.path.suffix.lower() == ".xml":
-                continue
+        passed = {mask for mask in masks if _name(mask) in names}
+        for file in (file for file in files if file.path.suffix.lower() != ".xml"):
             try:
+                if file in passed:
+                    raise DataError("by its name, it is the mask of another image")
                 image = pixels.read_pixels(file)
             except DataError as error:
                 skipped.append(f"{file.name}: {error}")
