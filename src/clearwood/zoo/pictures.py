@@ -34,7 +34,7 @@ def curves(history: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]) -> by
                 marker = "." if len(points) <= 20 else None
                 ax.plot(*np.transpose(points), color=color, marker=marker, label=part)
         values = np.concatenate([line.get_ydata() for line in ax.lines])
-        if values.min() > 0 and values.max() > 20 * values.min():
+        if "loss" in name and values.min() > 0 and values.max() > 20 * values.min():
             ax.set_yscale("log")
         ax.set(xlabel="step", ylabel=name.replace("_", " "), xlim=(0, None))
         ax.locator_params(axis="x", nbins=5, integer=True)
