@@ -74,8 +74,9 @@ def test_it_learns_the_true_values_although_every_episode_is_cut_short(double, t
         model.fit("Corridor-v0", out=tmp_path)
     assert (model._buffer.moves["next_state"] == [0, 1]).all()  # Not the state after the reset.
     model.episode_limit = 2
-    values = model.fit("Corridor-v0").apply(np.eye(2)).values["values"]
-    np.testing.assert_allclose(values, [[2 / (1 - 0.8), 6]] * 2, rtol=0.02)
+    advice = model.fit("Corridor-v0").apply(np.eye(2)).values
+    np.testing.assert_allclose(advice["values"], [[2 / (1 - 0.8), 6]] * 2, rtol=0.02)
+    assert advice["action"].tolist() == [5, 5]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Faster R-CNN: its geometry, its score, Pascal VOC files, and learning."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -155,7 +156,13 @@ def write(folder, count, image="JPEGImages/{}.png", note="Annotations/{}.xml", n
 
 
 @pytest.mark.parametrize(
-    "places", [(), ("{}.png", "{}.xml"), ("set/photos/{}.BMP", "set/labels/xml/{}.XML")]
+    "places",
+    [
+        (),
+        ("{}.png", "{}.xml"),
+        ("{}.png", "{}.png.xml"),
+        ("set/photos/{}.BMP", "set/labels/xml/{}.XML"),
+    ],
 )
 def test_folders_and_zips_give_the_boxes_that_were_drawn(tmp_path, places):
     folder = write(tmp_path / "set", 5, *places)
@@ -179,6 +186,7 @@ CAT = annotation(("Käse", 11, 21, 30, 40))
         CAT.replace("Käse", "\n KA\u0308SE ").replace(">30<", "> 30.0 <").encode(),
         CAT.replace("<annotation>", '<annotation xmlns="urn:tool" verified="yes">').encode(),
         CAT.replace("<name>", "<part><name>eye</name><bndbox/></part><name>").encode(),
+        CAT.replace("<object>", "<all><object>").replace("</object>", "</object></all>").encode(),
         annotation(("Käse", 11, 21, 30, 40), size=(0, 0)).encode(),
     ],
 )
@@ -202,6 +210,7 @@ def test_an_annotation_reads_the_same_however_a_tool_saved_it(tmp_path, content)
         (annotation(("a", 1, "nan", 9, 9)), "<ymin> is 'nan'"),
         (annotation(("a", 1, 1, "", 9)), "<xmax> is missing"),
         (annotation(("", 1, 1, 9, 9)), "no name"),
+        (CAT.replace("</object>", "<bndbox/></object>"), "several boxes"),
         (annotation(("a", 9, 1, 2, 9)), "no area"),
         (annotation(("a", 0.1, 0.1, 0.5, 0.5)), "in pixels"),
         (annotation(("a", 200, 1, 300, 9)), "outside"),
@@ -222,7 +231,7 @@ def test_lists_give_the_parts_and_what_has_no_partner_is_named(tmp_path):
     for name, text in {
         "trainval": "0\r\n1\r\n2 \r\n",
         "val": "\ufeff1.png",
-        "test": "2\n3",
+        "test": "2.xml\nJPEGImages\\3.BMP",
     }.items():
         (lists / f"{name}.txt").write_text(text, encoding="utf-8")
     (lists / "disc_test.txt").write_text("0")
@@ -237,10 +246,24 @@ def test_lists_give_the_parts_and_what_has_no_partner_is_named(tmp_path):
     ]
 
 
-def test_images_without_annotations_are_refused(tmp_path):
+def test_images_without_annotations_or_without_objects_are_refused(tmp_path):
     Image.new("L", (9, 9)).save(tmp_path / "a.png")
     with pytest.raises(DataError, match=r"no \.xml files"):
         zoo.FasterRCNN().fit(tmp_path)
+    (tmp_path / "a.xml").write_text("<annotation/>")
+    with pytest.raises(DataError, match="has an <object>"):
+        zoo.FasterRCNN().fit(tmp_path)
+
+
+def test_a_thin_image_is_no_trouble_and_a_crowded_one_is_named():
+    model = zoo.FasterRCNN(steps=1, width=1, size=32, threshold=0).fit()
+    model.size = 256
+    for shape in ((1, 900, 3), (900, 5, 3)):
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            [found] = model.apply(np.full(shape, 99, np.uint8)).values["boxes"]
+        assert (found >= 0).all() and (found <= np.tile(shape[1::-1], 2) + 1e-9).all()
+    with pytest.warns(DataWarning, match="likeliest 100 boxes"):
+        model.apply(SCENES[0].image)
 
 
 def test_bccd_has_its_published_counts_less_two_boxes_without_area(data):

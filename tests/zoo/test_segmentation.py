@@ -8,7 +8,7 @@ from PIL import Image
 
 from clearwood import debug, nn, zoo
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.zoo import fcn, overlays, shapes
+from clearwood.zoo import fcn, overlays, shapes, training
 from clearwood.zoo.readers.masks import IGNORED, read_masks
 from clearwood.zoo.views import View
 
@@ -64,6 +64,24 @@ def test_a_saved_model_gives_masks_of_each_images_own_size_in_the_users_labels(m
     assert Image.open(tmp_path / "out/overlays/photo.png").size == (301, 200)
     assert len(list(tmp_path.glob("out/predicted_masks/*"))) == 2
     assert ",'=shape," in output.text
+
+
+@pytest.mark.parametrize("kind", [zoo.FCN, zoo.FasterRCNN])
+def test_a_resumed_run_repeats_an_unbroken_one(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(shapes, "scenes", lambda count: SCENES[:9])
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(kind, "_write", lambda *_: None)
+
+    def stop(progress):
+        if progress.step == 3:
+            raise KeyboardInterrupt
+
+    settings = {"steps": 5, "width": 1, "batch_size": 2}
+    with pytest.raises(KeyboardInterrupt):
+        kind(**settings).fit(out=tmp_path, callback=stop)
+    resumed, unbroken = kind(**settings).fit(out=tmp_path, resume=True), kind(**settings).fit()
+    np.testing.assert_equal(resumed.network_.state_dict(), unbroken.network_.state_dict())
 
 
 def test_iou_and_accuracy_are_those_worked_by_hand():
@@ -126,6 +144,7 @@ def test_a_view_moves_image_mask_and_box_alike():
         ("train/{}.png", "train_labels/{}_L.png"),
         ("JPEGImages/{}.png", "SegmentationClass/{}.png"),
         ("images/{}/frame.png", "labels/{}/frame.png"),
+        ("images/{}.bmp", "masks/{}.bmp.png"),
         ("images/mask {}.png", "masks/mask {}.png"),
     ],
 )
@@ -174,6 +193,8 @@ def test_every_kind_of_mask_gives_the_same_classes_and_is_written_back_so(tmp_pa
     [
         ((0, 255, 255, 255), None, "0 255"),
         ((0, 1, 2, 255), None, "0 1 2"),
+        ((0, 7, 15, 255), None, "0 7 15"),
+        ((0, 1, 2, 3), "#000000", "1 2 3"),
         ((0, 1, 2, 255), "none", "0 1 2 255"),
         ((0, 1, 2, -1), None, "0 1 2"),
         ((0, 1, 10, 11), "11, 0", "1 10"),
@@ -187,13 +208,20 @@ def test_which_labels_are_ignored(values, ignore, labels):
     np.testing.assert_array_equal(np.array(read.masks) != IGNORED, counted)
 
 
-def test_folders_give_the_parts_even_where_names_repeat(tmp_path):
+@pytest.mark.parametrize("images", ["images", "photos"])
+def test_folders_give_the_parts_even_where_names_repeat(tmp_path, images):
     for part in ("test", "train", "valid"):
-        write(tmp_path, f"{part}/images/{{}}.png", f"{part}/masks/{{}}.png", rows=range(3))
+        write(tmp_path, f"{part}/{images}/{{}}.png", f"{part}/masks/{{}}.png", rows=range(3))
     (tmp_path / "test/masks/0.png").unlink()
+    save(X[3], tmp_path / f"train/{images}/3.png")  # These two have only their name in common.
+    save(Y[4], tmp_path / "valid/masks/3.png")
     read = read_masks([str(tmp_path)], None, None)
     assert read.splits == ["test"] * 2 + ["train"] * 3 + ["validation"] * 3
-    assert len(read.skipped) == 1 and "test/images/0.png" in read.skipped[0]
+    assert [line.removeprefix(f"{tmp_path}/") for line in read.skipped] == [
+        f"test/{images}/0.png: it has no mask",
+        f"train/{images}/3.png: it has no mask",
+        "valid/masks/3.png: it has no image",
+    ]
 
 
 def test_bad_pairs_are_named_and_mixed_sizes_train(tmp_path):

@@ -100,6 +100,7 @@ class DQN(Model):
         what = f"{self.buffer_size:,} moves"
         check_size(self.buffer_size * int(8 * game.n_inputs + 16), what, "Lower buffer_size.")
         layout = {"environment": game.name, "inputs": game.n_inputs, "actions": game.n_actions}
+        layout["first_action"] = game.first_action
         summary = (
             f"{'Playing' if data else 'No data was given, so this plays'} {game.name}, with "
             f"{counted(int(game.n_inputs), 'number')} to observe and "
@@ -229,7 +230,7 @@ class DQN(Model):
         return Output({"seed": np.array(seeds), "return": returns}, table, _summary(returns))
 
     def _advise(self, observations: Any) -> Output:
-        """The best action, counted from 0, for one observation or for each row of several."""
+        """The best action, as the environment numbers it, for one observation or for each row of several."""
         states = np.atleast_2d(nn.Tensor(observations).data)
         if states.shape[1:] != (self.layout_["inputs"],) or not np.isfinite(states).all():
             raise DataError(
@@ -237,7 +238,7 @@ class DQN(Model):
                 f"have shape {states.shape}."
             )
         values = self.network_(states).data * self.network_.unit.data
-        actions = values.argmax(axis=1)
+        actions = self.layout_["first_action"] + values.argmax(axis=1)
         return Output({"action": actions, "values": values}, "".join(f"{a}\n" for a in actions))
 
 

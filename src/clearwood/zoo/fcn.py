@@ -78,7 +78,7 @@ class FCN(Locator):
     """Label each pixel: an .npz file, or a folder or zip of images and masks."""
 
     ignore: str | None = setting(
-        None, "The labels of unlabelled pixels, with commas, or none. By default 255."
+        None, "The labels that do not count, with commas, or none. By default, a stray 255."
     )
     classes: str | None = setting(None, "Names for the other labels, in order, with commas.")
     stride: int = setting(

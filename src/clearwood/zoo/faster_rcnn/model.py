@@ -1,5 +1,6 @@
 """Training and using the detector."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
-from clearwood.errors import DataError
+from clearwood.errors import DataError, DataWarning
 from clearwood.table.spelling import counted, quoted
 from clearwood.zoo import shapes
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
 from clearwood.zoo.faster_rcnn import boxes, drawing
-from clearwood.zoo.faster_rcnn.network import STRIDE, Detections, Network
+from clearwood.zoo.faster_rcnn.network import MOST_DETECTIONS, STRIDE, Detections, Network
 from clearwood.zoo.faster_rcnn.precision import average_precisions
 from clearwood.zoo.locating import Locator
 from clearwood.zoo.readers import scenes
@@ -103,6 +104,12 @@ class FasterRCNN(Locator):
             found.append(self._detect(image, self.threshold))
             if folder:
                 folder.write(f"boxes/{stem}.png", drawing.boxed(image, found[-1], classes))
+        full = [
+            n for n, each in zip(names, found, strict=True) if len(each.boxes) == MOST_DETECTIONS
+        ]
+        if full:
+            message = f"Only the likeliest {MOST_DETECTIONS} boxes are given for {quoted(full)}."
+            warnings.warn(f"{message} Cut crowded images into tiles.", DataWarning, stacklevel=3)
         table = drawing.table(names, found, classes)
         if folder:
             folder.write("predictions.csv", table)

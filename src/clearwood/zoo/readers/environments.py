@@ -42,7 +42,7 @@ class Game:
                 f"This DQN observes up to {MOST_INPUTS:,} numbers, and no images. {name} gives "
                 f"{str(self._seen)[:100]}."
             )
-        self.name, self.n_actions, self._first_action = name, int(actions.n), int(actions.start)
+        self.name, self.n_actions, self.first_action = name, int(actions.n), int(actions.start)
 
     def reset(self, seed: int) -> None:
         self.seed, self.actions, self.score = seed, list[int](), 0.0
@@ -50,7 +50,7 @@ class Game:
 
     def move(self, action: int) -> tuple[float, bool, bool]:
         """The reward, whether the episode has truly ended, and whether its time has run out."""
-        seen, reward, terminated, truncated, _ = self.environment.step(self._first_action + action)
+        seen, reward, terminated, truncated, _ = self.environment.step(self.first_action + action)
         self.state, self.score = self._vector(seen), self.score + float(reward)
         self.actions.append(action)
         if not math.isfinite(self.score + self.state.sum()):

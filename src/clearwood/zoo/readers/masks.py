@@ -1,5 +1,6 @@
 """Images with a label for each pixel, from arrays or from folders of images and masks."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from clearwood.zoo.readers.pixels import Array, Size
 
 LONGEST_SIDE = 128
 IGNORED = 255  # In place of a class.
+_DARKEST_GREY = 50  # Labels below it look black, so they are numbers and not shades.
 _SMOOTHED = "Masks must be saved as PNG, and drawn and resized without smoothing."
 
 
@@ -165,6 +167,10 @@ def _colour(channels: bytes) -> str:
     return str(channels[0]) if len(set(channels)) == 1 else f"#{channels.hex()}"
 
 
+def _as_label(text: str) -> str:
+    return _colour(bytes.fromhex(text[1:])) if re.fullmatch("#[0-9a-f]{6}", text) else text
+
+
 def _distinct(mask: Array, size: Size) -> tuple[list[int], Array]:
     values, places = np.unique(scenes.resized(mask, size, "NEAREST"), return_inverse=True)
     if len(values) > 256:
@@ -175,10 +181,12 @@ def _distinct(mask: Array, size: Size) -> tuple[list[int], Array]:
 def _ignored(found: list[str], ignore: str | None) -> list[str]:
     negative = [label for label in found if label.startswith("-")]
     if ignore is None:
-        # White is a class among 0, 128 and 255, and marks unlabelled pixels among 0, 1 and 255.
-        return negative + ["255"] * ({"1", "255"} <= set(found) and len(found) > 2)
+        # White is a class among 0, 128 and 255, and marks unlabelled pixels among 0, 15 and 255.
+        numbers = [int(label) for label in found if label.isdigit() and label != "255"]
+        are_counts = len(numbers) > 1 and (1 in numbers or max(numbers) < _DARKEST_GREY)
+        return negative + ["255"] * (are_counts and "255" in found)
     named = [label.strip().lower() for label in ignore.split(",")]
-    named = [label for label in named if label not in ("", "none")]
+    named = [_as_label(label) for label in named if label not in ("", "none")]
     if unknown := [label for label in named if label not in (*found, "255")]:
         raise ParameterError(
             f"No mask has the label {quoted(unknown)} to ignore. They have {quoted(found, 30)}."

@@ -21,7 +21,8 @@ _MASK_WORDS = (
     r"(?<!un)(masks?|labels?(?![a-z])|annot(ations?)?|segmentations?(class)?|trimaps?|ground.?truth"
     r"|(?<![a-z])gt(?![a-z]))"
 )
-_ROLE_WORDS = re.compile(rf"{_MASK_WORDS}|(jpeg)?images?|imgs?|_l$")
+_SUFFIX = r"\.(jpe?g|png|bmp|gif|tiff?|webp|ppm|avif)(?![a-z])"  # As in 7.jpg.xml.
+_ROLE_WORDS = re.compile(rf"{_MASK_WORDS}|(jpeg)?images?|imgs?|_l$|{_SUFFIX}")
 _FILES_MEASURED = 200
 
 
@@ -83,9 +84,15 @@ def pair_up(
         for key in _keys(note):
             known[key].append(note)
     claims: dict[File, list[File]] = {note: [] for note in notes}
+    said = {file: set(_folder_splits(file)) for file in (*images, *notes)}
     skipped = []
     for image in images:
-        found = next((known[key] for key in _keys(image) if key in known), [])
+        # Names often repeat from part to part, so a file in train has no partner in test.
+        fitting = (
+            [note for note in known[key] if said[note] <= said[image] or said[image] <= said[note]]
+            for key in _keys(image)
+        )
+        found = next(filter(None, fitting), [])
         if len(found) == 1:
             claims[found[0]].append(image)
         else:
@@ -126,13 +133,17 @@ def _names_in(file: File) -> list[str]:
     except READ_ERRORS as error:
         raise DataError(f"{file.name} cannot be read ({error}). Save it as UTF-8.") from None
     paths = (PureWindowsPath(fold(line)) for line in lines if line.strip())  # For either slash.
-    return [path.stem if path.suffix in (".jpg", ".jpeg", ".png") else path.name for path in paths]
+    return [re.sub(rf"({_SUFFIX}|\.xml)$", "", path.name) for path in paths]
 
 
 def _split(image: File, listed: Mapping[str, str]) -> str | None:
     if listed:
         return listed.get(fold(image.path.stem), None if "train" in listed.values() else "train")
-    return next(filter(None, map(split_of, reversed(_folders(image)))), "train")
+    return ["train", *_folder_splits(image)][-1]
+
+
+def _folder_splits(file: File) -> list[str]:
+    return list(filter(None, map(split_of, _folders(file))))
 
 
 def _keys(file: File) -> list[tuple[Any, ...]]:

@@ -83,8 +83,10 @@ def read_voc(sources: list[Any], side: int | None) -> Boxed:
             data.images.append(image)
             data.splits.append(pair.split)
     names = Counter(entry.name for entries, _ in found for entry in entries)
-    if not names:
+    if not found:
         raise scenes.nothing_usable(sources, "image with a box", skipped)
+    if not names:
+        raise DataError(f"No annotation in {', '.join(sources[:3])} has an <object>.")
     # Names that differ only in letter case are one class, under its commonest spelling.
     spellings = {fold(name): name for name, _ in reversed(names.most_common())}
     data.classes, data.skipped = sorted(spellings.values()), sorted(skipped)
@@ -114,7 +116,7 @@ def _read_annotation(file: File, size: Size, skipped: list[str]) -> list[_Entry]
             f"{size[1]} × {size[0]}. It may have been turned or resized since"
         )
     entries, faults = [], []
-    for number, element in enumerate(root.findall("{*}object"), start=1):
+    for number, element in enumerate(root.findall(".//{*}object"), start=1):
         try:
             entries.append(_read_object(element, size))
         except DataError as error:
@@ -122,7 +124,7 @@ def _read_annotation(file: File, size: Size, skipped: list[str]) -> list[_Entry]
     if faults and not entries:  # Its image would pass for one with nothing in it.
         raise DataError(f"none of its objects can be used, such as {faults[0]}")
     if faults:
-        skipped.append(f"{file.name}: only {', '.join(faults)}")
+        skipped.append(f"{file.name}: only {', '.join(faults)}. The rest of it is used")
     return entries
 
 
@@ -144,6 +146,8 @@ def _read_object(element: ElementTree.Element, size: Size) -> _Entry:
     name = printable(" ".join(tidy(element.findtext("{*}name", "")).split()))
     if not name:
         raise DataError("it has no name")
+    if len(element.findall("{*}bndbox")) > 1:
+        raise DataError("it has several boxes, and each needs an <object> of its own")
     left, top, right, bottom = (_number(element, f"bndbox/{edge}") for edge in _EDGES)
     if right <= left or bottom <= top:
         raise DataError(f"its box from {left:g}, {top:g} to {right:g}, {bottom:g} has no area")
