@@ -230,7 +230,7 @@ class DQN(Model):
         return Output({"seed": np.array(seeds), "return": returns}, table, _summary(returns))
 
     def _advise(self, observations: Any) -> Output:
-        """The best action, as the environment numbers it, for one observation or for each row of several."""
+        """The best action, as the environment numbers it, for each row of observations."""
         states = np.atleast_2d(nn.Tensor(observations).data)
         if states.shape[1:] != (self.layout_["inputs"],) or not np.isfinite(states).all():
             raise DataError(
