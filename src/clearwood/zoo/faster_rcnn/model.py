@@ -98,17 +98,17 @@ class FasterRCNN(Locator):
     def _apply(
         self, inputs: list[Any], generator: Generator, folder: Folder | None, **reading: Any
     ) -> Output:
-        names, found, skipped, classes = [], [], list[str](), self.layout_["classes"]
+        names, found, crowded, skipped = [], [], [], list[str]()
+        classes = self.layout_["classes"]
         for name, stem, image in scenes.each_image(inputs, skipped):
             names.append(name)
             found.append(self._detect(image, self.threshold))
+            if len(found[-1].boxes) == MOST_DETECTIONS:
+                crowded.append(name)
             if folder:
                 folder.write(f"boxes/{stem}.png", drawing.boxed(image, found[-1], classes))
-        full = [
-            n for n, each in zip(names, found, strict=True) if len(each.boxes) == MOST_DETECTIONS
-        ]
-        if full:
-            message = f"Only the likeliest {MOST_DETECTIONS} boxes are given for {quoted(full)}."
+        if crowded:
+            message = f"Only the likeliest {MOST_DETECTIONS} boxes are given for {quoted(crowded)}."
             warnings.warn(f"{message} Cut crowded images into tiles.", DataWarning, stacklevel=3)
         table = drawing.table(names, found, classes)
         if folder:

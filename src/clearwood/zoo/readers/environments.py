@@ -23,9 +23,8 @@ class Game:
         try:
             self.environment = gymnasium.make(name, max_episode_steps=limit, **options)
         except (gymnasium.error.Error, ImportError, ValueError) as error:
-            raise DataError(
-                f"Gymnasium cannot make {quoted([name])}. An id looks like CartPole-v1. {error}"
-            ) from None
+            hint = "" if name in gymnasium.registry else " An id looks like CartPole-v1."
+            raise DataError(f"Gymnasium cannot make {quoted([name])}.{hint} {error}") from None
         if self.environment.spec.max_episode_steps is None:
             self.environment = gymnasium.wrappers.TimeLimit(self.environment, EPISODE_LIMIT)
         self._seen, actions = self.environment.observation_space, self.environment.action_space
