@@ -69,17 +69,18 @@ def classes(count, *shape):
     return generator.integers(count, size=shape)
 
 
-# The layers, a batch, its labels, and the steps in one timing.
+# The layers, a batch, its labels, and the steps in one timing: a tenth of a second or more, in
+# which threads that slept through the other side's turn get up to speed.
 NETWORKS = {
-    "MLP, batch 128": (mlp, noise(128, 784), classes(10, 128), 10),
-    "CNN, 64 of 28 x 28": (cnn, noise(64, 28, 28, 1), classes(10, 64), 2),
+    "MLP, batch 128": (mlp, noise(128, 784), classes(10, 128), 40),
+    "CNN, 64 of 28 x 28": (cnn, noise(64, 28, 28, 1), classes(10, 64), 5),
     "CNN with batch norm, 64 of 32 x 32": (
         normalised_cnn,
         noise(64, 32, 32, 3),
         classes(10, 64),
         2,
     ),
-    "Transposed CNN, 64 of 32 x 32": (upsampler, noise(64, 4, 4, 128), classes(3, 64, 32, 32), 3),
+    "Transposed CNN, 64 of 32 x 32": (upsampler, noise(64, 4, 4, 128), classes(3, 64, 32, 32), 5),
     "LSTM 256, 32 of 64 characters": (lstm, classes(65, 32, 64), classes(65, 32, 64), 3),
 }
 
@@ -143,7 +144,7 @@ def compare(name, n_threads):
     steps |= {key: their_step(build, ours, inputs, labels, form) for key, form in formats.items()}
     torch.set_num_threads(n_threads)
     with threadpool_limits(n_threads, "blas"):
-        best, losses = race({key: partial(repeat, step, count) for key, step in steps.items()}, 12)
+        best, losses = race({key: partial(repeat, step, count) for key, step in steps.items()}, 8)
     best = {key: seconds / count for key, seconds in best.items()}
     report(
         f"{name}, {n_threads} thread(s): time / PyTorch's",

@@ -18,6 +18,7 @@ _MOST_IDLE_BYTES = 1 << 29
 _CACHE_LINE, _PAGE = 64, 4096
 
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
+_idle_bytes = 0
 _starts = itertools.count(step=17 * _CACHE_LINE)
 
 
@@ -27,6 +28,7 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     The C library returns large blocks to the system, and the page faults of getting them back
     in the next step can take longer than the arithmetic.
     """
+    global _idle_bytes
     count = math.prod(shape)
     n_bytes = count * np.dtype(dtype).itemsize
     if n_bytes < _SMALL_BYTES:
@@ -34,6 +36,7 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     size = 1 << (n_bytes - 1).bit_length()
     try:
         memory = _idle[size].pop()
+        _idle_bytes -= size
     except IndexError:
         # Blocks start at different lines of a page, or they would compete for the same cache sets.
         fresh = np.empty(size + _PAGE, np.uint8)
@@ -45,10 +48,9 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
 
 
 def _keep(memory: memoryview) -> None:
-    if (
-        len(memory) + sum(size * len(kept) for size, kept in _idle.copy().items())
-        <= _MOST_IDLE_BYTES
-    ):
+    global _idle_bytes
+    if _idle_bytes + len(memory) <= _MOST_IDLE_BYTES:
+        _idle_bytes += len(memory)
         _idle[len(memory)].append(memory)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from clearwood._jit import kernel
 from clearwood.nn._arrays import Array, contiguous
 from clearwood.nn._team import in_parallel
-from clearwood.nn._vectors import lanes, width, zeros
+from clearwood.nn._vectors import lanes, width
 
 # Rows are summed in blocks, and the blocks in float64, which keeps rounding small.
 _BLOCK = 128
+_STREAMS = 8  # The rows that are read side by side. The processor cannot foresee many more.
 
 
 def as_rows(array: Array) -> Array:
@@ -30,7 +31,7 @@ def channel_sums(array: Array) -> Array:
 
 def moments(first: Array, first_centre: Array, second: Array, second_centre: Array) -> Array:
     """The column sums of a and of a · b in float64, for a and b less their centres."""
-    sums = np.empty((-(-len(first) // _BLOCK), 2, first.shape[1]), first.dtype)
+    sums = np.zeros((-(-len(first) // _BLOCK), 2, first.shape[1]), first.dtype)
 
     def work(blocks: slice) -> None:
         rows = slice(blocks.start * _BLOCK, blocks.stop * _BLOCK)
@@ -45,13 +46,13 @@ def _moments(
     first: Array, first_centre: Array, second: Array, second_centre: Array, sums: Array
 ) -> None:
     n_rows, n_channels = first.shape
-    for block in range(len(sums)):
+    for top in range(0, n_rows, _STREAMS):
+        own = sums[top // _BLOCK]
         for start in range(0, n_channels, width(first)):
             channels = lanes(start, n_channels)
-            total = products = zeros(first, channels)
-            for row in range(block * _BLOCK, min((block + 1) * _BLOCK, n_rows)):
+            total, products = own[0, channels], own[1, channels]
+            for row in range(top, min(top + _STREAMS, n_rows)):
                 deviation = first[row, channels] - first_centre[channels]
                 total += deviation
                 products += deviation * (second[row, channels] - second_centre[channels])
-            sums[block, 0, channels] = total
-            sums[block, 1, channels] = products
+            own[0, channels], own[1, channels] = total, products

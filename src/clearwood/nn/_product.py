@@ -71,9 +71,14 @@ def multiply(left: Matrix, right: Array, bias: Array | None = None) -> Array:
     if not (n_rows and right.size):
         return np.tile(start, (n_rows, 1))
     if bias is None and depth >= max(32 * n_rows, 16 * _BLOCK_DEPTH):
-        return _multiply_in_parts(left, right, start)
+        return _multiply_in_parts(left, Matrix.of(right), start)
     result = empty((n_rows, n_columns), right.dtype)
-    _share_rows(left, Matrix.of(right), Matrix.of(result), start, n_columns, TILE_ROWS)
+    operands = left, Matrix.of(right), Matrix.of(result), start
+    # Each thread reads all of one side, so that should be the smaller.
+    if n_columns > n_rows:
+        _share_columns(*operands)
+    else:
+        _share_rows(*operands, n_columns, TILE_ROWS)
     return result
 
 
@@ -89,53 +94,79 @@ def _share_rows(
     left: Matrix, right: Matrix, result: Matrix, start: Array, run: int, unit: int
 ) -> None:
     def work(rows: slice) -> None:
-        _pack_and_multiply(left.part(rows), right, result.part(rows), start, run)
+        _pack_and_multiply(left.part(rows), right, result.part(rows), start, _room(right, run))
 
-    in_parallel(work, len(left.rows), len(left.rows) * right.values.size / PRODUCTS_PER_COPY, unit)
+    in_parallel(work, len(left.rows), _cost(left, right), unit)
 
 
-def _multiply_in_parts(left: Matrix, right: Array, zero: Array) -> Array:
+def _share_columns(left: Matrix, right: Matrix, result: Matrix, start: Array) -> None:
+    values, starts = _room(right, len(right.columns))
+
+    def work(panels: slice) -> None:
+        own = Panels(values[panels], starts[panels.start : panels.stop + 1])
+        _pack_and_multiply(left, right, result, start, own)
+
+    in_parallel(work, len(values), _cost(left, right))
+
+
+def _multiply_in_parts(left: Matrix, right: Matrix, zero: Array) -> Array:
     """For a few long rows, as in the gradient of a filter: the threads share each sum."""
-    parts, source = blocks(len(right), -(-len(right) // _N_PARTS)), Matrix.of(right)
-    sums = empty((len(parts), len(left.rows), len(zero)), right.dtype)
+    parts = blocks(len(right.rows), -(-len(right.rows) // _N_PARTS))
+    sums = empty((len(parts), len(left.rows), len(zero)), zero.dtype)
 
     def work(own: slice) -> None:
+        room = _room(right, len(zero))
         for part, result in zip(parts[own], sums[own], strict=True):
-            factors = left.part(columns=part), source.part(part)
-            _pack_and_multiply(*factors, Matrix.of(result), zero, len(zero))
+            factors = left.part(columns=part), right.part(part)
+            _pack_and_multiply(*factors, Matrix.of(result), zero, room)
 
-    in_parallel(work, len(parts), len(left.rows) * right.size / PRODUCTS_PER_COPY)
+    in_parallel(work, len(parts), _cost(left, right))
     return sums.sum(axis=0)
 
 
-def _pack_and_multiply(left: Matrix, right: Matrix, result: Matrix, start: Array, run: int) -> None:
-    """Pack as much of `right` at a time as the cache holds."""
-    depth = max(_BLOCK_DEPTH, _PACKED_BYTES // (len(right.columns) * start.itemsize))
-    for piece in blocks(len(right.rows), depth):
-        product(left.part(columns=piece), pack(right.part(piece), run), result, start)
-        start = start[:0]
+def _cost(left: Matrix, right: Matrix) -> float:
+    return len(left.rows) * right.values.size / PRODUCTS_PER_COPY
 
 
-def pack(matrix: Matrix, run: int) -> Panels:
-    """Cut rows of a dense matrix into panels, none of which crosses a multiple of `run` columns."""
+def pack(matrix: Matrix) -> Panels:
+    """All of a dense matrix, for a caller that multiplies by it many times."""
+    panels = _blank_panels(matrix, len(matrix.rows), len(matrix.columns))
+    _pack(matrix, panels)
+    return panels
+
+
+def _room(matrix: Matrix, run: int) -> Panels:
+    """Panels for as many rows of a matrix as the cache holds."""
+    depth = max(_BLOCK_DEPTH, _PACKED_BYTES // (len(matrix.columns) * matrix.values.itemsize))
+    return _blank_panels(matrix, min(depth, len(matrix.rows)), run)
+
+
+def _blank_panels(matrix: Matrix, depth: int, run: int) -> Panels:
+    """None of them crosses a multiple of `run` columns."""
     size = REGISTER_BYTES // matrix.values.itemsize
     # Only AVX-512 has enough registers for a tile that is two of them wide.
     if REGISTER_BYTES == 64 and run > size:
         size *= 2
     starts = _panel_starts(len(matrix.columns), run, size)
-    if len(matrix.columns) == run == size and matrix.columns[1] == 1:  # It is a panel already.
-        return Panels(
-            matrix.values[matrix.rows[0] : matrix.rows[-1] + size].reshape(1, -1, size), starts
-        )
-    panels = Panels(empty((len(starts) - 1, len(matrix.rows), size), matrix.values.dtype), starts)
-    _pack(matrix, panels)
-    return panels
+    return Panels(empty((len(starts) - 1, depth, size), matrix.values.dtype), starts)
 
 
 @lru_cache(maxsize=256)
 def _panel_starts(n_columns: int, run: int, size: int) -> Array:
     starts = np.add.outer(np.arange(0, n_columns, run), np.arange(0, run, size))
     return np.append(starts, n_columns)
+
+
+@kernel(unroll=False)
+def _pack_and_multiply(
+    left: Matrix, right: Matrix, result: Matrix, start: Array, room: Panels
+) -> None:
+    """One call does a thread's whole share, so that threads do not queue for the GIL in between."""
+    depth = room.values.shape[1]
+    for top in range(0, len(right.rows), depth):
+        _pack(Matrix(right.values, right.rows[top : top + depth], right.columns), room)
+        piece = Matrix(left.values, left.rows, left.columns[top : top + depth])
+        product(piece, room, result, start[:0] if top else start)
 
 
 @kernel(unroll=False)
@@ -160,7 +191,7 @@ def _pack(matrix: Matrix, panels: Panels) -> None:
                 line[lane] = 0
 
 
-@kernel(unroll=False)
+@subroutine
 def product(left: Matrix, right: Panels, result: Matrix, start: Array) -> None:
     """result = start + left @ right, for a row `start`. If that is empty, add to `result`."""
     n_rows, depth, size = len(left.rows), len(left.columns), right.values.shape[2]

@@ -22,7 +22,7 @@ from clearwood._jit import kernel
 from clearwood._threads import Threads, blocks, thread_count
 
 # Handing over a job takes about as long as a pass over this many numbers.
-_WORTH_A_THREAD = 250_000
+_WORTH_A_THREAD = 400_000
 _PATIENCE = 5_000
 _POSTED, _FINISHED = 0, 1
 _yield_core = types.ExternalFunction(

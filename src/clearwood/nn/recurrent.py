@@ -32,7 +32,7 @@ def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias
     states[:, 0] = initial.data
     gates = empty((n_rows, n_steps, 4 if _GATES[cell] > 1 else 0, size), dtype)
     work = from_input.size * size / PRODUCTS_PER_COPY
-    panels = pack(Matrix.of(weight.data), weight.shape[1])
+    panels = pack(Matrix.of(weight.data))
 
     def forward(rows: slice) -> None:
         arrays = from_input[rows], states[rows], gates[rows]
@@ -45,7 +45,7 @@ def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias
         to_states, to_input = copy(upstream), empty(from_input.shape, dtype)
         # Only the GRU does more with the two shares of a gate than add them.
         to_hidden = empty(from_input.shape, dtype) if cell == _cells.GRU else to_input
-        transposed = pack(Matrix.of(weight.data.T), size)
+        transposed = pack(Matrix.of(weight.data.T))
 
         def back(rows: slice) -> None:
             arrays = states[rows], gates[rows], to_states[rows], to_input[rows], to_hidden[rows]

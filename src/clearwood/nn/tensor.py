@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from clearwood import losses
-from clearwood._jit import kernel
 from clearwood.errors import DataError
-from clearwood.nn._arrays import Array, contiguous, elementwise, empty, zeros
+from clearwood.nn._arrays import Array, contiguous, elementwise, zeros
+from clearwood.nn._loops import add_rows, rectify
 from clearwood.nn._product import matmul
-from clearwood.nn._team import in_parallel
 from clearwood.nn.graph import Backward, Node, ShapeError, quietly
 
 Axis = int | tuple[int, ...] | None
@@ -235,9 +234,9 @@ class Tensor(Node):
     def leaky_relu(self, negative_slope: float = 0.01) -> "Tensor":
         """x where it is positive, and negative_slope · x elsewhere."""
         inputs = contiguous(self.data)
-        value = _rectify(inputs, inputs, negative_slope)
+        value = rectify(inputs, inputs, negative_slope)
         signs = value if negative_slope >= 0 else inputs  # The output is likelier to be cached.
-        return self._gives(value, lambda upstream: _rectify(upstream, signs, negative_slope))
+        return self._gives(value, lambda upstream: rectify(upstream, signs, negative_slope))
 
     def clamp(self, min: float | None = None, max: float | None = None) -> "Tensor":
         value = np.clip(self.data, min, max).astype(self.dtype, copy=False)
@@ -326,7 +325,7 @@ class Tensor(Node):
             elif isinstance(index, np.ndarray) and index.dtype.kind in "iu" and upstream.size:
                 rows = index.astype(np.intp).ravel()
                 shares = contiguous(upstream).reshape(len(rows), -1)
-                _add_rows(gradient.reshape(len(gradient), -1), rows, shares)
+                add_rows(gradient.reshape(len(gradient), -1), rows, shares)
             else:
                 np.add.at(gradient, index, upstream)  # A place that is picked twice gets both.
             return gradient
@@ -372,31 +371,3 @@ def _combine(function: np.ufunc, left: Tensor, right: Tensor) -> Array:
         raise ShapeError(
             f"Shapes {left.shape} and {right.shape} do not broadcast for {function.__name__}."
         ) from None
-
-
-def _rectify(values: Array, signs: Array, slope: float) -> Array:
-    """`values`, times `slope` wherever `signs` is not positive."""
-    result = empty(values.shape, values.dtype)
-    arrays = contiguous(values).reshape(-1), signs.reshape(-1), result.reshape(-1)
-
-    def work(part: slice) -> None:
-        _scale_negatives(*(array[part] for array in arrays), result.dtype.type(slope))
-
-    in_parallel(work, result.size, result.size)
-    return result
-
-
-@kernel
-def _scale_negatives(values: Array, signs: Array, result: Array, slope: float) -> None:
-    for index in range(len(values)):
-        value = values[index]
-        scaled = slope * value if slope else slope  # Keeps 0 · -∞ from becoming NaN.
-        result[index] = scaled if signs[index] <= 0 else value
-
-
-@kernel
-def _add_rows(total: Array, rows: Array, shares: Array) -> None:
-    for index in range(len(rows)):
-        target, share = total[rows[index]], shares[index]
-        for column in range(len(share)):
-            target[column] += share[column]
