@@ -6,14 +6,14 @@ Neither step can raise the inertia, Σ weight · ‖row - its centre‖² (Lloyd
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood._threads import Threads
-from clearwood.base import TableModel, all_or_nothing
+from clearwood.base import Rows, TableModel, all_or_nothing
 from clearwood.errors import ConvergenceWarning, DataError, ParameterError, with_sklearn_twin
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, check_squares
@@ -26,6 +26,15 @@ class Run(NamedTuple):
     labels: Array
     inertias: list[float]
     converged: bool
+    n_used: int
+
+
+class Passes(Protocol):
+    """What Lloyd's iteration asks of the rows, as `Points` answers it."""
+
+    def new_labels(self) -> Array: ...
+    def assign(self, centers: Array, labels: Array) -> Sums: ...
+    def refill(self, centers: Array, empty: Array) -> None: ...
 
 
 class KMeans(TableModel):
@@ -82,23 +91,12 @@ class KMeans(TableModel):
         """`y` is ignored."""
         self._check_settings()
         rows = self._training_rows(X, None, sample_weight)
-        if len(rows.X) < self.n_clusters and rows.kept is None:
-            raise DataError(
-                f"n_samples={len(rows.X)} rows cannot fill n_clusters={self.n_clusters}. Lower it."
-            )
+        if rows.kept is None:
+            self._check_size(len(rows.X))
         with block_threads(self.n_jobs) as threads, np.errstate(over="ignore", invalid="ignore"):
             self.design_ = Design.learn(self.schema_, rows.X, rows.weight, threads)
-            matrix = self.design_.matrix(rows.X, seen=True)
-            origin = self.design_.matrix(self.design_.means[None])[0] * self.design_.is_number
-            points = Points(matrix, rows.weight, origin, self.n_clusters, threads)
-            best = None
-            for start in self._starts(points):
-                run = self._lloyd(points, start)
-                # The same clusters in another order differ by rounding, which must not decide.
-                if best is None or run.inertias[-1] < best.inertias[-1] * (1 - 1e-12):
-                    best = run
-        assert best is not None
-        self.cluster_centers_, self.inertia_history_ = best.centers, best.inertias
+            points = self._points(rows, threads)
+            best = self._keep_best(points, self._starts(points))
         self.labels_ = best.labels if rows.kept is None else self.predict(X)
         self._warn_if_short(best)
         return self
@@ -123,22 +121,39 @@ class KMeans(TableModel):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, y, sample_weight).transform(X)
 
-    def _lloyd(self, points: Points, centers: Array) -> Run:
-        labels = np.zeros(len(points.X), np.int32)
+    def _points(self, rows: Rows, threads: Threads) -> Points:
+        matrix = self.design_.matrix(rows.X, seen=True)
+        origin = self.design_.matrix(self.design_.means[None])[0] * self.design_.is_number
+        return Points(matrix, rows.weight, origin, self.n_clusters, threads)
+
+    def _keep_best(self, points: Passes, starts: list[Array]) -> Run:
+        best = None
+        for start in starts:
+            run = self._lloyd(points, start)
+            # The same clusters in another order differ by rounding, which must not decide.
+            if best is None or run.inertias[-1] < best.inertias[-1] * (1 - 1e-12):
+                best = run
+        assert best is not None
+        self.cluster_centers_, self.inertia_history_ = best.centers, best.inertias
+        return best
+
+    def _lloyd(self, points: Passes, centers: Array) -> Run:
+        labels = points.new_labels()
         sums = points.assign(centers, labels)
         inertias: list[float] = []
         while len(inertias) < self.max_iter:
             check_squares(sums.inertia)
             before, centers = centers, _means(centers, sums)
-            _refill(centers, sums.weight == 0, points)
+            if not sums.weight.all():
+                points.refill(centers, sums.weight == 0)
             sums = points.assign(centers, labels)
             inertias.append(sums.inertia)
             still = np.sum((centers - before) ** 2) <= self.tol * _mean_variance(centers, sums)
             settled = (still or sums.moved == 0) and sums.weight.all()
             stopped = self.callback and self.callback(len(inertias), sums.inertia) is True
             if settled or stopped or sums.inertia == 0:
-                return Run(centers, labels, inertias, True)
-        return Run(centers, labels, inertias, False)
+                return Run(centers, labels, inertias, True, np.count_nonzero(sums.weight))
+        return Run(centers, labels, inertias, False, np.count_nonzero(sums.weight))
 
     def _starts(self, points: Points) -> list[Array]:
         if not isinstance(self.init, str):
@@ -179,11 +194,16 @@ class KMeans(TableModel):
         if not (self.callback is None or callable(self.callback)):
             raise ParameterError("callback must be None or a function of (iteration, inertia).")
 
+    def _check_size(self, n_rows: int) -> None:
+        if n_rows < self.n_clusters:
+            raise DataError(
+                f"n_samples={n_rows} rows cannot fill n_clusters={self.n_clusters}. Lower it."
+            )
+
     def _warn_if_short(self, run: Run) -> None:
-        used = np.count_nonzero(np.bincount(run.labels))
-        if used < self.n_clusters and run.inertias[-1] == 0:
+        if run.n_used < self.n_clusters and run.inertias[-1] == 0:
             message = (
-                f"The rows hold only {used} distinct point(s), so some of n_clusters="
+                f"The rows hold only {run.n_used} distinct point(s), so some of n_clusters="
                 f"{self.n_clusters} stay empty. Lower it."
             )
         elif not run.converged:
@@ -255,19 +275,6 @@ def _draw_centers(
 def _means(centers: Array, sums: Sums) -> Array:
     """The mean of each cluster's rows. An empty cluster's centre stays."""
     return centers + sums.pull / np.where(sums.weight > 0, sums.weight, 1)[:, None]
-
-
-def _refill(centers: Array, empty: Array, points: Points) -> None:
-    """Move the centre of each empty cluster to the row that is furthest from all the others."""
-    if not empty.any():
-        return
-    X, others = points.X, centers[~empty]
-    labels = np.zeros(len(X), np.int32)
-    points.assign(others, labels)
-    nearest = np.sum((X - others[labels]) ** 2, axis=1)
-    for cluster in np.flatnonzero(empty):
-        centers[cluster] = X[nearest.argmax()]
-        nearest = np.minimum(nearest, squared_distances(X, centers[[cluster]], points.threads)[0])
 
 
 def _mean_variance(centers: Array, sums: Sums) -> float:

@@ -63,6 +63,9 @@ class Points:
 
         threads.map(fill, self._blocks)
 
+    def new_labels(self) -> Array:
+        return np.zeros(len(self.X), np.int32)
+
     def assign(self, centers: Array, labels: Array) -> Sums:
         """Write the number of each row's nearest centre into `labels`. A tie goes to the first."""
         spokes = centers - self.origin
@@ -86,6 +89,20 @@ class Points:
             return Sums(totals, pull, inertia, moved)
 
         return Sums._make(map(sum, zip(*self.threads.map(of_block, self._blocks), strict=True)))
+
+    def distances_to_nearest(self, centers: Array) -> Array:
+        """Each row's squared distance to the nearest of `centers`."""
+        labels = self.new_labels()
+        self.assign(centers, labels)
+        return np.sum((self.X - centers[labels]) ** 2, axis=1)
+
+    def refill(self, centers: Array, empty: Array) -> None:
+        """Move the centre of each empty cluster to the row that is furthest from all the others."""
+        nearest = self.distances_to_nearest(centers[~empty])
+        for cluster in np.flatnonzero(empty):
+            centers[cluster] = self.X[nearest.argmax()]
+            distances = squared_distances(self.X, centers[[cluster]], self.threads)[0]
+            nearest = np.minimum(nearest, distances)
 
 
 def squared_distances(X: Array, centers: Array, threads: Threads) -> Array:

@@ -90,7 +90,7 @@ def learn_schema(
         categories = tuple(sorted(cells.levels[code] for code in present))
         reading = source.readings.get(name)
         if reading is None:
-            _warn_of_similar(name, categories)
+            warn_of_similar(name, categories)
         has_missing, is_empty = bool(missing.any()), bool(missing.all())
         columns.append(Column(name, cells.kind, categories, has_missing, reading, is_empty))
         matrix[index] = _encode_column(columns[-1], cells)
@@ -178,7 +178,7 @@ def _loose_code(column: Column, level: Any) -> float:
     return column.codes[category]
 
 
-def _warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
+def warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
     if not categories or not isinstance(categories[0], str):
         return
     first: dict[str, str] = {}

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,13 +17,23 @@ from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.linear.conditioning import Conditioning
 from clearwood.models.linear.matrix import DesignMatrix, large_offsets
-from clearwood.models.linear.objective import Batch, Objective
+from clearwood.models.linear.objective import Centring, Objective
 from clearwood.models.linear.solvers import normal_equations
 from clearwood.models.linear.training import Settings, Training
 
 # Beyond this many terms, a matrix of all their correlations costs more than it saves.
 MAX_TERMS_EXACT = 2000
 MAX_TERMS_WHITENED = 1000
+
+ObjectiveOf = Callable[[Centring, float], Objective]  # The objective of some rows, given alpha.
+
+
+class Goal(NamedTuple):
+    """Minimise Σ weight · loss + alpha ‖coef‖² / 2: exactly, or as `settings` say."""
+
+    loss: Loss
+    alpha: float
+    settings: Settings | None
 
 
 class LinearModel(TableModel):
@@ -60,56 +71,66 @@ class LinearModel(TableModel):
         raw = DesignMatrix.of(self.design_, encoded).times(self._theta)
         return raw[:, 0] if raw.shape[1] == 1 else np.ascontiguousarray(raw)
 
-    def _minimize(
+    def _goal(self, rows: Rows) -> Goal:
+        """Check the settings, and put them in the solver's terms."""
+        raise NotImplementedError
+
+    def _minimize(self, rows: Rows, validation: Rows | None = None) -> None:
+        goal = self._goal(rows)
+        with block_threads(self.n_jobs) as threads:
+            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight, threads)
+
+            def objective_of(part: Rows, centring: Centring, alpha: float) -> Objective:
+                batch = centring.batch(design, part, goal.loss, threads, seen=part is rows)
+                total = float(part.weight.sum())
+                return Objective(
+                    batch, goal.loss, alpha / total, self.fit_intercept, threads, total
+                )
+
+            watched = validation and partial(objective_of, validation)
+            self._solve(
+                goal, rows, large_offsets(design, rows.X), partial(objective_of, rows), watched
+            )
+
+    def _solve(
         self,
+        goal: Goal,
         rows: Rows,
-        validation: Rows | None,
-        loss: Loss,
-        alpha: float,
-        settings: Settings | None,
-    ) -> Training | None:
-        """Minimise Σ weight · loss + alpha ‖coef‖² / 2: exactly, or as `settings` say."""
+        offsets: Array,
+        training: ObjectiveOf,
+        validation: ObjectiveOf | None,
+    ) -> None:
+        """Find θ. Of `rows` it reads only the targets' distribution, and the length of X."""
         check_choice("fit_intercept", self.fit_intercept, (True, False))
+        loss, alpha, settings = goal
         centred = self.fit_intercept and (settings is None or settings.standardize)
         target = Standardization(np.zeros(1), np.ones(1))
         if self.task == "regression":
             target = Standardization.learn(rows.y, rows.weight)
-        offset = target.center * centred
+        shift, offset = centring = Centring(offsets * centred, target.center * centred)
 
-        with block_threads(self.n_jobs) as threads:
-            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight, threads)
-            shift = large_offsets(design, rows.X) * centred
+        objective = training(centring, alpha)
+        theta = np.zeros((len(shift) + 1, self._n_scores))
+        if centred and self.task == "classification":
+            intercept = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
+            theta[-1] = intercept - intercept.mean() * (len(intercept) > 1)
 
-            def objective_of(part: Rows, alpha: float) -> Objective:
-                matrix = DesignMatrix.of(design, part.X, seen=part is rows).shifted(shift, threads)
-                y = (
-                    part.y
-                    if isinstance(loss, SoftmaxLoss)
-                    else part.y.reshape(len(matrix), -1) - offset
-                )
-                batch, total = Batch(matrix, y, part.weight), float(part.weight.sum())
-                return Objective(batch, loss, alpha / total, self.fit_intercept, threads, total)
-
-            objective = objective_of(rows, alpha)
-            theta = np.zeros((len(shift) + 1, self._n_scores))
-            if centred and self.task == "classification":
-                intercept = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
-                theta[-1] = intercept - intercept.mean() * (len(intercept) > 1)
-
-            training = None
-            if settings is None:
-                conditioning = Conditioning(objective, shift, correlations=True)
-                theta = normal_equations(objective, theta, conditioning)
-            else:
-                whiten = settings.standardize and settings.solver == "lbfgs"
-                affordable = len(shift) <= min(len(rows.X), MAX_TERMS_WHITENED)
-                conditioning = Conditioning(objective, shift, whiten and affordable)
-                training = Training(settings, conditioning, design.names, target.scale)
-                theta = training.run(theta, validation and objective_of(validation, 0))
-            theta = conditioning.shortest(theta)
+        if settings is None:
+            conditioning = Conditioning(objective, shift, correlations=True)
+            theta = normal_equations(objective, theta, conditioning)
+        else:
+            whiten = settings.standardize and settings.solver == "lbfgs"
+            affordable = len(shift) <= min(len(rows.X), MAX_TERMS_WHITENED)
+            conditioning = Conditioning(objective, shift, whiten and affordable)
+            run = Training(settings, conditioning, self.design_.names, target.scale)
+            theta = run.run(theta, validation(centring, 0) if validation else None)
+            self._keep_history(run)
+        theta = conditioning.shortest(theta)
         theta[-1] += offset - shift @ theta[:-1]
         self._keep(theta)
-        return training
+
+    def _keep_history(self, training: Training) -> None:
+        """A model that is exact, but for very many terms, has none."""
 
     @property
     def _n_scores(self) -> int:
@@ -137,11 +158,11 @@ class IterativeModel(LinearModel):
     def n_iter_(self) -> int:
         return len(self.loss_history_)
 
-    def _descend(self, rows: Rows, validation: Rows | None, loss: Loss, alpha: float) -> None:
+    def _settings(self) -> Settings:
         chosen = {"solver": "gd", **vars(self)}  # A model without a choice of solver descends.
-        settings = Settings(**{each.name: chosen[each.name] for each in fields(Settings)})
-        training = self._minimize(rows, validation, loss, alpha, settings)
-        assert training is not None
+        return Settings(**{each.name: chosen[each.name] for each in fields(Settings)})
+
+    def _keep_history(self, training: Training) -> None:
         self.loss_history_, self.converged_ = training.losses, training.converged
         self.validation_loss_history_ = training.validation_losses
 
@@ -185,12 +206,14 @@ class LinearRegression(LinearModel, Regressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._minimize(self._training_rows(X, y, sample_weight))
+        return self
+
+    def _goal(self, rows: Rows) -> Goal:
         check_number("alpha", self.alpha, at_least=0)
-        rows = self._training_rows(X, y, sample_weight)
         n_terms = sum(len(each.categories) or 1 for each in self.schema_.columns)
         settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
-        self._minimize(rows, None, SquaredLoss(), self.alpha, settings)
-        return self
+        return Goal(SquaredLoss(), self.alpha, settings)
 
     def predict(self, X: Any) -> Array:
         return self._raw(X)
@@ -244,10 +267,13 @@ class LinearRegressionGD(IterativeModel, Regressor):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        check_number("alpha", self.alpha, at_least=0)
         rows = self._training_rows(X, y, sample_weight)
-        self._descend(rows, self._validation_rows(X_val, y_val), SquaredLoss(), self.alpha)
+        self._minimize(rows, self._validation_rows(X_val, y_val))
         return self
+
+    def _goal(self, rows: Rows) -> Goal:
+        check_number("alpha", self.alpha, at_least=0)
+        return Goal(SquaredLoss(), self.alpha, self._settings())
 
     def predict(self, X: Any) -> Array:
         return self._raw(X)
@@ -301,21 +327,23 @@ class LogisticRegression(IterativeModel, Classifier):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
+        rows = self._training_rows(X, y, sample_weight)
+        validation = self._validation_rows(X_val, y_val)
+        # A class that training lacks has no probability, and says nothing about when to stop.
+        self._minimize(rows, validation and validation.take(validation.y >= 0))
+        return self
+
+    def _goal(self, rows: Rows) -> Goal:
         check_choice("penalty", self.penalty, ("l2", None))
         if not (isinstance(self.C, float) and math.inf == self.C):
             check_number("C", self.C, above=0)
-        rows = self._training_rows(X, y, sample_weight)
         if rows.y.min() == rows.y.max():
             raise DataError(
                 "Logistic regression needs two classes or more, but the rows hold only one class: "
                 f"{self.classes_.tolist()[rows.y[0]]!r}."
             )
-        validation = self._validation_rows(X_val, y_val)
-        # A class that training lacks has no probability, and says nothing about when to stop.
-        validation = validation and validation.take(validation.y >= 0)
         loss = LogisticLoss() if self._n_scores == 1 else SoftmaxLoss(self._n_scores)
-        self._descend(rows, validation, loss, 1 / self.C if self.penalty else 0)
-        return self
+        return Goal(loss, 1 / self.C if self.penalty else 0, self._settings())
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, (n,); for more classes, a raw score for each."""

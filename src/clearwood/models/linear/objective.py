@@ -6,14 +6,15 @@ raw score. All work on the rows goes through `Objective.total`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearwood._threads import Threads
+from clearwood.base import Rows
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss
-from clearwood.models.design import Array
+from clearwood.models.design import Array, Design
 from clearwood.models.linear.matrix import DesignMatrix
 from clearwood.optim.quasi_newton import Point
 
@@ -39,6 +40,20 @@ class Batch(NamedTuple):
         return (self.weight @ loss(self.y, raw)).sum(), self.matrix.transposed_times(slope)
 
 
+class Centring(NamedTuple):
+    """What is taken off each term, `shift`, and off each target, `offset`, before fitting."""
+
+    shift: Array
+    offset: Array
+
+    def batch(self, design: Design, rows: Rows, loss: Loss, threads: Threads, seen: bool) -> Batch:
+        """Encoded rows as the objective takes them. `seen` is as in `Design.matrix`."""
+        matrix = DesignMatrix.of(design, rows.X, seen=seen).shifted(self.shift, threads)
+        if isinstance(loss, SoftmaxLoss):
+            return Batch(matrix, rows.y, rows.weight)
+        return Batch(matrix, rows.y.reshape(len(matrix), -1) - self.offset, rows.weight)
+
+
 @dataclass(eq=False)
 class Objective:
     rows: Batch
@@ -49,7 +64,7 @@ class Objective:
     total_weight: float
 
     def __call__(self, theta: Array) -> Point:
-        loss, gradient = self.total(lambda block: block.sums(self.loss, theta))
+        loss, gradient = self.total(partial(Batch.sums, loss=self.loss, theta=theta))
         coef = theta[:-1]
         loss = float(loss) / self.total_weight + self.penalty * float(np.vdot(coef, coef)) / 2
         gradient /= self.total_weight
