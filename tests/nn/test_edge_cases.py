@@ -103,6 +103,28 @@ def test_leaves_do_not_share_their_gradients():
     assert (first.grad.tolist(), second.grad.tolist()) == ([0.5, 0.5], [1, 1])
 
 
+def test_a_step_written_by_hand_moves_the_parameters_that_the_network_holds():
+    network = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
+    (network(np.eye(2)) * np.eye(2)).sum().backward()
+    expected = [each.data - 0.5 * each.grad for each in network.parameters()]
+    with nn.no_grad():
+        for parameter in network.parameters():
+            parameter -= 0.5 * parameter.grad
+    network[1].running_var *= 0
+    np.testing.assert_equal([each.data for each in network.parameters()], expected)
+    assert not network.state_dict()["1.running_var"].any()
+    with pytest.raises(ClearwoodError, match="no_grad"):
+        network[0].weight += 1
+
+
+def test_adding_to_a_result_leaves_the_old_one_to_the_graph():
+    start = leaf(2.0)
+    total = square = start * start
+    total += square * square
+    total.backward()
+    assert (square.item(), total.item(), start.grad) == (4, 20, 4 + 32)
+
+
 def test_comparisons_go_number_by_number():
     tensor = leaf([0, 1, 2])
     found = [tensor == 1, tensor != 1, tensor > 1, np.ones(3) >= tensor]
@@ -145,6 +167,10 @@ def test_a_nan_in_the_data_or_the_weights_is_told_apart():
     network[0].bias.data[1] = np.nan
     with pytest.raises(DivergenceError, match=r"A parameter of 'conv2d'.* of shape \(2,\)"):
         nn.cross_entropy(network(np.ones((1, 4, 4, 1))), [0]).backward()
+    memory = nn.LSTM(3, 4)
+    memory.layers[0].weight_hh.data[0, 0] = np.nan
+    with pytest.raises(DivergenceError, match=r"A parameter of 'recurrence' in .*LSTM"):
+        memory(np.ones((1, 2, 3)))[0].sum().backward()
 
 
 @pytest.mark.parametrize(
@@ -160,7 +186,7 @@ def test_a_nan_in_the_data_or_the_weights_is_told_apart():
         (nn.LSTM(3, 4), (2, 3, 9), r"transpose\(0, 2, 1\)"),
         (nn.Conv2d(1, 8, 3), (2, 9, 9), r"input\[..., None\]"),
         (nn.Conv2d(3, 8, 3), (9, 9, 3), r"input\[None\]"),
-        (nn.MaxPool2d(4), (2, 3, 9, 9), r"4 × 4 does not fit .*\(2, 3, 9, 9\)"),
+        (nn.MaxPool2d(4), (2, 3, 9, 9), r"4 × 4 does not fit .*\(2, 3, 9, 9\).*transpose"),
         (nn.Linear(5, 2), (4, 6), r"\(..., 5\), not \(4, 6\)"),
     ],
 )
@@ -185,6 +211,10 @@ def test_a_shape_error_names_the_layer_both_shapes_and_the_cure(layer, shape, me
         (lambda: leaf([[1, 2]]) @ leaf([[1, 2]]), r"\(1, 2\) and \(1, 2\)"),
         (lambda: leaf([1, 2]).backward(), "mean"),
         (lambda: nn.Tensor([leaf(1)]), "stack"),
+        (lambda: nn.Sequential(nn.GRU(2, 3), nn.ReLU())(np.ones((1, 1, 2))), "take one"),
+        (lambda: leaf(np.zeros((2, 3, 4))).transpose(1, 2), "all 3 axes"),
+        (lambda: leaf([1.5]).astype(int), "convert .data"),
+        (lambda: nn.where([True] * 3, leaf([1, 2]), 0), r"\(3,\), \(2,\) and \(\)"),
         (lambda: nn.linear([1, 2], [1, 2]), r"\(in_features, out_features\), not \(2,\)"),
         (lambda: nn.RNN(2, 3)(np.zeros((1, 0, 2))), "no step"),
         (lambda: nn.Tensor(["a"]), "real numbers"),

@@ -59,9 +59,12 @@ class Window:
             for axis in (0, 1)
         )
         if min(down, across, *shape[1:]) < 1:
+            looks_first = shape[1] < self.reach(0) <= min(shape[2:])
             raise ShapeError(
                 f"A window of {self.reach(0)} × {self.reach(1)} does not fit in images of shape "
                 f"{shape}, read as (batch, height, width, channels), with padding {self.padding}."
+                + " If channels come first, pass input.transpose(0, 2, 3, 1)."
+                * looks_first
             )
         return down, across
 

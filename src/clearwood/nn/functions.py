@@ -73,7 +73,11 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
     def backward(upstream: Array) -> tuple[Array, Array]:
         return np.where(mask, upstream, 0), np.where(mask, 0, upstream)
 
-    value = np.where(mask, chosen.data, otherwise.data)
+    try:
+        value = np.where(mask, chosen.data, otherwise.data)
+    except ValueError:
+        shapes = f"{mask.shape}, {chosen.shape} and {otherwise.shape}"
+        raise ShapeError(f"Shapes {shapes} do not broadcast for where.") from None
     return Tensor(value, parents=(chosen, otherwise), backward=backward)
 
 

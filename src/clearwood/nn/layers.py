@@ -49,9 +49,10 @@ def checked_bias(bias: Tensor | None, n_outputs: int, dtype: Any) -> list[Tensor
     """A list of the bias, or an empty one."""
     if bias is None:
         return []
+    bias = as_tensor(bias, dtype)
     if bias.shape != (n_outputs,):
         raise ShapeError(f"The bias must have shape ({n_outputs},), not {bias.shape}.")
-    return [as_tensor(bias, dtype)]
+    return [bias]
 
 
 class Linear(Module):

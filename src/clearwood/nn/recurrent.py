@@ -22,6 +22,7 @@ from clearwood.nn.module import Module, Parameter, check_channels
 from clearwood.nn.tensor import Tensor, as_tensor
 
 _GATES = {_cells.TANH: 1, _cells.RELU: 1, _cells.GRU: 3, _cells.LSTM: 4}
+_NAMES = {_cells.TANH: "RNN", _cells.RELU: "RNN", _cells.GRU: "GRU", _cells.LSTM: "LSTM"}
 
 
 def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -70,11 +71,13 @@ def _at(sequences: Array, steps: int | Array, n_columns: int) -> Matrix:
     return Matrix(sequences.reshape(-1), rows, np.arange(n_columns))
 
 
-class _Pass(Module):
+class Pass(Module):
     """One layer in one direction. Its gates lie side by side, in PyTorch's order."""
 
+    _shown = ("of", "size")
+
     def __init__(self, cell: int, n_inputs: int, size: int) -> None:
-        self.cell = cell
+        self.cell, self.of, self.size = cell, _NAMES[cell], size
         self.weight_ih = Parameter(randomness.uniform((n_inputs, _GATES[cell] * size), size))
         self.weight_hh = Parameter(randomness.uniform((size, _GATES[cell] * size), size))
         self.bias_ih = Parameter(randomness.uniform((_GATES[cell] * size,), size))
@@ -103,7 +106,7 @@ class _Recurrent(Module):
         n_directions = 2 if bidirectional else 1
         sizes = [input_size] + [hidden_size * n_directions] * (num_layers - 1)
         self.layers = [
-            _Pass(self._cell, size, hidden_size) for size in sizes for _ in range(n_directions)
+            Pass(self._cell, size, hidden_size) for size in sizes for _ in range(n_directions)
         ]
 
     def forward(self, inputs: Any, state: Any = None, lengths: Any = None) -> tuple[Tensor, Any]:

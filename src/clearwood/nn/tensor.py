@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from clearwood import losses
-from clearwood.errors import DataError
+from clearwood.errors import ClearwoodError, DataError
 from clearwood.nn._arrays import Array, contiguous, elementwise, zeros
 from clearwood.nn._loops import add_rows, rectify
 from clearwood.nn._product import matmul
@@ -171,6 +171,34 @@ class Tensor(Node):
 
     __radd__, __rmul__ = __add__, __mul__
 
+    # `weight -= rate * weight.grad` must change the tensor that the network holds.
+
+    def __iadd__(self, other: Any) -> "Tensor":
+        return self._becomes(self + other)
+
+    def __isub__(self, other: Any) -> "Tensor":
+        return self._becomes(self - other)
+
+    def __imul__(self, other: Any) -> "Tensor":
+        return self._becomes(self * other)
+
+    def __itruediv__(self, other: Any) -> "Tensor":
+        return self._becomes(self / other)
+
+    def _becomes(self, result: "Tensor") -> "Tensor":
+        """Parameters, buffers and leaves with a gradient change. Any other tensor is replaced."""
+        if type(self) is Tensor and (self._backward or not self.requires_grad):
+            return result
+        if result.requires_grad:
+            raise ClearwoodError(
+                "A parameter or a leaf can change in place only under nn.no_grad(). To record the "
+                "operation, write a = a + b in place of a += b."
+            )
+        if result.shape != self.shape:
+            raise ShapeError(f"Shape {self.shape} cannot become {result.shape} in place.")
+        self.data = result.data.astype(self.dtype, copy=False)
+        return self
+
     # Comparisons give plain arrays.
 
     __hash__ = Node.__hash__
@@ -299,7 +327,12 @@ class Tensor(Node):
 
     def transpose(self, *axes: Any) -> "Tensor":
         """Put the axes in this order, as in NumPy: PyTorch's `permute`."""
-        value = self.data.transpose(*axes)
+        try:
+            value = self.data.transpose(*axes)
+        except ValueError:
+            raise ShapeError(
+                f"transpose takes a new order of all {self.ndim} axes of {self.shape}, not {axes}."
+            ) from None
         undo = np.argsort(np.ravel(axes) % self.ndim) if axes else None
         return self._gives(value, lambda upstream: upstream.transpose(undo))
 
@@ -312,6 +345,10 @@ class Tensor(Node):
     def astype(self, dtype: Any) -> "Tensor":
         if self.dtype == dtype:
             return self
+        if np.dtype(dtype) not in _FLOATS:
+            raise DataError(
+                f"A tensor is float32 or float64. For {np.dtype(dtype)}, convert .data."
+            )
         return self._gives(self.data.astype(dtype), lambda upstream: upstream)
 
     def __getitem__(self, index: Any) -> "Tensor":
@@ -355,7 +392,10 @@ def as_tensor(value: Any, dtype: Any = None) -> Tensor:
 
 def _numbers(value: Any, dtype: Any) -> Array:
     if isinstance(value, list | tuple) and any(isinstance(part, Tensor) for part in value):
-        raise DataError("A list of tensors would lose its gradients here. Use nn.stack on it.")
+        raise DataError(
+            "One tensor is needed here, not several. Join them with nn.stack, or of a recurrent "
+            "layer's (outputs, state), take one."
+        )
     try:
         array = np.asarray(value)
         return array.astype(dtype, casting="same_kind", copy=False)
