@@ -2,12 +2,12 @@
 
 Columns become a standardised design matrix, and a numeric target is standardised too, so that one
 learning rate serves most tables. The loss is the mean over the rows, plus alpha ‖weights‖² / 2
-divided by the rows in a batch, as in scikit-learn.
+divided by the rows in a batch, as in scikit-learn. dense.py has the network and its epochs.
 """
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -26,17 +26,10 @@ from clearwood.errors import (
     with_sklearn_twin,
 )
 from clearwood.model_selection import hold_out
+from clearwood.models.dense import ACTIVATIONS, BLOCK_ROWS, DenseNetwork, Objective
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.optim import descent
-from clearwood.optim.quasi_newton import Point, lbfgs
 
-_ACTIVATIONS: dict[str, Callable[[nn.Tensor], nn.Tensor]] = {
-    "relu": nn.relu,
-    "tanh": nn.tanh,
-    "logistic": nn.sigmoid,
-    "identity": lambda tensor: tensor,
-}
-_BLOCK_ROWS = 4096
 _DEFAULT_RATE = 1e-3
 
 
@@ -130,8 +123,7 @@ class MultilayerPerceptron(TableModel):
         generator = random_generator(self.random_state)
         rows, validation = self._prepare(X, y, sample_weight, X_val, y_val, generator)
         widths = [rows.X.shape[1], *self._hidden_sizes, self._n_scores]
-        network = _Network(_first_weights(widths, self.activation, generator), self.activation)
-        network.astype(rows.X.dtype)
+        network = DenseNetwork.random(widths, self.activation, generator).astype(rows.X.dtype)
         self.loss_history_, self.validation_loss_history_ = [], []
         try:
             self._train(network, rows, validation, generator)
@@ -184,23 +176,24 @@ class MultilayerPerceptron(TableModel):
         return standardised(rows, matrix), validation
 
     def _train(
-        self, network: "_Network", rows: Rows, validation: Rows | None, generator: Any
+        self, network: DenseNetwork, rows: Rows, validation: Rows | None, generator: Any
     ) -> None:
         """Run epochs until the loss stalls."""
         size = self._batch_size(rows)
-        penalty = self.alpha / (size * rows.weight.mean())
+        objective = Objective(network, self._loss, self.alpha / (size * rows.weight.mean()))
         rule = self._rule()
-        epochs = self._descend(network, rows, penalty, rule, generator)
         if self.solver == "lbfgs":
-            epochs = self._quasi_newton(network, rows, penalty)
-        start = self._mean_loss(network, rows) + network.penalty(penalty)
+            epochs = objective.quasi_newton(rows)
+        else:
+            epochs = objective.descend(rows, size, rule, generator if self.shuffle else None)
+        start = objective.mean_loss(rows) + objective.penalty()
         watched = self.validation_loss_history_ if validation else self.loss_history_
         best, best_state, stalled = math.inf, None, 0
         self.converged_ = True
         for epoch, loss in enumerate(islice(epochs, self.max_iter), start=1):
             self.loss_history_.append(loss)
             if validation:
-                self.validation_loss_history_.append(self._mean_loss(network, validation))
+                self.validation_loss_history_.append(objective.mean_loss(validation))
                 best_state = network.state_dict() if watched[-1] < best else best_state
             stalled = 0 if watched[-1] < best - self.tol else stalled + 1
             best = min(best, watched[-1])
@@ -217,82 +210,26 @@ class MultilayerPerceptron(TableModel):
             self.converged_ = self.n_iter_ < self.max_iter
         if best_state:
             network.load_state_dict(best_state)
-        end = self._mean_loss(network, rows)
+        end = objective.mean_loss(rows)
         if not end <= 10 * start + 1:
             raise DivergenceError(f"The loss went from {start:.3g} to {end:.3g}.")
 
-    def _descend(
-        self, network: "_Network", rows: Rows, penalty: float, rule: descent.Descent, generator: Any
-    ) -> Iterator[float]:
-        """Epochs of steps on batches. Each gives the mean of its batches' losses."""
-        optimizer = nn.Optimizer(network.parameters(), rule)
-        order = np.arange(len(rows.y))
-        while True:
-            if self.shuffle:
-                generator.shuffle(order)
-            total = 0.0
-            for batch in blocks(len(order), self._batch_size(rows)):
-                inputs, targets, weight = (part[order[batch]] for part in rows[:3])
-                loss = self._differentiate(network, Rows(inputs, targets, weight), penalty)
-                optimizer.step()
-                total += loss * weight.sum()
-            yield float(total / rows.weight.sum()) + network.penalty(penalty)
-
-    def _quasi_newton(self, network: "_Network", rows: Rows, penalty: float) -> Iterator[float]:
-        parameters = network.parameters()
-        theta = np.concatenate([parameter.data.ravel() for parameter in parameters])
-        ends = np.cumsum([parameter.data.size for parameter in parameters])
-
-        def move_to(theta: Array) -> None:
-            for parameter, values in zip(parameters, np.split(theta, ends[:-1]), strict=True):
-                parameter.data = values.reshape(parameter.shape)
-
-        def evaluate(theta: Array) -> Point:
-            move_to(theta)
-            loss = self._differentiate(network, rows, penalty) + network.penalty(penalty)
-            gradients = [each.grad.ravel() for each in parameters if each.grad is not None]
-            return Point(theta, loss, np.concatenate(gradients))
-
-        point = evaluate(theta)
-        for point in lbfgs(evaluate, point):  # noqa: B020
-            move_to(point.theta)
-            yield point.loss
-        move_to(point.theta)  # The last search for a step found none.
-
-    def _differentiate(self, network: "_Network", batch: Rows, penalty: float) -> float:
-        """The batch's mean loss. Its gradient and the penalty's are left in the parameters."""
-        for parameter in (*network.weights, *network.biases):
-            parameter.grad = None
-        each = self._loss(network(batch.X), batch.y)
-        loss = (each * (batch.weight / batch.weight.sum())).sum()
-        loss.backward()
-        for weight in network.weights:
-            assert weight.grad is not None
-            weight.grad += float(penalty) * weight.data
-        return loss.item()
-
-    @nn.no_grad()
-    def _mean_loss(self, network: "_Network", rows: Rows) -> float:
-        parts = blocks(len(rows.y), _BLOCK_ROWS)
-        each = [self._loss(network(rows.X[part]), rows.y[part]).data for part in parts]
-        return float(np.average(np.concatenate(each), weights=rows.weight))
-
-    @nn.no_grad()
     def _raw(self, X: Any) -> Array:
         """The last layer's outputs, (n, n_scores)."""
         encoded = self._encode(X)
-        network = _Network(list(zip(self.coefs_, self.intercepts_, strict=True)), self.activation_)
+        layers = list(zip(self.coefs_, self.intercepts_, strict=True))
+        network = DenseNetwork(layers, self.activation_)
         raw = np.empty((len(encoded), self._n_scores))
-        for part in blocks(len(encoded), _BLOCK_ROWS):
-            raw[part] = network(
-                self.standardization_.apply(self.design_.matrix(encoded[part]))
-            ).data
+        with nn.no_grad():
+            for part in blocks(len(encoded), BLOCK_ROWS):
+                inputs = self.standardization_.apply(self.design_.matrix(encoded[part]))
+                raw[part] = network(inputs).data
         return raw
 
     def _check_settings(self) -> None:
         for size in self._hidden_sizes:
             check_number("Each of hidden_layer_sizes", size, at_least=1, whole=True)
-        check_choice("activation", self.activation, _ACTIVATIONS)
+        check_choice("activation", self.activation, ACTIVATIONS)
         check_choice("solver", self.solver, ("adam", "sgd", "lbfgs"))
         if isinstance(self.learning_rate, str):
             schedules = ("constant", "invscaling", "adaptive")
@@ -372,7 +309,7 @@ class MultilayerPerceptron(TableModel):
         self.design_ = Design.restore(self.schema_, state["design"])
         n_terms = len(self.design_.terms)
         self.standardization_ = Standardization.restore(state["standardization"], n_terms)
-        check_choice("activation", state["activation"], _ACTIVATIONS)
+        check_choice("activation", state["activation"], ACTIVATIONS)
         self.activation_ = state["activation"]
         widths = [n_terms, *map(len, state["coefs"][1:]), self._n_scores]
         self.coefs_, self.intercepts_ = [], []
@@ -383,10 +320,8 @@ class MultilayerPerceptron(TableModel):
             self.intercepts_.append(checked_array(layer[1], np.float64, shape[1]))
         self.loss_history_ = checked_array(state["losses"], np.float64, None).tolist()
         validated = checked_array(state["validation_losses"], np.float64, None)
-        self.validation_loss_history_, self.converged_ = (
-            validated.tolist(),
-            bool(state["converged"]),
-        )
+        self.validation_loss_history_ = validated.tolist()
+        self.converged_ = bool(state["converged"])
 
 
 class MLPClassifier(MultilayerPerceptron, Classifier):
@@ -439,32 +374,3 @@ class MLPRegressor(MultilayerPerceptron, Regressor):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self.target_standardization_ = Standardization.restore(state["target"], self.n_outputs_)
-
-
-class _Network(nn.Module):
-    """Dense layers from their (weight, bias), with the activation between them."""
-
-    def __init__(self, layers: list[tuple[Array, Array]], activation: str) -> None:
-        self.weights = [nn.Parameter(weight) for weight, _ in layers]
-        self.biases = [nn.Parameter(bias) for _, bias in layers]
-        self.activation = _ACTIVATIONS[activation]
-
-    def forward(self, inputs: Array) -> nn.Tensor:
-        tensor = nn.linear(inputs, self.weights[0], self.biases[0])
-        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            tensor = nn.linear(self.activation(tensor), weight, bias)
-        return tensor
-
-    def penalty(self, strength: float) -> float:
-        squares = (np.square(weight.data, dtype=np.float64).sum() for weight in self.weights)
-        return float(strength * sum(squares) / 2)
-
-
-def _first_weights(widths: list[int], activation: str, generator: Any) -> list[tuple[Array, Array]]:
-    """Uniform, with the variance of Glorot and Bengio (2010), equation 16."""
-    layers = []
-    for n_in, n_out in pairwise(widths):
-        bound = math.sqrt((2 if activation == "logistic" else 6) / (n_in + n_out))
-        values = generator.uniform(-bound, bound, (n_in + 1, n_out))
-        layers.append((values[:-1], values[-1]))
-    return layers
