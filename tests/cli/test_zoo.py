@@ -65,7 +65,7 @@ def test_a_table_chooses_the_classifier_and_takes_the_reading_options(zoo):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("cn", "Did you mean 'cnn'?"),
+        ("cnnn", "Did you mean 'cnn'?"),
         ("cnn photos", "Put --data before 'photos'"),
         ("cnn --data nowhere", "nowhere: No such file"),
         ("cnn --minutes 0", "minutes must be None or a number above 0"),

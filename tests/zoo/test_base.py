@@ -14,8 +14,9 @@ from clearwood.errors import (
     NotFittedError,
     ParameterError,
 )
-from clearwood.zoo import pictures, settings, training
+from clearwood.zoo import pictures, settings
 from clearwood.zoo.base import Model, Output, Task, setting
+from clearwood.zoo.folder import CHECKPOINT_FILE
 
 
 @dataclass(kw_only=True, eq=False)
@@ -192,7 +193,7 @@ def test_forgetting_resume_does_not_cost_the_checkpoint(tmp_path, clock):
 def test_a_missing_checkpoint_starts_anew_and_a_damaged_one_is_named(tmp_path):
     with pytest.warns(ClearwoodWarning, match="starts at the beginning"):
         Doubler().fit(out=tmp_path, resume=True)
-    path = tmp_path / training.CHECKPOINT_FILE
+    path = tmp_path / CHECKPOINT_FILE
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(ModelFileError, match="cut short"):
         Doubler().fit(out=tmp_path, resume=True)

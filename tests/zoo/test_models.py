@@ -70,6 +70,14 @@ def test_the_cnn_takes_images_of_any_shape(shape):
     assert model.apply(images[:1]).values["probabilities"].shape == (1, 2)
 
 
+def test_batch_norm_never_gets_a_last_batch_of_one_image(digits):
+    data = {"x_train": digits["x"][:33], "y_train": digits["y"][:33]}
+    data |= {f"{name}_{part}": digits[name][33:43] for name in "xy" for part in ("val", "test")}
+    model = zoo.CNN(epochs=3, batch_size=32, width=2, size=8).fit(data)
+    assert model.steps_ == 4
+    assert all(np.isfinite(array).all() for array in model.network_.state_dict().values())
+
+
 def test_a_warp_moves_the_centre_by_at_most_its_shift():
     dot = np.zeros((200, 41, 41, 1), np.float32)
     dot[:, 19:22, 19:22] = 1
@@ -153,6 +161,21 @@ def test_a_text_is_judged_alike_in_any_company_and_stays_text(classifier):
         alone.values["probabilities"][0], among.values["probabilities"][0], rtol=1e-4
     )
     assert "\n'=1+猫" in among.text
+
+
+def test_a_missing_text_gets_no_class(classifier):
+    output = classifier.apply(np.array(["kamoti", None, np.nan], object))
+    assert output.values["prediction"].tolist() == ["alternating", "", ""]
+
+
+def test_a_second_run_does_not_learn_from_the_results_of_the_first(tmp_path):
+    (tmp_path / "story.txt").write_text(generated.story(30))
+    model, seen = zoo.CharRNN(steps=1, width=2, characters=5), []
+    for _ in range(2):
+        model.fit(tmp_path, out=tmp_path / "run", callback=seen.append)
+    assert seen[0].summary == seen[-1].summary
+    with pytest.raises(ParameterError, match="holds the data"):
+        model.fit(tmp_path, out=tmp_path)
 
 
 def test_repeated_rows_are_dropped_before_the_split(tmp_path):

@@ -191,6 +191,17 @@ def test_stray_and_unreadable_files_are_skipped_and_listed(tmp_path):
     ]
 
 
+def test_a_zip_whose_names_may_be_garbled_says_so(tmp_path):
+    path = tmp_path / "pets.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("狗", "cat"):
+            archive.write(save(tmp_path / "one.png"), f"{name}/one.png")
+    assert read_images([str(path)]).labels.tolist() == ["cat", "狗"]
+    path.write_bytes(path.read_bytes().replace(b"cat/", "猫/".encode()))  # Without the flag.
+    with pytest.warns(DataWarning, match="may be garbled. If so, unpack it"):
+        read_images([str(path)])
+
+
 def test_linked_folders_are_read_once(tmp_path):
     save(tmp_path / "elsewhere/1.png")
     save(tmp_path / "set/cat/1.png")

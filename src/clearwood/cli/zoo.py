@@ -1,6 +1,7 @@
 """`clearwood zoo`: train a deep model, or apply a trained one."""
 
 import json
+import re
 import sys
 import time
 import warnings
@@ -120,7 +121,8 @@ def _figures(figures: dict[str, float]) -> str:
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        for line in f"Warning: {message}".split("\n"):
+        uncoloured = re.sub(r"\x1b\[\d+m", "", str(message))  # Gymnasium's come in yellow.
+        for line in f"Warning: {uncoloured}".split("\n"):
             say(line)
 
     with warnings.catch_warnings():

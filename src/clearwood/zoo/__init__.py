@@ -50,7 +50,8 @@ def load(path: str | PathLike[str]) -> "Model":
     from clearwood import _archive
     from clearwood.zoo.base import MODEL_FILE, MODEL_KIND
 
-    path = Path(path) / MODEL_FILE if Path(path).is_dir() else path
+    path = Path(path).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
     content = _archive.read(path, MODEL_KIND)
     with _archive.reading(path):
         if content["class"] not in _HOMES:

@@ -107,6 +107,7 @@ class Model:
         data = _listed(data)
         folder = None if out is None else Folder(out, data)
         if folder:
+            folder.check_apart_from_inputs()
             pictures.require_libraries()
         vars(self).pop("metrics_", None)
         self._seed = seed

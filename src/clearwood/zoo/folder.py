@@ -7,6 +7,8 @@ from typing import Any
 from clearwood._files import FilePath, write_atomically
 from clearwood.errors import ParameterError
 
+CHECKPOINT_FILE = "checkpoint.cw"
+
 
 class Folder:
     """Keeps a list of what was written, and never writes over one of the `inputs`."""
@@ -17,6 +19,13 @@ class Folder:
             raise ParameterError(f"The results need a folder, and {path} is a file.")
         self.files: list[str] = []
         self._inputs = {Path(each).expanduser().resolve() for each in inputs if type(each) is str}
+
+    def check_apart_from_inputs(self) -> None:
+        """The next run, or this one when it resumes, would learn from the pictures and samples."""
+        if self.path.resolve() in self._inputs:
+            raise ParameterError(
+                f"{self.path} holds the data. Give the results a folder of their own."
+            )
 
     def write(self, name: str, content: bytes | str) -> None:
         content = content.encode(errors="replace") if isinstance(content, str) else content

@@ -143,7 +143,8 @@ class SequenceClassifier(Classifier):
         sequences: list[str] = []
         for source in inputs:
             if isinstance(source, np.ndarray):
-                sequences += [tidy(str(text)) for text in source.ravel()]
+                cells = source.ravel().tolist()  # Among them, None and NaN are gaps.
+                sequences += [tidy(str(x)) if x is not None and x == x else "" for x in cells]
             else:
                 column = self.column or self.layout_["column"]
                 sequences += texts.read_column(source, column, **reading)

@@ -14,7 +14,7 @@ import numpy as np
 
 from clearwood import _archive, nn
 from clearwood.errors import ClearwoodWarning, DivergenceError, ModelFileError, ParameterError
-from clearwood.zoo.folder import Folder
+from clearwood.zoo.folder import CHECKPOINT_FILE, Folder
 
 if TYPE_CHECKING:
     from clearwood.zoo.base import Model, Task
@@ -23,7 +23,7 @@ Figures = dict[str, float]
 # Under "training" and "validation", each figure's points as [step, value].
 History = dict[str, dict[str, list[list[float]]]]
 
-CHECKPOINT_FILE, CHECKPOINT_KIND = "checkpoint.cw", "zoo checkpoint"
+CHECKPOINT_KIND = "zoo checkpoint"
 CHECKPOINT_SECONDS = 5.0
 _WORK_PER_SAVE = 50  # Large checkpoints are rarer, so that they take a fiftieth of the time.
 _CURVE_POINTS, _VALIDATIONS = 200, 20

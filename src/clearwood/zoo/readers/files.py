@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from clearwood.errors import DataError, ParameterError
+from clearwood.errors import DataError, DataWarning, ParameterError
+from clearwood.zoo.folder import CHECKPOINT_FILE
 
 MAX_BYTES = 2**32  # Of a data set's arrays in memory.
 # What opening and reading a damaged file, or one in a damaged or locked zip, can raise.
@@ -23,6 +25,7 @@ _SPLITS = {
     "test": ("test", "testing", "t10k"),
 }
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
+_NAME_IS_UTF8 = 1 << 11  # A flag of a zip's entry: APPNOTE.TXT, section 4.4.4.
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class File:
 def files_in(sources: Sequence[Any]) -> Iterator[list[File]]:
     """Each given file, and each file in the given folders and zips, in the order of their paths.
 
-    Hidden files, and those that an operating system adds, are left out.
+    Hidden files, those that an operating system adds, and folders of earlier runs are left out.
     """
     with ExitStack() as archives:
         files = []
@@ -51,7 +54,7 @@ def files_in(sources: Sequence[Any]) -> Iterator[list[File]]:
                 source.stat()  # For the usual error about a missing file.
                 files.append(_on_disk(source, Path(source.name)))
                 continue
-            found = [file for file in found if not any(map(_is_hidden, file.path.parts))]
+            found = _users_own(found)
             # Side by side, train/ and test/ or cats/ and dogs/ say something by their names.
             name = source.resolve().name if source.is_dir() else source.stem
             is_flat = all(len(file.path.parts) == 1 for file in found)
@@ -88,6 +91,17 @@ def check_size(n_bytes: int, what: str, advice: str) -> None:
         )
 
 
+def _users_own(files: list[File]) -> list[File]:
+    runs = {file.path.parent for file in files if file.path.name == CHECKPOINT_FILE}
+    runs.discard(PurePosixPath())  # A run's folder that is given by name is meant.
+    return [
+        file
+        for file in files
+        if not any(map(_is_hidden, file.path.parts))
+        and not (runs and runs.intersection(file.path.parents))
+    ]
+
+
 def _walk(folder: Path) -> Iterator[Path]:
     """Follows links to folders, of which data sets are often made, but never in a circle."""
 
@@ -116,6 +130,15 @@ def _in_zip(source: Path, archives: ExitStack) -> list[File]:
         raise DataError(f"{source} is no zip file, or it was cut short. Copy it again.") from None
     # Some Windows programs write backslashes.
     names = {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}
+    for name, entry in names.items():
+        folder = name.rpartition("/")[0]
+        if not (folder.isascii() or entry.flag_bits & _NAME_IS_UTF8):
+            message = (
+                f"{source} does not say how its names are encoded, so {folder!r} may be garbled. "
+                "If so, unpack it and give the folder."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+            break
     return [
         File(PurePosixPath(name), printable(f"{source}/{name}"), partial(archive.open, entry))
         for name, entry in names.items()
