@@ -213,7 +213,7 @@ def test_a_shape_error_names_the_layer_both_shapes_and_the_cure(layer, shape, me
         (lambda: nn.Tensor([leaf(1)]), "stack"),
         (lambda: nn.Sequential(nn.GRU(2, 3), nn.ReLU())(np.ones((1, 1, 2))), "take one"),
         (lambda: leaf(np.zeros((2, 3, 4))).transpose(1, 2), "all 3 axes"),
-        (lambda: leaf([1.5]).astype(int), "convert .data"),
+        (lambda: leaf([1.5]).astype(int), "use .data"),
         (lambda: nn.where([True] * 3, leaf([1, 2]), 0), r"\(3,\), \(2,\) and \(\)"),
         (lambda: nn.linear([1, 2], [1, 2]), r"\(in_features, out_features\), not \(2,\)"),
         (lambda: nn.RNN(2, 3)(np.zeros((1, 0, 2))), "no step"),

@@ -346,9 +346,7 @@ class Tensor(Node):
         if self.dtype == dtype:
             return self
         if np.dtype(dtype) not in _FLOATS:
-            raise DataError(
-                f"A tensor is float32 or float64. For {np.dtype(dtype)}, convert .data."
-            )
+            raise DataError(f"A tensor is float32 or float64. For {np.dtype(dtype)}, use .data.")
         return self._gives(self.data.astype(dtype), lambda upstream: upstream)
 
     def __getitem__(self, index: Any) -> "Tensor":

@@ -23,9 +23,7 @@ class Folder:
     def check_apart_from_inputs(self) -> None:
         """The next run, or this one when it resumes, would learn from the pictures and samples."""
         if self.path.resolve() in self._inputs:
-            raise ParameterError(
-                f"{self.path} holds the data. Give the results a folder of their own."
-            )
+            raise ParameterError(f"{self.path} holds the data. Give the results another folder.")
 
     def write(self, name: str, content: bytes | str) -> None:
         content = content.encode(errors="replace") if isinstance(content, str) else content
