@@ -1,5 +1,8 @@
 """A fully grown CART beside scikit-learn's, and what ID3, C4.5 and a user's criterion cost."""
 
+from functools import partial
+
+import numpy as np
 from sklearn import tree as peer
 
 import clearwood
@@ -22,6 +25,11 @@ def gini_in_numpy(counts):
 
 def misclassified(counts):
     return 1 - counts.max() / counts.sum()
+
+
+def entropy_in_numpy(counts):
+    shares = counts[counts > 0] / counts.sum()
+    return -(shares * np.log2(shares)).sum()
 
 
 def cart(**settings):
@@ -53,14 +61,18 @@ def against_peer(name: str, task: Task, goal: float, repeats: int) -> None:
 
 
 def own_criterion(task: Task) -> None:
-    # On equal limits, since a different criterion grows a different tree.
-    for function, depth in ((gini, None), (gini_in_numpy, None), (misclassified, 6)):
+    # `misclassified` grows another tree than Gini does, so there the depth evens out the work.
+    for function, built_in, depth in (
+        (gini, "gini", None),
+        (gini_in_numpy, "gini", None),
+        (misclassified, "gini", 6),
+        (entropy_in_numpy, "entropy", None),
+    ):
+        models = {"built-in": built_in, "own": function}
         best, _ = race(
             {
-                "built-in": lambda depth=depth: cart(max_depth=depth).fit(task.X, task.y),
-                "own": lambda own=function, depth=depth: cart(criterion=own, max_depth=depth).fit(
-                    task.X, task.y
-                ),
+                name: partial(cart(criterion=criterion, max_depth=depth).fit, task.X, task.y)
+                for name, criterion in models.items()
             }
         )
         ratio, work = best["own"] / best["built-in"], f"Own criterion {function.__name__}"
@@ -77,7 +89,9 @@ def quinlan(task: Task) -> None:
 if __name__ == "__main__":
     large = generated(200_000)
     against_peer("letter", real("letter_recognition"), goal=4, repeats=10)
-    against_peer("flights", real("nyc_flights_2013"), goal=4, repeats=3)
+    flights = real("nyc_flights_2013")
+    against_peer("flights", flights, goal=4, repeats=3)
+    against_peer("flights as codes", flights.as_codes(), goal=4, repeats=3)
     against_peer("200k × 28", large, goal=8, repeats=2)
     ours, theirs = (
         peak_memory(model, large.X, large.y) for model in (cart(), peer.DecisionTreeClassifier())

@@ -14,9 +14,18 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import codegen, compiler, event
+from numba.core import codegen, compiler, event, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def target_machine() -> Any:
+    """The processor that Numba compiles for, as the optimiser should see it."""
+    triple, name, features = registry.cpu_target.target_context.codegen().magic_tuple()
+    if "+avx2" in features:
+        # Cells of four numbers are fetched faster whole than by gathering each of their lanes.
+        features += ",+prefer-no-gather"
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, jit=True)
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -38,12 +47,11 @@ class _Library(codegen.JITCodeLibrary):
             is_linked_in = function.linkage.name == "linkonce_odr"
             if not function.is_declaration and (is_linked_in or not self.for_python):
                 function.linkage = "internal"  # Dropped if unused, and free to lose arguments.
-        if self.unroll:
-            return super()._optimize_final_module()
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_unrolling, tuning.loop_vectorization = False, True
-        passes = llvm.create_pass_builder(self._codegen._tm, tuning)
-        return passes.getModulePassManager().run(self._final_module, passes)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3 if self.unroll else 2)
+        tuning.loop_unrolling, tuning.loop_vectorization = self.unroll, True
+        machine = target_machine()
+        passes = llvm.create_pass_builder(machine, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
 
 
 class _Compiler(compiler.Compiler):

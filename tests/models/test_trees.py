@@ -13,7 +13,8 @@ GENERATOR = np.random.default_rng(0)
 X = GENERATOR.integers(4096, size=(3000, 5)) / 1024  # float32 holds these exactly.
 TARGET = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] / 4 + GENERATOR.normal(0, 0.7, len(X))
 LABELS = np.digitize(TARGET, [0.5, 1.5])
-WEIGHT = GENERATOR.uniform(0.5, 2, len(X))
+# Weights whose sums are exact, or else rounding makes scikit-learn split pure nodes.
+WEIGHT = np.round(GENERATOR.uniform(0.5, 2, len(X)) * 1024) / 1024
 GAPS = np.where(GENERATOR.random(X.shape) < 0.1, np.nan, X)
 
 
@@ -52,9 +53,9 @@ def test_passes_check_estimator(make):
 )
 def test_cart_agrees_with_scikit_learn(name, own, X, y, settings):
     ours, theirs = (
-        getattr(library, f"DecisionTree{name}")(min_samples_leaf=40, **own, **settings).fit(
-            X, y, WEIGHT
-        )
+        getattr(library, f"DecisionTree{name}")(
+            min_samples_leaf=40, random_state=0, **own, **settings
+        ).fit(X, y, WEIGHT)
         for library in (clearwood, peer)
     )
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())

@@ -21,6 +21,16 @@ def variance(statistics):
     return squares / weight - (total / weight) ** 2
 
 
+def gini_with_a_list(counts):
+    squares = [count * count for count in counts]
+    return 1 - sum(squares) / counts.sum() ** 2
+
+
+def entropy(counts):
+    shares = counts[counts > 0] / counts.sum()
+    return -(shares * np.log2(shares)).sum()
+
+
 def misclassified(counts):
     return 1 - counts.max() / counts.sum()
 
@@ -30,6 +40,8 @@ def misclassified(counts):
     [
         (DecisionTreeClassifier, gini, "gini", Y),
         (DecisionTreeClassifier, gini, "gini", np.c_[Y, TARGET > 0.5]),
+        (DecisionTreeClassifier, gini_with_a_list, "gini", Y),
+        (DecisionTreeClassifier, entropy, "entropy", Y),
         (ID3Classifier, gini, "gini", Y),
         (clearwood.RandomForestClassifier, gini, "gini", Y),
         (DecisionTreeRegressor, variance, "squared_error", TARGET),
@@ -77,6 +89,8 @@ def raises_on_small_nodes(counts):
         (raises_on_small_nodes, "raised ValueError.*too few"),
         (lambda counts: -(counts * np.log(counts)).sum(), "returned NaN"),
         (lambda counts: counts[7], "IndexError"),
+        (lambda counts: counts[7] if counts.sum() < 9 else 1.0, "IndexError"),
+        (lambda counts: counts[counts > 9].min(), "raised ValueError"),
         (lambda counts: counts, "one finite number"),
     ],
 )

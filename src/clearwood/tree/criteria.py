@@ -71,14 +71,22 @@ def compute_costs(cells: Floats, n_cells: int, rules: Record, node: Record, cost
             step = newton_step(gradient, hessian, l1, l2, lower, upper)
             costs[cell] = newton_cost(gradient, hessian, l1, l2, step)
     elif criterion == CUSTOM:
-        call_address(rules.function, cells.ctypes.data, n_cells, costs.ctypes.data, rules.shape)
+        call_address(
+            rules.function, cells.ctypes.data, n_cells, costs.ctypes.data, rules.failed_cell
+        )
+    elif criterion == GINI and width == LANES and rules.n_outputs == 1:
+        # With the sizes in sight, the compiler works on several cells at once.
+        for cell in range(n_cells):
+            costs[cell] = gini(cells, cell * LANES + WEIGHT, LANES - 1)
+    elif criterion == VARIANCE and width == LANES:
+        for cell in range(n_cells):
+            costs[cell] = variance(cells, cell * LANES + WEIGHT)
     else:
         for output in range(rules.n_outputs):
             for cell in range(n_cells):
                 first = cell * width + WEIGHT + output * block
                 if criterion == GINI:
-                    # With the number 2 in sight, the compiler drops the loop over classes.
-                    cost = gini(cells, first, 2) if block == 2 else gini(cells, first, block)
+                    cost = gini(cells, first, block)
                 elif criterion == ENTROPY:
                     cost = entropy(cells, first, block)
                 else:

@@ -191,3 +191,13 @@ def as_pointer(_: Any, address: Any) -> Any:
     return types.voidptr(address), lambda _, builder, __, one: builder.inttoptr(
         *one, cgutils.voidptr_t
     )
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, count: Any) -> Any:
+    """Room for a constant number of floats until the caller returns, for `numba.carray`."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.DoubleType(), count.literal_value)
+
+    return types.CPointer(types.float64)(count), emit

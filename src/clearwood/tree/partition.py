@@ -59,13 +59,10 @@ def split_order(order: Rows, branches: NDArray[np.uint8], spare: Rows) -> None:
     # Whether the value has changed since the last row that each side took.
     new_left = new_right = NEW_VALUE
     for place in range(len(order)):
-        row, new = order[place] & ROW, order[place] & NEW_VALUE
-        new_left, new_right = new_left | new, new_right | new
-        order[np.uint64(place - n_right)], spare[np.uint64(n_right)] = (
-            row | new_left,
-            row | new_right,
-        )
-        branch = signed(branches[row])
+        entry = signed(order[place])
+        left, right = entry | new_left, entry | new_right
+        order[np.uint64(place - n_right)], spare[np.uint64(n_right)] = left, right
+        branch = signed(branches[np.uint64(entry & ROW)])
         n_right += branch
-        new_left, new_right = new_left & -branch, new_right & (branch - 1)
+        new_left, new_right = left & branch * NEW_VALUE, right & (branch * NEW_VALUE ^ NEW_VALUE)
     copy_rows(spare, order[len(order) - n_right :], n_right)

@@ -41,9 +41,9 @@ class Rules:
     smoothing: float = 0.0
     min_category_rows: int = 0
 
-    # A user's criterion: the addresses of its machine code and of the array that it is handed.
+    # A user's criterion: the addresses of its machine code and of room for a cell that it fails on.
     function: int = 0
-    shape: int = 0
+    failed_cell: int = 0
 
     @property
     def block(self) -> int:

@@ -78,8 +78,8 @@ def sum_and_squares(cells: Floats, first: int, count: int) -> tuple[float, float
             four = load(cells, first + quad * LANES)
             totals, products = totals + four, products + four * four
         total, squares = lane_sum(totals), lane_sum(products)
-    for lane in range(first + count - count % LANES, first + count):
-        one = cells[np.uint64(lane)]
+    for back in (3, 2, 1):
+        one = cells[np.uint64(first + count - back)] if back <= count % LANES else 0.0
         total, squares = total + one, squares + one * one
     return total, squares
 
