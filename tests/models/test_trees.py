@@ -52,10 +52,9 @@ def test_passes_check_estimator(make):
     ids=["gini", "entropy", "gaps", "two labels", "numbers", "two numbers"],
 )
 def test_cart_agrees_with_scikit_learn(name, own, X, y, settings):
+    settings = {"min_samples_leaf": 40, "random_state": 0, **own, **settings}
     ours, theirs = (
-        getattr(library, f"DecisionTree{name}")(
-            min_samples_leaf=40, random_state=0, **own, **settings
-        ).fit(X, y, WEIGHT)
+        getattr(library, f"DecisionTree{name}")(**settings).fit(X, y, WEIGHT)
         for library in (clearwood, peer)
     )
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
