@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.table.spelling import counted, quoted
-from clearwood.tree.picture import NO_FORMULAS, picture, shortened
+from clearwood._text import counted, one_line, quoted
+from clearwood.tree.picture import NO_FORMULAS, picture
 
 MOST_ROWS, MOST_FIGURES = 20, 8
 
@@ -25,7 +25,7 @@ def model_html(model: Any) -> str:
     lines = [_row("th", header), *(_row("td", [name, *cells]) for name, cells in rows[:MOST_ROWS])]
     rest = f"<p>And {len(rows) - MOST_ROWS:,} more.</p>" if len(rows) > MOST_ROWS else ""
     return (
-        f'<div class="{NO_FORMULAS}"><p><b>{escape(shortened(model, 600))}</b><br>'
+        f'<div class="{NO_FORMULAS}"><p><b>{escape(one_line(model, 600))}</b><br>'
         f"{escape(' '.join(_facts(model)))}</p><table>{''.join(lines)}</table>{rest}</div>"
     )
 
@@ -68,4 +68,4 @@ def _columns(model: Any) -> Listing:
 
 
 def _row(tag: str, cells: Sequence[Any]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(shortened(cell))}</{tag}>' for cell in cells)}</tr>"
+    return f"<tr>{''.join(f'<{tag}>{escape(one_line(cell))}</{tag}>' for cell in cells)}</tr>"

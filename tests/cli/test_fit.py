@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from clearwood import datasets, export, load, read_table, train
+from clearwood._text import display_width
 from clearwood.cli import main, terminal
 from clearwood.cli.options import parse_settings
-from clearwood.tree.text import display_width
 
 FIT = ["fit", "customers.csv", "--target", "churn"]
 

@@ -9,9 +9,9 @@ import pytest
 
 import clearwood
 from clearwood import DecisionTreeClassifier, ID3Classifier
+from clearwood._text import display_width
 from clearwood.errors import ExportError, ParameterError
 from clearwood.export import to_dot, to_text
-from clearwood.tree.text import display_width
 
 X = pl.DataFrame({"size": [1, 2, 3, 4, 5, 6, None], "色泽": ["青绿"] * 6 + ["乌黑"]})
 Y = ["no", "no", "yes", "yes", "yes", "no", "yes"]

@@ -4,8 +4,8 @@ from tree_oracle import CATEGORICAL, leaf_of, mixed_table
 
 import clearwood
 from clearwood import DecisionTreeClassifier, export
+from clearwood._text import display_width
 from clearwood.tree.predict import add_values, find_leaves
-from clearwood.tree.text import display_width
 
 MODELS = [
     clearwood.ID3Classifier(),

@@ -1,20 +1,19 @@
 """What commands say on standard error: progress, warnings and errors. All of it is plain text."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from clearwood._text import printable
+
 SECONDS_BETWEEN_LINES = 5
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _COMPILING = "Compiling Clearwood's loops for this machine. It takes some seconds, and only once."
 
 
 def say(message: str) -> None:
     """One line, in which a user's text cannot move the cursor or change a colour."""
-    plain = _CONTROL.sub(lambda found: repr(found[0])[1:-1], message)
-    print(plain, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

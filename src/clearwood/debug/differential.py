@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood._checks import check_number
+from clearwood._text import tabulate
 from clearwood.base import clone
 from clearwood.debug.result import Printable
 from clearwood.debug.trials import Array
@@ -13,7 +14,6 @@ from clearwood.errors import DataError
 from clearwood.metrics import accuracy, adjusted_rand_index
 from clearwood.metrics.inputs import columns, groups, numbers
 from clearwood.model_selection import task_of
-from clearwood.tree.tabulate import tabulate
 
 N_LISTED = 10
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number, random_generator
+from clearwood._text import tabulate
 from clearwood.debug.result import Printable
 from clearwood.errors import DataError
-from clearwood.tree.tabulate import tabulate
 
 Array = NDArray[np.float64]
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number
+from clearwood._text import counted, printable, tabulate
 from clearwood.base import Classifier
 from clearwood.errors import ParameterError
 from clearwood.explain.shapley import expected_sum, shapley_values
@@ -14,9 +15,6 @@ from clearwood.models.linear import LinearModel
 from clearwood.models.linear.effects import column_effects
 from clearwood.models.tree_model import TreeModel
 from clearwood.table.schema import UNSEEN, Schema
-from clearwood.table.spelling import counted
-from clearwood.tree.tabulate import tabulate
-from clearwood.tree.text import printable
 
 Floats = NDArray[np.float64]
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number, random_generator
+from clearwood._text import tabulate
 from clearwood.base import TableModel
 from clearwood.errors import DataError, ParameterError
 from clearwood.model_selection import METRICS, count_rows, task_of
 from clearwood.models.tree_model import TreeModel
-from clearwood.tree.tabulate import tabulate
 
 Order = NDArray[np.intp]
 # Predicts with one column, given by its position, in another order of rows.

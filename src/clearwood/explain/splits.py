@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clearwood._checks import check_number
+from clearwood._text import printable, tabulate
 from clearwood._threads import Threads
 from clearwood.base import Classifier
 from clearwood.errors import DataError, ParameterError
@@ -16,7 +17,7 @@ from clearwood.tree.columns import column_info
 from clearwood.tree.criteria import TIE
 from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
 from clearwood.tree.stepwise import hand_down
-from clearwood.tree.text import condition, describe_branch, display_width, pad, printable
+from clearwood.tree.text import condition, describe_branch
 
 
 def _figure(score: float) -> str:
@@ -55,21 +56,15 @@ class SplitExplanation:
     reason: str
 
     def __repr__(self) -> str:
-        header = ("", "Best split of each column", "After", "Gain", "Gain ratio")
-        rows: list[tuple[str, ...]] = [header]
+        rows = [["  Best split of each column", "After", "Gain", "Gain ratio"]]
         for each in self.candidates:
-            scores = (each.impurity_after, each.gain, each.gain_ratio)
-            figures = [_figure(score) for score in scores]
-            rows.append(("*" * each.chosen, printable(each.description), *figures))
-        widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
-        table = [
-            f"{mark:1} {pad(words, widths[1])}  " + "  ".join(map(str.rjust, figures, widths[2:]))
-            for mark, words, *figures in rows
-        ]
+            figures = map(_figure, (each.impurity_after, each.gain, each.gain_ratio))
+            rows.append([f"{'*' if each.chosen else ' '} {each.description}", *figures])
         place = printable(" and ".join(self.path) or "the root")
         size = f"{self.n_rows:,} rows, {printable(self.criterion)} {_figure(self.impurity)}"
         head = f"Node {self.node} ({place}): {size}"
-        return "\n".join([head, *(table if self.candidates else []), printable(self.reason)])
+        table = [tabulate(rows)] if self.candidates else []
+        return "\n".join([head, *table, printable(self.reason)])
 
 
 def split(model: Any, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> SplitExplanation:

@@ -4,10 +4,10 @@ import math
 from decimal import Context, Decimal
 from typing import ClassVar
 
+from clearwood._text import shorten
 from clearwood.errors import ExportError
 from clearwood.export.scoring import holds_text
 from clearwood.table.schema import Category, Column
-from clearwood.table.spelling import shorten
 
 # Ends a line until the query is finished. A name or category may hold a real line break, which
 # must not be indented, but never this character.

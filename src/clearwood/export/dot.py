@@ -4,11 +4,12 @@ import textwrap
 from typing import Any
 
 from clearwood._checks import check_number
+from clearwood._text import printable
 from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model, shown_tree
 from clearwood.models.tree_model import TreeModel
-from clearwood.tree.text import condition, printable, top_down
+from clearwood.tree.text import condition, top_down
 
 _CLASS_COLOURS = ("#cfe3f5", "#fbdfb8", "#cdebd3", "#f6d2dc", "#e0d6f0", "#f5efb8", "#c8ecec")
 _LINE, _MOST_LINES = 32, 12

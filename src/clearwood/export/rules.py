@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from clearwood._text import printable
 from clearwood.table.schema import Column, Schema
 from clearwood.tree.nodes import MULTIWAY, THRESHOLD
 from clearwood.tree.structure import Tree
-from clearwood.tree.text import membership, printable
+from clearwood.tree.text import membership
 
 
 @dataclass(frozen=True)

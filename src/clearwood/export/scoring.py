@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._text import shorten
 from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model
 from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
 from clearwood.table.schema import Category, Column
-from clearwood.table.spelling import shorten
 from clearwood.tree.nodes import MULTIWAY
 from clearwood.tree.statistics import Floats
 from clearwood.tree.structure import Tree

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from clearwood._checks import check_number
+from clearwood._text import counted
 from clearwood.base import TableModel
 from clearwood.errors import ExportError
-from clearwood.table.spelling import counted
 from clearwood.tree.structure import Tree
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from clearwood._checks import check_choice
+from clearwood._text import printable, shorten
 from clearwood.errors import ExportError, ParameterError
 from clearwood.export.cases import CaseWriter
 from clearwood.export.dialects import BREAK, DIALECTS, TERMS_PER_STEP, Dialect, DuckDB, PostgreSQL
@@ -20,8 +21,6 @@ from clearwood.models.linear import LinearModel
 from clearwood.models.linear.effects import column_effects
 from clearwood.models.trees import SingleTree
 from clearwood.table.schema import Column
-from clearwood.table.spelling import shorten
-from clearwood.tree.text import printable
 
 _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
 _SOURCE = "clearwood_row"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clearwood._checks import check_number
+from clearwood._text import counted, quoted, tabulate
 from clearwood.base import Classifier, TableModel
 from clearwood.errors import ParameterError
 from clearwood.export.rules import rules_text
@@ -15,8 +16,6 @@ from clearwood.models.linear import LinearModel
 from clearwood.models.mlp import MultilayerPerceptron
 from clearwood.models.tree_model import TreeModel
 from clearwood.models.trees import SingleTree
-from clearwood.table.spelling import counted, quoted
-from clearwood.tree.tabulate import tabulate
 from clearwood.tree.text import tree_text
 
 _GLIMPSE = 3  # The levels shown of the first of many trees.

@@ -8,12 +8,12 @@ import numpy as np
 
 from clearwood._checks import check_choice
 from clearwood._files import FilePath
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.export.dialects import DIALECTS
 from clearwood.export.onnx import to_onnx
 from clearwood.export.scoring import scoring_of
 from clearwood.export.sql import to_sql
-from clearwood.table.spelling import counted, quoted
 
 if TYPE_CHECKING:
     from clearwood.table import Note

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_choice, check_number
+from clearwood._text import counted
 from clearwood.base import Classifier, Rows, TableModel
 from clearwood.tree.criteria import CUSTOM, ENTROPY, GINI, VARIANCE
 from clearwood.tree.custom import with_criterion
@@ -97,7 +98,7 @@ class TreeModel(TableModel):
     def _outcome(self, node: int) -> str:
         """What a node predicts, and from how many rows, in words."""
         tree, values = self.tree_, self._per_output(self.tree_.value[node : node + 1])
-        rows = f"{tree.n_rows[node]:,} row{'' if tree.n_rows[node] == 1 else 's'}"
+        rows = counted(tree.n_rows[node], "row")
         if isinstance(self, Classifier):
             each = values if self.n_outputs_ > 1 else [values]
             labels = [

@@ -4,12 +4,12 @@ import math
 
 from markupsafe import Markup
 
-from clearwood.tree.picture import shortened
+from clearwood._text import one_line
 
 
 def name(text: object) -> Markup:
     """A user's word, isolated so that right-to-left text cannot reorder the words around it."""
-    return Markup("<bdi>{}</bdi>").format(shortened(text))
+    return Markup("<bdi>{}</bdi>").format(one_line(text))
 
 
 def number(value: float, precision: float | None = None) -> str:

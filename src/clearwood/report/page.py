@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from clearwood import __version__
 from clearwood._files import FilePath, write_atomically
+from clearwood._text import counted, one_line
 from clearwood.debug.diagnosis import MIN_ROWS
 from clearwood.errors import ParameterError
 from clearwood.models.trees import SingleTree
@@ -21,7 +22,6 @@ from clearwood.report.query import query
 from clearwood.report.reasons import explained_picture
 from clearwood.report.score import score
 from clearwood.report.training import loss_curves
-from clearwood.table.spelling import counted
 from clearwood.tree import picture
 from clearwood.workflow.result import Result
 
@@ -49,7 +49,7 @@ def _page(result: Result) -> str:
         name=figures.name,
         number=figures.number,
         percent=figures.percent,
-        shortened=picture.shortened,
+        one_line=one_line,
     )
     script = files(__package__).joinpath("templates/query.js").read_text("utf-8")
     return environment.get_template("page.html").render(

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._text import one_line
 from clearwood.explain.splits import SplitExplanation, splits
-from clearwood.tree.picture import drawn_nodes, picture, shortened
+from clearwood.tree.picture import drawn_nodes, picture
 from clearwood.tree.structure import Indices, Tree
 from clearwood.workflow.result import Result
 
@@ -43,10 +44,10 @@ def _reason(why: SplitExplanation, by_ratio: bool) -> dict[str, Any]:
     shown = [each for rank, each in enumerate(why.candidates) if rank < MOST_SPLITS or each.chosen]
     scores = [each.gain_ratio if by_ratio else each.gain for each in shown]
     return {
-        "reason": shortened(why.reason, 400),
+        "reason": one_line(why.reason, 400),
         "measure": "Gain ratio" if by_ratio else "Gain",
         "splits": [
-            [shortened(each.description), _rounded(score), int(each.chosen)]
+            [one_line(each.description), _rounded(score), int(each.chosen)]
             for each, score in zip(shown, scores, strict=True)
         ],
         "others": len(why.candidates) - len(shown),

@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from clearwood._text import option, quoted, shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked
 from clearwood.table.missing import DOUBTFUL_MARKERS, TEXT_MARKERS, meant_as_values
 from clearwood.table.schema import Column, Reading
-from clearwood.table.spelling import CURLY, INVISIBLE, fold, lookup, option, quoted, shorten, tidy
+from clearwood.table.spelling import CURLY, INVISIBLE, fold, lookup, tidy
 
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 

@@ -7,12 +7,12 @@ from typing import NamedTuple, NoReturn
 
 import polars as pl
 
+from clearwood._text import counted, option, quoted, shorten
 from clearwood.errors import DataError
 from clearwood.table.grid import Grid, Note, blanked, stripped, unread
 from clearwood.table.missing import NUMBER_MARKERS, spellings
 from clearwood.table.numerals import as_text, find_unit, parse_numbers, shown_mark
 from clearwood.table.schema import Kind, Reading
-from clearwood.table.spelling import counted, option, quoted, shorten
 
 
 @dataclass(frozen=True)

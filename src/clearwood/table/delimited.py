@@ -15,11 +15,11 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from clearwood._text import shorten
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.grid import Grid, name_lines
 from clearwood.table.layout import TOP_ROWS, find_header, skipped_above
-from clearwood.table.spelling import shorten
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # The first wins a tie.
 

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import suggest
+from clearwood._text import shorten
 from clearwood.errors import DataError, DataWarning, ParameterError
 from clearwood.table.cells import Cells, cells_of
 from clearwood.table.missing import spellings
 from clearwood.table.schema import UNSEEN, Column, Reading, Schema
-from clearwood.table.spelling import fold, match_names, shorten
+from clearwood.table.spelling import fold, match_names
 
 
 class Source:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.table.spelling import INVISIBLE, counted
+from clearwood._text import counted
+from clearwood.table.spelling import INVISIBLE
 
 SPACES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u202f\u3000" + INVISIBLE
 

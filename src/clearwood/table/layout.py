@@ -13,19 +13,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood._text import counted, quoted, shorten
 from clearwood.errors import DataError
 from clearwood.table.grid import Grid, Note, name_lines, stripped
 from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.numerals import MARKS, find_unit, parse_numbers
-from clearwood.table.spelling import (
-    UNUSABLE_NAME,
-    counted,
-    fold,
-    match_names,
-    quoted,
-    shorten,
-    tidy,
-)
+from clearwood.table.spelling import UNUSABLE_NAME, fold, match_names, tidy
 
 TOP_ROWS = 60  # The header is looked for among these.
 _NUMBER = re.compile(r"[-+($€£¥]*\d[\d.,:/ -]*(e[-+]?\d+)?[%)€]?", re.IGNORECASE)

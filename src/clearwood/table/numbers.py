@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import polars as pl
 
+from clearwood._text import shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked, unread
 from clearwood.table.numerals import (
@@ -16,7 +17,6 @@ from clearwood.table.numerals import (
     shown_mark,
 )
 from clearwood.table.schema import Reading
-from clearwood.table.spelling import shorten
 
 _NAME = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}

@@ -1,9 +1,10 @@
 """When two spellings are the same name or category."""
 
 import re
-import shlex
 import unicodedata
 from collections.abc import Callable, Iterable
+
+from clearwood._text import counted, quoted  # noqa: F401
 
 INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
 CURLY = "‘’“”‐‑–—"
@@ -53,24 +54,3 @@ def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
                 found[name] = offered[folded]
                 free.remove(offered[folded])
     return found
-
-
-def quoted(values: Iterable[object], most: int = 5) -> str:
-    """A few values for a message."""
-    values = list(values)
-    shown = ", ".join(shorten(value) for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
-
-
-def shorten(value: object) -> str:
-    return repr(f"{value[:57]}..." if isinstance(value, str) and len(value) > 60 else value)
-
-
-def option(name: str, value: str) -> str:
-    """An option as it would be typed in a shell."""
-    is_plain = re.fullmatch(r"[\w=.-]+", value)
-    return f"--{name} {value if is_plain else shlex.quote(value[:200])}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,13 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood._checks import check_choice, suggest
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError
 from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
 from clearwood.table.grid import Grid, Note
 from clearwood.table.kinds import decide, follow
 from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
-from clearwood.table.spelling import counted, match_names, quoted
+from clearwood.table.spelling import match_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,7 +201,7 @@ def _account(values: pl.Series, reading: Reading) -> str:
     else:
         levels = values.drop_nulls().unique()
         listed = f" ({quoted(levels.sort())})" if len(levels) <= 4 else ""
-        parts.append(f"{len(levels):,} {'category' if len(levels) == 1 else 'categories'}{listed}")
+        parts.append(counted(len(levels), "category") + listed)
         parts += ["exactly as written"] * reading.exact
     if values.has_nulls():
         parts.append(f"{values.null_count():,} missing")

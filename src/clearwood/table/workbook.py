@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from clearwood._checks import suggest
+from clearwood._text import option, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.grid import Grid, blanked
 from clearwood.table.numerals import as_text
-from clearwood.table.spelling import match_names, option, quoted
+from clearwood.table.spelling import match_names
 
 
 def read_workbook(data: bytes, sheet: str | int | None) -> Grid:

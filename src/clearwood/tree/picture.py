@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._text import one_line
 from clearwood.tree.structure import Indices, Tree
-from clearwood.tree.text import condition, printable, tree_text
+from clearwood.tree.text import condition, tree_text
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
 NO_FORMULAS = "tex2jax_ignore mathjax_ignore"  # Or MathJax would typeset "$5 to $9".
@@ -35,13 +36,6 @@ def drawn_nodes(tree: Tree, most_nodes: int) -> Indices:
     return np.sort(np.append(tree.children_of(splits[: max(fitting, 1)]), 0))
 
 
-def shortened(text: object, most: int = 200) -> str:
-    """On one line, and without the middle if it is long: a condition's end holds the value."""
-    text = str(text)
-    text = text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
-    return text if text.isprintable() else printable(text)
-
-
 def picture(
     model: Any, most_nodes: int = NOTEBOOK_NODES, reasons: Mapping[int, Any] | None = None
 ) -> str:
@@ -52,7 +46,7 @@ def picture(
     caption = _caption(model, tree, len(drawn))
     data = {
         "caption": caption,
-        "target": shortened(", ".join(model.target_names_)),
+        "target": one_line(", ".join(model.target_names_)),
         "classes": classes,
         "explained": reasons is not None,
         "reasons": reasons or {},
@@ -77,7 +71,7 @@ def _asset(name: str) -> str:
 def _classes(model: Any) -> list[str]:
     """The labels, if one bar can show a node's shares of them."""
     has_shares = model.task == "classification" and model.n_outputs_ == 1
-    return [shortened(label) for label in model.classes_] if has_shares else []
+    return [one_line(label) for label in model.classes_] if has_shares else []
 
 
 def _caption(model: Any, tree: Tree, n_drawn: int) -> str:
@@ -101,7 +95,7 @@ def _nodes(model: Any, tree: Tree, drawn: Indices, has_shares: bool) -> list[lis
         answer, _, support = model._outcome(node).rpartition("  (")
         place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
         words = [condition(tree, model.schema_, node), answer, support.removesuffix(")")]
-        nodes.append([*place, *map(shortened, words), bar])
+        nodes.append([*place, *map(one_line, words), bar])
     return nodes
 
 

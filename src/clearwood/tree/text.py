@@ -1,39 +1,15 @@
 """A tree in words, with the user's own column and category names."""
 
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from clearwood._text import display_width, pad, printable
 from clearwood.table.schema import Column, Schema
 from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
 from clearwood.tree.structure import Tree
 
 _WIDEST_ALIGNED = 72  # A longer condition does not push the other lines' outcomes to the right.
-
-
-def printable(text: object) -> str:
-    """Text with its line breaks and terminal escapes spelled out, so that it stays on its line."""
-    return "".join(
-        repr(character)[1:-1]
-        if unicodedata.category(character) in ("Cc", "Zl", "Zp")
-        else character
-        for character in str(text)
-    )
-
-
-def display_width(text: str) -> int:
-    """The columns that text takes in a terminal: two for a Chinese sign, none for an accent."""
-    return sum(
-        0
-        if unicodedata.combining(character)
-        else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in text
-    )
-
-
-def pad(text: str, width: int) -> str:
-    return text + " " * (width - display_width(text))
 
 
 def membership(column: Column, codes: Sequence[int], most: int | None, negate: bool = False) -> str:

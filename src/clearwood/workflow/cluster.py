@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from clearwood._checks import check_number, random_generator
+from clearwood._text import counted, option, printable
 from clearwood.errors import DataError, ParameterError
 from clearwood.metrics import silhouette
 from clearwood.models.design import Array, Design, Standardization, Term
 from clearwood.models.kmeans import KMeans
 from clearwood.table import Note, Table
 from clearwood.table.encode import Source, learn_schema
-from clearwood.table.spelling import counted, option
-from clearwood.tree.text import printable
 from clearwood.workflow.predict import Predictions
 from clearwood.workflow.screening import why_useless
 

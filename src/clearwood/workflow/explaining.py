@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from clearwood import explain
+from clearwood._text import counted
 from clearwood.errors import DataError, ParameterError
 from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
 from clearwood.models.trees import SingleTree
 from clearwood.table import Table
 from clearwood.table.frames import as_table
-from clearwood.table.spelling import counted, match_names
+from clearwood.table.spelling import match_names
 from clearwood.tree.text import condition
 from clearwood.workflow.summary import listing, paragraph
 from clearwood.workflow.target import labelled_rows

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._text import option
 from clearwood.model_selection import k_fold
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from clearwood.table import Note
 from clearwood.table.encode import Source, learn_schema
-from clearwood.table.spelling import option
 from clearwood.workflow.sample import Sample
 
 MOST_ROWS = 20_000

@@ -10,11 +10,11 @@ import polars as pl
 
 from clearwood._files import FilePath, write_atomically
 from clearwood._spreadsheet import to_csv
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table, read_table
 from clearwood.table.encode import encode
 from clearwood.table.schema import UNSEEN, Schema
-from clearwood.table.spelling import counted, quoted
 
 
 @dataclass(frozen=True)

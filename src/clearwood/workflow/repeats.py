@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood._text import counted
 from clearwood.table import Note, Table
-from clearwood.table.spelling import counted
 
 NOTEWORTHY = 0.005  # The share of repeated rows from which they get a warning.
 

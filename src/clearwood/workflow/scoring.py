@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError
 from clearwood.model_selection import METRICS
 from clearwood.table import Note
 from clearwood.table.encode import encode
 from clearwood.table.frames import as_table
-from clearwood.table.spelling import counted, quoted
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
 from clearwood.workflow.predict import find_surprises
 from clearwood.workflow.repeats import NOTEWORTHY, repeat_by_chance

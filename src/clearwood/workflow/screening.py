@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from clearwood._text import option
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table
-from clearwood.table.spelling import option
 
 IDENTIFIER = "an identifier"
 FEWEST_ROWS = 6  # Fewer values are all different by chance.

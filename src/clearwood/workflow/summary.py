@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._text import counted, display_width, pad, printable, tabulate
 from clearwood.export import to_text
 from clearwood.models.trees import SingleTree
-from clearwood.table.spelling import counted
-from clearwood.tree.tabulate import tabulate
-from clearwood.tree.text import display_width, pad, printable
 from clearwood.workflow.result import ColumnUse, Result
 
 WIDTH = 100
@@ -66,7 +64,7 @@ def describe_model(model: Any) -> str:
     """A saved model in full, with the columns that it needs."""
     rows = []
     for column in model.schema_.columns:
-        kind = counted(len(column.categories), "category").replace("categorys", "categories")
+        kind = counted(len(column.categories), "category")
         kind = kind if column.kind == "category" else column.kind
         rows.append((column.name, f"{kind}{', may be missing' * column.has_missing}"))
     targets = ", ".join(map(repr, model.target_names_))

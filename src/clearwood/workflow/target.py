@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from clearwood._checks import check_choice
+from clearwood._text import counted, option, quoted, shorten
 from clearwood.errors import DataError
 from clearwood.table import Note, Table
 from clearwood.table.limits import check_classes
-from clearwood.table.spelling import counted, option, quoted, shorten
 
 TASKS = ("classification", "regression")
 MOST_NUMBERED_CLASSES = 20
