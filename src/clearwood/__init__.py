@@ -38,6 +38,7 @@ _MODULES = (
     "metrics",
     "model_selection",
     "nn",
+    "report",
     "zoo",
 )
 

@@ -16,7 +16,7 @@ from clearwood.metrics import accuracy, r2_score
 from clearwood.metrics.inputs import columns, groups
 from clearwood.table.cells import cells_of
 
-__all__ = ["CrossValidation", "cross_validate", "hold_out", "k_fold", "train_test_split"]
+__all__ = ["cross_validate", "hold_out", "k_fold", "train_test_split"]
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # The rows to train on, and those to test on.
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from clearwood import DecisionTreeClassifier, datasets, explain, export, train
-from clearwood.debug import Finding
+from clearwood.debug.findings import Finding
 from clearwood.report import reasons
 
 PHONE = 340

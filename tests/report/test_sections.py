@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
 from clearwood import train
-from clearwood.debug import Finding
+from clearwood.debug.findings import Finding
 from clearwood.report.charts import date_axis, log_axis, number_axis
 from clearwood.report.effects import effects
 from clearwood.report.figures import number, percent

@@ -114,6 +114,14 @@ def test_rows_that_repeat_by_chance_are_cases_of_their_own(generator):
     assert "chance" in result.warnings[0].message
 
 
+@pytest.mark.parametrize("n_rows", [150, 230, 600])
+def test_a_lone_column_of_many_categories_is_no_identifier(generator, n_rows):
+    codes = generator.integers(60, size=n_rows)
+    result = train(pl.DataFrame({"shop": [f"shop {code}" for code in codes], "y": codes % 2}), "y")
+    assert result.X.names == ["shop"]
+    assert result.score > 0.85
+
+
 def test_test_rows_that_were_learnt_are_counted_and_the_others_scored_apart(customers):
     new = datasets.make_customers(100, seed=1)
     result = train(customers, "churn", model="id3", test=pl.concat([new, customers.head(50)]))

@@ -5,34 +5,30 @@ from typing import Annotated
 
 import typer
 
-from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.options import Drop, Keep, Seed, TableFile, TableOptions, reads_table
 from clearwood.cli.outputs import check_outputs
 from clearwood.cli.terminal import say, working
 
 
 @reads_table
 def cluster(
-    file: Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")],
+    file: TableFile,
     reading: TableOptions,
     clusters: Annotated[
         int | None, typer.Option(metavar="K", help="How many. By default, the best of 2 to 10.")
     ] = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Decides the random starts.")] = 0,
+    drop: Drop = None,
+    keep: Keep = None,
+    seed: Seed = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write each row with its cluster.")
     ] = None,
 ) -> None:
     """Find groups of similar rows, and say what sets each apart."""
+    from clearwood._spreadsheet import write_csv
     from clearwood.table import read_table
     from clearwood.workflow.cluster import cluster as cluster_table
-    from clearwood.workflow.cluster import labelled_rows
+    from clearwood.workflow.cluster import with_clusters
 
     check_outputs({"--out": out}, [file])
     with working("Clustering"):
@@ -42,5 +38,5 @@ def cluster(
         say(f"Warning: {note.message}")
     print(clustering)
     if out is not None:
-        labelled_rows(table, clustering).write(out)
+        write_csv(with_clusters(table, clustering), out)
         say(f"Wrote each row with its cluster to {out}.")

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.options import ModelFile, TableOptions, reads_table
 from clearwood.cli.terminal import working
 from clearwood.errors import ParameterError
 
 
 @reads_table
 def explain(
-    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
+    model: ModelFile,
     file: Annotated[Path, typer.Argument(help="The rows. For --node, those it was fitted on.")],
     reading: TableOptions,
     node: Annotated[

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.options import ModelFile, TableOptions, reads_table
 from clearwood.errors import ParameterError
 
 # The options that each form takes.
@@ -25,7 +25,7 @@ def _option(value: str, text: str) -> Any:
 
 @reads_table
 def export(
-    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
+    model: ModelFile,
     to: Annotated[str, _option("FORM", "text, dot (Graphviz), sql or onnx.")],
     reading: TableOptions,
     out: Annotated[Path | None, _option("FILE", "Write here, not to standard output.")] = None,

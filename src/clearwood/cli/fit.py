@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clearwood.cli.options import TableOptions, parse_settings, reads_table
+from clearwood.cli.options import (
+    Drop,
+    Keep,
+    Seed,
+    TableFile,
+    TableOptions,
+    parse_settings,
+    reads_table,
+)
 from clearwood.cli.outputs import check_outputs
 from clearwood.cli.terminal import say, working
 from clearwood.errors import ParameterError
@@ -20,7 +28,7 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
 
 @reads_table
 def fit(
-    file: Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")],
+    file: TableFile,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     reading: TableOptions,
     model: Annotated[
@@ -38,17 +46,12 @@ def fit(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="As in max_depth=3. Repeatable."),
     ] = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
-    ] = None,
+    drop: Drop = None,
+    keep: Keep = None,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score on these rows, not on held-out ones.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")] = 0,
+    seed: Seed = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Save the model, fitted on all rows.")
     ] = None,

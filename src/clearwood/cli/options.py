@@ -1,19 +1,30 @@
-"""Options that several commands have: those for reading a table, and `--set`.
+"""The arguments and options that several commands have.
 
-A command declares a parameter `reading: TableOptions`, is decorated with `@reads_table`, and calls
-`read_table(path, **reading)`.
+To read tables, a command declares a parameter `reading: TableOptions`, is decorated with
+`@reads_table`, and calls `read_table(path, **reading)`.
 """
 
 import ast
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from clearwood.errors import ParameterError
 
+ModelFile = Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")]
+TableFile = Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")]
+Drop = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
 TableOptions = dict[str, Any]
 
 # Each parameter of read_table: its option, whether it can be repeated, its value and its help.

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from clearwood.cli.options import TableOptions, reads_table
+from clearwood.cli.options import ModelFile, TableOptions, reads_table
 from clearwood.cli.outputs import check_outputs
 from clearwood.cli.terminal import say, working
 
 
 @reads_table
 def predict(
-    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
+    model: ModelFile,
     file: Annotated[Path, typer.Argument(help="The rows to predict: CSV, TSV, xlsx or Parquet.")],
     reading: TableOptions,
     out: Annotated[
@@ -21,6 +21,7 @@ def predict(
     ] = None,
 ) -> None:
     """Write a file's rows as CSV, each with its prediction and class probabilities."""
+    from clearwood._spreadsheet import to_csv, write_csv
     from clearwood.store import load
     from clearwood.workflow.predict import predict_file
 
@@ -30,8 +31,8 @@ def predict(
     for note in predictions.notes:
         say(f"Warning: {note.message}")
     if out is None:
-        sys.stdout.buffer.write(predictions.to_csv())
+        sys.stdout.buffer.write(to_csv(predictions.frame))
         sys.stdout.flush()
     else:
-        predictions.write(out)
+        write_csv(predictions.frame, out)
         say(f"Wrote {len(predictions.frame):,} predictions to {out}.")

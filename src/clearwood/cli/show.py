@@ -1,14 +1,9 @@
 """`clearwood show`: a saved model in words."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
+from clearwood.cli.options import ModelFile
 
 
-def show(
-    model: Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")],
-) -> None:
+def show(model: ModelFile) -> None:
     """Print a saved model, and the columns that it needs."""
     from clearwood.store import load
     from clearwood.workflow.summary import describe_model

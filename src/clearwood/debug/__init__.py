@@ -2,7 +2,6 @@
 
 from clearwood.debug.diagnosis import diagnose
 from clearwood.debug.differential import compare
-from clearwood.debug.findings import Finding
 from clearwood.debug.gradients import check_gradient
 from clearwood.debug.plots import (
     plot_clusters,
@@ -13,7 +12,6 @@ from clearwood.debug.plots import (
 )
 
 __all__ = [
-    "Finding",
     "check_gradient",
     "compare",
     "diagnose",

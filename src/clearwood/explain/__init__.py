@@ -1,15 +1,7 @@
 """Why a model does what it does."""
 
-from clearwood.explain.contributions import Contributions, contributions
-from clearwood.explain.permutation import Importances, permutation_importance
-from clearwood.explain.splits import Candidate, SplitExplanation, split
+from clearwood.explain.contributions import contributions
+from clearwood.explain.permutation import permutation_importance
+from clearwood.explain.splits import split
 
-__all__ = [
-    "Candidate",
-    "Contributions",
-    "Importances",
-    "SplitExplanation",
-    "contributions",
-    "permutation_importance",
-    "split",
-]
+__all__ = ["contributions", "permutation_importance", "split"]

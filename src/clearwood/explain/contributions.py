@@ -11,6 +11,7 @@ from clearwood._text import counted, printable, tabulate
 from clearwood.base import Classifier
 from clearwood.errors import ParameterError
 from clearwood.explain.shapley import expected_sum, shapley_values
+from clearwood.models.boosting import BoostedTrees
 from clearwood.models.linear import LinearModel
 from clearwood.models.linear.effects import column_effects
 from clearwood.models.tree_model import TreeModel
@@ -105,7 +106,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     matrix = model._encode(X).copy()
     if isinstance(model, LinearModel):
         values, expected = _of_linear_model(model, matrix)
-    elif hasattr(model, "baseline_"):
+    elif isinstance(model, BoostedTrees):
         values = shapley_values(model.tree_, matrix, len(model.baseline_), model.n_jobs)
         expected = model.baseline_ + expected_sum(model.tree_, len(model.baseline_))
     else:
@@ -155,7 +156,7 @@ def _scores(model: Any, n_scores: int) -> list[tuple[int, str]]:
         for output, labels in enumerate(model._class_lists)
         for label in labels.tolist()
     ]
-    if isinstance(model, LinearModel) or hasattr(model, "baseline_"):
+    if isinstance(model, LinearModel | BoostedTrees):
         scale = "log-odds" if n_scores == 1 else "score"
     else:
         scale = "probability"

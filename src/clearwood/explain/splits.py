@@ -1,6 +1,6 @@
 """Why a node of a tree splits as it does: every column's best split, and the rule that chose."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,13 +69,18 @@ class SplitExplanation:
 
 def split(model: Any, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> SplitExplanation:
     """Repeat the search at one node of a fitted tree. Pass the rows that it was fitted on."""
-    return next(splits(model, X, y, [node], sample_weight))
+    (explanation,) = splits(model, X, y, [node], sample_weight)
+    tree, path = model.tree_, []
+    while node > 0:
+        path.append(condition(tree, model.schema_, node))
+        node = int(tree.parent[node])
+    return replace(explanation, path=tuple(reversed(path)))
 
 
 def splits(
     model: Any, X: Any, y: Any, nodes: Collection[int], sample_weight: Any = None
-) -> Iterator[SplitExplanation]:
-    """`split` for many nodes, in one pass down the tree. They come in any order."""
+) -> list[SplitExplanation]:
+    """`split` for many nodes, in one pass down the tree. They come in any order, without `path`."""
     if not isinstance(model, SingleTree):
         raise ParameterError(
             f"Splits are explained for single trees, not for a {type(model).__name__}. "
@@ -101,35 +106,28 @@ def splits(
     with model._with_criterion(model._rules(rows), rows) as rules, Threads(model.n_jobs) as threads:
         info = column_info(model.schema_, len(rows.X))
         searcher = Searcher(rows.X, rows.y.reshape(len(rows.X), -1), info, rules, threads)
-        stack: list[tuple[int, Any, Any, tuple[str, ...]]] = [
-            (0, np.arange(len(rows.X)), rows.weight, ())
-        ]
+        stack: list[tuple[int, Any, Any]] = [(0, np.arange(len(rows.X)), rows.weight)]
         while stack:
-            node, own, weight, path = stack.pop()
+            node, own, weight = stack.pop()
             if node in wanted:
                 measured = searcher.measure(own, weight) if len(own) else None
-                explanations.append(_explain(model, node, path, searcher, measured))
+                explanations.append(_explain(model, node, searcher, measured))
             if on_the_way.intersection(children := tree.children(node)):
                 test = tree.nodes[node]
                 values = rows.X[own, test["feature"]]
                 parts = hand_down(values, weight, test, tree.listed, rules.share_missing)
                 for child, (part, part_weight) in zip(children, parts, strict=True):
                     if child in on_the_way:
-                        further = (*path, condition(tree, model.schema_, child))
-                        stack.append((child, own[part], part_weight, further))
-    return iter(explanations)
+                        stack.append((child, own[part], part_weight))
+    return explanations
 
 
 def _explain(
-    model: SingleTree,
-    node: int,
-    path: tuple[str, ...],
-    searcher: Searcher,
-    measured: Measured | None,
+    model: SingleTree, node: int, searcher: Searcher, measured: Measured | None
 ) -> SplitExplanation:
     tree = model.tree_
     name = getattr(model.criterion, "__name__", str(model.criterion))
-    empty = SplitExplanation(node, path, 0, name, 0.0, [], "No row reaches this node.")
+    empty = SplitExplanation(node, (), 0, name, 0.0, [], "No row reaches this node.")
     if measured is None:
         return empty
 

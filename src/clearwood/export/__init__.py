@@ -11,6 +11,6 @@ from clearwood.export.dot import to_dot
 from clearwood.export.onnx import to_onnx
 from clearwood.export.sql import to_sql
 from clearwood.export.text import to_text
-from clearwood.export.verification import Verification, verify
+from clearwood.export.verification import verify
 
-__all__ = ["Verification", "to_dot", "to_onnx", "to_sql", "to_text", "verify"]
+__all__ = ["to_dot", "to_onnx", "to_sql", "to_text", "verify"]

@@ -8,6 +8,7 @@ from clearwood._text import printable
 from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model, shown_tree
+from clearwood.models.boosting import BoostedTrees
 from clearwood.models.tree_model import TreeModel
 from clearwood.tree.text import condition, top_down
 
@@ -27,7 +28,7 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
         raise ExportError(f"A {type(model).__name__} has no tree to draw. Export it as text.")
     shown, outcome = shown_tree(model, tree)
     by_class = isinstance(model, Classifier) and model.n_outputs_ == 1 and shown.value.shape[1] > 1
-    target = "" if hasattr(model, "baseline_") else f"{', '.join(model.target_names_)}: "
+    target = "" if isinstance(model, BoostedTrees) else f"{', '.join(model.target_names_)}: "
     lines = [
         "digraph tree {",
         '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',

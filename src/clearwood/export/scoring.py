@@ -14,6 +14,7 @@ from clearwood._text import shorten
 from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model
+from clearwood.models.boosting import BoostedTrees
 from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
 from clearwood.table.schema import Category, Column
@@ -46,7 +47,7 @@ def scoring_of(model: Any) -> Scoring:
     if isinstance(model, LinearModel):
         start, divisor = model._theta[-1], 1
         link = "identity" if classes is None else "softmax" if len(start) > 1 else "sigmoid"
-    elif hasattr(model, "baseline_"):
+    elif isinstance(model, BoostedTrees):
         start, divisor, link = model.baseline_, 1, model._link
     elif isinstance(model, TreeModel):
         start, divisor, link = np.zeros(model._n_values), len(model.tree_.roots), "identity"

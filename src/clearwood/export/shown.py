@@ -7,6 +7,7 @@ from clearwood._checks import check_number
 from clearwood._text import counted
 from clearwood.base import TableModel
 from clearwood.errors import ExportError
+from clearwood.models.boosting import BoostedTrees
 from clearwood.tree.structure import Tree
 
 
@@ -24,7 +25,7 @@ def shown_tree(model: Any, number: int) -> tuple[Tree, Callable[[int], str]]:
     roots = model.tree_.roots
     check_number("tree", number, at_least=0, below=len(roots), whole=True)
     tree = model.tree_.only(number, number + 1)
-    if not hasattr(model, "baseline_"):
+    if not isinstance(model, BoostedTrees):
         return tree, lambda node: model._outcome(roots[number] + node)
     turns = len(model.baseline_)
     whose = f" for {model.classes_[number % turns]}" if turns > 1 else ""

@@ -11,6 +11,7 @@ from clearwood.base import Classifier, TableModel
 from clearwood.errors import ParameterError
 from clearwood.export.rules import rules_text
 from clearwood.export.shown import check_model, shown_tree
+from clearwood.models.boosting import BoostedTrees
 from clearwood.models.kmeans import KMeans
 from clearwood.models.linear import LinearModel
 from clearwood.models.mlp import MultilayerPerceptron
@@ -64,7 +65,7 @@ def _ensemble(model: Any) -> str:
         f"{counted(len(trees.roots), 'tree')}, {trees.is_leaf.sum():,} leaves in all, "
         f"at most {trees.depth.max()} deep"
     )
-    if hasattr(model, "baseline_"):
+    if isinstance(model, BoostedTrees):
         start = quoted([float(f"{value:.6g}") for value in model.baseline_])
         meaning = _meaning(model, model._link)
         head = f"Gradient boosting: {size}.\nTheir sum, starting from {start}, is {meaning}."

@@ -16,7 +16,6 @@ MOST_SPLITS = 6  # Shown at one node.
 MOST_CANDIDATES = 80_000  # Nodes times columns.
 MOST_LEVELS = 12  # Passes over the whole table,
 MOST_CELLS = 20_000_000  # or so many of its cells, if that is more.
-MOST_CONDITIONS = 100_000  # On the paths to the nodes, which each explanation puts in words.
 
 
 def explained_picture(result: Result) -> str:
@@ -35,8 +34,7 @@ def _worth_explaining(tree: Tree, n_columns: int) -> Indices:
     nodes = nodes[~tree.is_leaf[nodes] | (tree.impurity[nodes] > 0)]
     nodes = nodes[np.lexsort((-tree.n_rows[nodes], tree.is_leaf[nodes]))]
     most_rows = max(MOST_LEVELS * tree.n_rows[0], MOST_CELLS // n_columns)
-    rows, conditions = np.cumsum(tree.n_rows[nodes]), np.cumsum(tree.depth[nodes])
-    nodes = nodes[(rows <= most_rows) & (conditions <= MOST_CONDITIONS)]
+    nodes = nodes[np.cumsum(tree.n_rows[nodes]) <= most_rows]
     return nodes[: MOST_CANDIDATES // n_columns + 1]
 
 

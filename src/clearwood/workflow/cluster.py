@@ -9,14 +9,13 @@ import polars as pl
 
 from clearwood._checks import check_number, random_generator
 from clearwood._text import counted, option, printable
-from clearwood.errors import DataError, ParameterError
+from clearwood.errors import DataError
 from clearwood.metrics import silhouette
 from clearwood.models.design import Array, Design, Standardization, Term
 from clearwood.models.kmeans import KMeans
 from clearwood.table import Note, Table
 from clearwood.table.encode import Source, learn_schema
-from clearwood.workflow.predict import Predictions
-from clearwood.workflow.screening import why_useless
+from clearwood.workflow.screening import named_columns, why_useless
 
 MAX_CHOSEN_CLUSTERS = 10
 MAX_CATEGORIES = 100
@@ -125,19 +124,17 @@ def cluster(
     return Clustering(labels, clusters, figure, tried, table.names, tuple(notes))
 
 
-def labelled_rows(table: Table, clustering: Clustering) -> Predictions:
+def with_clusters(table: Table, clustering: Clustering) -> pl.DataFrame:
     """The rows as they were typed, then `cluster`; `new_cluster` if the table has that name."""
     typed, name = table.as_typed, "cluster"
     while name in typed.columns:
         name = f"new_{name}"
-    return Predictions(typed.with_columns(pl.Series(name, clustering.labels)), clustering.notes)
+    return typed.with_columns(pl.Series(name, clustering.labels))
 
 
 def _usable(table: Table, drop: Iterable[str], keep: Iterable[str]) -> tuple[Table, list[Note]]:
     """The columns to cluster by, and what deserves a look."""
-    dropped, kept = ({table.find(name) for name in names} for names in (drop, keep))
-    if both := dropped & kept:
-        raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")
+    dropped, kept = named_columns(table, drop, keep)
     unused = [
         Note("unused_column", column.name, f"Column {column.name!r} is left out{reason}")
         for column in table.frame

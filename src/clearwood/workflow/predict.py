@@ -1,17 +1,14 @@
 """Predicting a file: its rows as they were typed, with the model's answers beside them."""
 
-import gzip
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from clearwood._files import FilePath, write_atomically
-from clearwood._spreadsheet import to_csv
+from clearwood._files import FilePath
 from clearwood._text import counted, quoted
-from clearwood.errors import DataError, ParameterError
+from clearwood.errors import DataError
 from clearwood.table import Note, Table, read_table
 from clearwood.table.encode import encode
 from clearwood.table.schema import UNSEEN, Schema
@@ -23,20 +20,6 @@ class Predictions:
 
     frame: pl.DataFrame
     notes: tuple[Note, ...]
-
-    def to_csv(self, separator: str = ",") -> bytes:
-        """As UTF-8 text in which no cell is a formula."""
-        return to_csv(self.frame, separator)
-
-    def write(self, path: FilePath) -> None:
-        """Write CSV, or TSV or gzip if the name ends so. A failure leaves an old file intact."""
-        name = Path(path).name.lower()
-        if name.endswith((".xlsx", ".xls", ".parquet")):
-            raise ParameterError(f"Predictions are written as CSV. End {str(path)!r} in .csv.")
-        content = self.to_csv("\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
-        write_atomically(
-            path, gzip.compress(content, 6, mtime=0) if name.endswith(".gz") else content
-        )
 
 
 def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:

@@ -21,7 +21,9 @@ NOTEWORTHY = 0.005  # The share of repeated rows from which they get a warning.
 def repeat_by_chance(X: Table) -> bool:
     """Whether rows repeat often, and nearly as often once each column is shuffled on its own."""
     distinct = X.frame.hash_rows().n_unique()
-    if 4 * distinct > len(X):
+    # Shuffling cannot tell copies from chance in a lone column, and measurements seldom tie.
+    times = 2 if set(X.frame.dtypes) <= {pl.String(), pl.Boolean()} else 4
+    if times * distinct > len(X):
         return False
     generator = np.random.default_rng(0)
     shuffled = pl.DataFrame([column.gather(generator.permutation(len(X))) for column in X.frame])

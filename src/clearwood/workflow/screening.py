@@ -5,7 +5,7 @@ well on held-out rows, and then fails on the next file.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import polars as pl
 from clearwood._text import option
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table
+from clearwood.workflow.repeats import repeat_by_chance
 
 IDENTIFIER = "an identifier"
 FEWEST_ROWS = 6  # Fewer values are all different by chance.
@@ -37,16 +38,16 @@ def screen(
     table: Table, target: str, drop: Collection[str], keep: Collection[str]
 ) -> tuple[dict[str, str], list[Note]]:
     """Each column that is left out with the reason, and the warnings about them."""
-    dropped, kept = ({table.find(name) for name in names} for names in (drop, keep))
+    dropped, kept = named_columns(table, drop, keep)
     if target in dropped | kept:
         raise ParameterError(f"{target!r} is the target, so --drop and --keep cannot name it.")
-    if both := dropped & kept:
-        raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")
     inputs = [name for name in table.names if name != target and name not in dropped]
     # A file that holds some rows twice holds their identifiers twice. But where each row comes up
-    # many times, the few that differ are kinds of case.
-    first = table.frame.hash_rows().is_first_distinct()
-    frame = table.frame.filter(first) if len(table) / 4 <= first.sum() < len(table) else table.frame
+    # many times, or by chance, the few that differ are kinds of case.
+    frame, first = table.frame, table.frame.hash_rows().is_first_distinct()
+    has_copies = bool(inputs) and len(table) / 4 <= first.sum() < len(table)
+    if has_copies and not repeat_by_chance(table.select(inputs)):
+        frame = frame.filter(first)
     useless = {
         name: found for name in inputs if name not in kept and (found := why_useless(frame[name]))
     }
@@ -68,6 +69,16 @@ def screen(
     ]
     reasons = {name: found.reason for name, found in useless.items()}
     return dict.fromkeys(dropped, "dropped") | reasons, warnings
+
+
+def named_columns(
+    table: Table, drop: Iterable[str], keep: Iterable[str]
+) -> tuple[set[str], set[str]]:
+    """The table's own names of the columns to drop, and of those to keep."""
+    dropped, kept = ({table.find(name) for name in names} for names in (drop, keep))
+    if both := dropped & kept:
+        raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")
+    return dropped, kept
 
 
 def why_useless(column: pl.Series) -> Useless | None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from clearwood._checks import check_number
-from clearwood.debug import Finding, diagnose
+from clearwood.debug import diagnose
+from clearwood.debug.findings import Finding
 from clearwood.errors import ClearwoodWarning, ParameterError
 from clearwood.table import Table
 from clearwood.table.frames import as_table
