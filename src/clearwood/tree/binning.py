@@ -54,13 +54,18 @@ def commonest_categories(weight: Floats) -> NDArray[np.intp]:
     return np.append(np.sort(ranked[: MAX_BINS - 1]), ranked[-1])
 
 
+def sample_rows(n_rows: int) -> slice | NDArray[np.intp]:
+    """The rows that bins are chosen from, in order."""
+    if n_rows <= SAMPLE_SIZE:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=SAMPLE_SIZE))
+
+
 def choose_bins(
     X: Floats, weight: Floats, info: NDArray[np.void], max_bins: int, threads: Threads
 ) -> Bins:
     bins = Bins(info.copy(), np.full((len(info), MAX_BINS + 1), np.nan))
-    sample: slice | NDArray[np.intp] = slice(None)
-    if len(X) > SAMPLE_SIZE:
-        sample = np.sort(np.random.default_rng(0).integers(len(X), size=SAMPLE_SIZE))
+    sample = sample_rows(len(X))
     uneven = None if weight.min() == weight.max() else weight[sample]
 
     def choose(feature: int) -> None:

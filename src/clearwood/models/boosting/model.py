@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,22 @@ from clearwood.tree.structure import Tree, concatenate
 _PENALTIES = ("l1_regularization", "l2_regularization", "min_split_gain", "min_child_weight")
 
 # On fewer rows than this, a validation loss is all noise, so the rounds are fixed.
-_FEWEST_ROWS, _ROUNDS_UNVALIDATED = 20, 50
+_FEWEST_ROWS, ROUNDS_UNVALIDATED = 20, 50
+
+
+class Rounds(Protocol):
+    """A `Booster`, wherever its rows lie."""
+
+    loss_history: list[float]
+
+    def next_round(self) -> list[Tree]: ...
+
+
+class Watched(Protocol):
+    """The `Scores` of validation rows, wherever they lie."""
+
+    def add(self, trees: list[Tree]) -> None: ...
+    def mean_loss(self) -> float: ...
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -87,9 +102,7 @@ class BoostedTrees(TreeModel):
         plan = self._plan(rows)
         info = column_info(self.schema_, len(rows.X))
         info["monotone"] = self._directions()
-        searching, boosting = np.random.default_rng(
-            random_generator(self.random_state).integers(2**63)
-        ).spawn(2)
+        searching, boosting = self._generators()
 
         with Threads(self.n_jobs) as threads:
             bins = choose_bins(rows.X, rows.weight, info, self.max_bins, threads)
@@ -97,8 +110,8 @@ class BoostedTrees(TreeModel):
             watch = Watch(self.n_iter_no_change, self.tol, Scores(rows, plan).mean_loss())
             n_rounds = self.n_estimators
             if n_rounds is None and validation is None:
-                n_rounds = _ROUNDS_UNVALIDATED
-                if folds := self._folds(rows, searching):
+                n_rounds = ROUNDS_UNVALIDATED
+                if folds := held_out_folds(rows.y, *self._held_out_plan(rows), searching):
                     cross_validate_rounds(rows, columns, plan, folds, watch, threads, searching)
                     n_rounds = watch.best_round
             booster = Booster(rows, columns, plan, threads, boosting)
@@ -117,7 +130,7 @@ class BoostedTrees(TreeModel):
         return self.n_estimators_
 
     def _boost(
-        self, booster: Booster, n_rounds: int | None, validation: Scores | None, watch: Watch
+        self, booster: Rounds, n_rounds: int | None, validation: Watched | None, watch: Watch
     ) -> list[Tree]:
         """The trees of `n_rounds` rounds or, if that is None, up to the best on `validation`."""
         rounds: list[list[Tree]] = []
@@ -133,13 +146,17 @@ class BoostedTrees(TreeModel):
     def _size(self, rows: Rows) -> tuple[int, int, int]:
         return len(rows.X), self.n_features_in_, len(self.baseline_)
 
-    def _folds(self, rows: Rows, generator: np.random.Generator) -> list[NDArray[np.intp]]:
-        share, n_folds = validation_plan(*self._size(rows))
-        if not _is_auto(self.validation_fraction):
-            share, n_folds = float(self.validation_fraction), 1
-        if len(rows.y) < _FEWEST_ROWS:
-            return []
-        return held_out_folds(rows.y, share, n_folds, generator)
+    def _generators(self) -> list[np.random.Generator]:
+        """One for choosing the number of rounds, and one for the rounds themselves."""
+        return np.random.default_rng(random_generator(self.random_state).integers(2**63)).spawn(2)
+
+    def _held_out_plan(self, rows: Rows) -> tuple[float, int]:
+        """The share of the rows in each held-out fold, and the number of folds."""
+        if len(rows.X) < _FEWEST_ROWS:
+            return 0.0, 0
+        if _is_auto(self.validation_fraction):
+            return validation_plan(*self._size(rows))
+        return float(self.validation_fraction), 1
 
     def _plan(self, rows: Rows) -> Plan:
         """Check the settings, and put them in the engine's terms."""

@@ -45,6 +45,15 @@ class Plan:
     subsample: float
 
 
+def check_descent(start: float, history: list[float], learning_rate: float) -> None:
+    if not history[-1] < (1000 * start if start > 1e-12 else math.inf):
+        raise DivergenceError(
+            f"The loss rose from {start:.4g} to {history[-1]:.4g} in {len(history)} rounds. Lower "
+            f"learning_rate, which is {learning_rate:g}, to {min(0.1, learning_rate / 3):.2g}.",
+            history,
+        )
+
+
 class Scores:
     """The raw scores of some rows, (n_scores, n_rows), as the trees add up."""
 
@@ -55,7 +64,7 @@ class Scores:
         self.blocks = blocks(len(rows.y), size)
         self.total_weight = float(rows.weight.sum())
 
-    def of(self, block: slice) -> tuple[NDArray[Any], Floats, Floats]:
+    def of(self, block: slice | NDArray[np.intp]) -> tuple[NDArray[Any], Floats, Floats]:
         """Some rows' targets, scores and weights, shaped as a loss takes them."""
         raw = self.raw[0, block] if len(self.raw) == 1 else self.raw.T[block]
         return self.rows.y[block], raw, self.rows.weight[block]
@@ -118,13 +127,7 @@ class Booster:
 
         trees = self.threads.map(grow_and_add, range(len(seeds)))
         self.loss_history.append(self._differentiate())
-        if not self.loss_history[-1] < (1000 * self.start if self.start > 1e-12 else math.inf):
-            raise DivergenceError(
-                f"The loss rose from {self.start:.4g} to {self.loss_history[-1]:.4g} in "
-                f"{len(self.loss_history)} rounds. Lower learning_rate, which is "
-                f"{self.plan.learning_rate:g}, to {min(0.1, self.plan.learning_rate / 3):.2g}.",
-                self.loss_history,
-            )
+        check_descent(self.start, self.loss_history, self.plan.learning_rate)
         return trees
 
     def _differentiate(self) -> float:

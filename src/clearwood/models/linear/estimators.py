@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from clearwood.errors import DataError
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmoid, softmax
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
+from clearwood.models.iterative import Callback, Recorded
 from clearwood.models.linear.conditioning import Conditioning
 from clearwood.models.linear.matrix import DesignMatrix, large_offsets
 from clearwood.models.linear.objective import Centring, Objective
@@ -146,81 +147,9 @@ class LinearModel(TableModel):
         self._keep(checked_array(state["theta"], np.float64, *shape))
 
 
-class IterativeModel(LinearModel):
-    """After `fit`: `loss_history_` and `validation_loss_history_`, each with the loss after every
-    iteration, `n_iter_`, and `converged_`."""
-
-    loss_history_: list[float]
-    validation_loss_history_: list[float]
-    converged_: bool
-
-    @property
-    def n_iter_(self) -> int:
-        return len(self.loss_history_)
-
-    def _settings(self) -> Settings:
-        chosen = {"solver": "gd", **vars(self)}  # A model without a choice of solver descends.
-        return Settings(**{each.name: chosen[each.name] for each in fields(Settings)})
-
-    def _keep_history(self, training: Training) -> None:
-        self.loss_history_, self.converged_ = training.losses, training.converged
-        self.validation_loss_history_ = training.validation_losses
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {
-            "losses": np.array(self.loss_history_),
-            "validation_losses": np.array(self.validation_loss_history_),
-            "converged": self.converged_,
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.loss_history_, self.validation_loss_history_ = (
-            checked_array(state[key], np.float64, None).tolist()
-            for key in ("losses", "validation_losses")
-        )
-        self.converged_ = bool(state["converged"])
-
-
-class LinearRegression(LinearModel, Regressor):
-    """Least squares: minimises ‖y - X coef - intercept‖² + alpha ‖coef‖².
-
-    An `alpha` above 0 makes it ridge regression. Where columns depend on each other, the smallest
-    of the equally good coefficients are chosen.
-    """
-
-    _several_outputs = True
-
-    def __init__(
-        self,
-        alpha: float = 0.0,
-        *,
-        fit_intercept: bool = True,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._minimize(self._training_rows(X, y, sample_weight))
-        return self
-
-    def _goal(self, rows: Rows) -> Goal:
-        check_number("alpha", self.alpha, at_least=0)
-        n_terms = sum(len(each.categories) or 1 for each in self.schema_.columns)
-        settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
-        return Goal(SquaredLoss(), self.alpha, settings)
-
-    def predict(self, X: Any) -> Array:
-        return self._raw(X)
-
-
-class LinearRegressionGD(IterativeModel, Regressor):
-    """The least squares of `LinearRegression`, by gradient descent on half the mean squared error.
+@dataclass(repr=False, eq=False, kw_only=True)
+class IterativeModel(Recorded, LinearModel):
+    """The settings of a linear model that descends.
 
     learning_rate: a number, or "auto" to choose each step from the loss's curvature.
     max_iter: the most passes over the rows.
@@ -232,106 +161,104 @@ class LinearRegressionGD(IterativeModel, Regressor):
     callback: called with (iteration, loss) after each pass. It returns True to stop.
     """
 
-    _several_outputs = True
-
-    def __init__(
-        self,
-        learning_rate: float | str = "auto",
-        max_iter: int = 1000,
-        tol: float | None = 1e-6,
-        *,
-        alpha: float = 0.0,
-        batch_size: int | None = None,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        n_iter_no_change: int | None = 10,
-        categorical_features: Any = None,
-        callback: Callable[[int, float], Any] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.n_iter_no_change = n_iter_no_change
-        self.categorical_features = categorical_features
-        self.callback = callback
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    learning_rate: float | str = "auto"
+    max_iter: int = 1000
+    tol: float | None = 1e-6
+    batch_size: int | None = None
+    standardize: bool = True
+    fit_intercept: bool = True
+    n_iter_no_change: int | None = 10
+    categorical_features: Any = None
+    callback: Callback | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
+        """Descend. With `X_val` and `y_val`, keep the iteration that did best on them."""
         rows = self._training_rows(X, y, sample_weight)
         self._minimize(rows, self._validation_rows(X_val, y_val))
         return self
+
+    def _settings(self) -> Settings:
+        chosen = {"solver": "gd", **vars(self)}  # A model without a choice of solver descends.
+        return Settings(**{each.name: chosen[each.name] for each in fields(Settings)})
+
+    def _keep_history(self, training: Training) -> None:
+        self.loss_history_, self.converged_ = training.losses, training.converged
+        self.validation_loss_history_ = training.validation_losses
+
+
+@dataclass(repr=False, eq=False)
+class LinearRegression(LinearModel, Regressor):
+    """Least squares: minimises ‖y - X coef - intercept‖² + alpha ‖coef‖².
+
+    An `alpha` above 0 makes it ridge regression. Where columns depend on each other, the smallest
+    of the equally good coefficients are chosen.
+    """
+
+    _several_outputs = True
+
+    alpha: float = 0.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    categorical_features: Any = None
+    n_jobs: int | None = None
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve the normal equations."""
+        self._minimize(self._training_rows(X, y, sample_weight))
+        return self
+
+    def _goal(self, rows: Rows) -> Goal:
+        check_number("alpha", self.alpha, at_least=0)
+        n_terms = sum(len(each.categories) or 1 for each in self.schema_.columns)
+        settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
+        return Goal(SquaredLoss(), self.alpha, settings)
+
+    def predict(self, X: Any) -> Array:
+        """(n,), or (n, n_outputs) for several outputs."""
+        return self._raw(X)
+
+
+@dataclass(repr=False, eq=False)
+class LinearRegressionGD(IterativeModel, Regressor):
+    """The least squares of `LinearRegression`, by descent on half the mean squared error."""
+
+    _several_outputs = True
+
+    # These three can also be given by position.
+    learning_rate: float | str = "auto"
+    max_iter: int = 1000
+    tol: float | None = 1e-6
+    _: KW_ONLY
+    alpha: float = 0.0
 
     def _goal(self, rows: Rows) -> Goal:
         check_number("alpha", self.alpha, at_least=0)
         return Goal(SquaredLoss(), self.alpha, self._settings())
 
     def predict(self, X: Any) -> Array:
+        """(n,), or (n, n_outputs) for several outputs."""
         return self._raw(X)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class LogisticRegression(IterativeModel, Classifier):
     """Minimises C · Σ cross-entropy + ‖coef‖² / 2: a sigmoid for two classes, a softmax for more.
 
     C: the inverse strength of the penalty. `math.inf`, like `penalty=None`, means none.
     solver: "lbfgs", "gd", or "auto": L-BFGS unless `learning_rate` or `batch_size` is given.
     class_weight: a dict of class to weight, or "balanced" to give each class the same total.
-    The other settings are those of `LinearRegressionGD`.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        penalty: str | None = "l2",
-        class_weight: Any = None,
-        solver: str = "auto",
-        learning_rate: float | str = "auto",
-        max_iter: int = 1000,
-        tol: float | None = 1e-6,
-        batch_size: int | None = None,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        n_iter_no_change: int | None = 10,
-        categorical_features: Any = None,
-        callback: Callable[[int, float], Any] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.penalty = penalty
-        self.class_weight = class_weight
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.batch_size = batch_size
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.n_iter_no_change = n_iter_no_change
-        self.categorical_features = categorical_features
-        self.callback = callback
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    @all_or_nothing
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
-    ) -> Self:
-        rows = self._training_rows(X, y, sample_weight)
-        validation = self._validation_rows(X_val, y_val)
-        # A class that training lacks has no probability, and says nothing about when to stop.
-        self._minimize(rows, validation and validation.take(validation.y >= 0))
-        return self
+    C: float = 1.0
+    penalty: str | None = "l2"
+    class_weight: Any = None
+    solver: str = "auto"
 
     def _goal(self, rows: Rows) -> Goal:
         check_choice("penalty", self.penalty, ("l2", None))

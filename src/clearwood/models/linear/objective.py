@@ -32,12 +32,28 @@ class Batch(NamedTuple):
     def take(self, rows: Any) -> "Batch":
         return Batch(self.matrix.take(rows), self.y[rows], self.weight[rows])
 
+    def blocks(self) -> list["Batch"]:
+        cuts = self.matrix.blocks()
+        return [self] if len(cuts) == 1 else [self.take(rows) for rows in cuts]
+
     def sums(self, loss: Loss, theta: Array) -> tuple[float, Array]:
         """The weighted sum of the rows' losses, and its gradient Aᵀ (w · d loss / d raw)."""
         raw = self.matrix.times(theta)
         slope = loss.derivatives(self.y, raw)[0]
         slope *= self.weight[:, None]
         return (self.weight @ loss(self.y, raw)).sum(), self.matrix.transposed_times(slope)
+
+
+def total_of(
+    statistics: Callable[[Batch], tuple[Any, ...]], blocks: list[Batch], threads: Threads
+) -> list[Any]:
+    def of_block(block: Batch) -> tuple[Any, ...]:
+        with np.errstate(over="ignore", invalid="ignore"):  # Callers check what comes out.
+            return statistics(block)
+
+    if len(blocks) == 1:
+        return list(of_block(blocks[0]))
+    return [sum(parts) for parts in zip(*threads.map(of_block, blocks), strict=True)]
 
 
 class Centring(NamedTuple):
@@ -74,14 +90,7 @@ class Objective:
 
     def total(self, statistics: Callable[[Batch], tuple[Any, ...]]) -> list[Any]:
         """The sums over all blocks of rows, in a fixed order, of what `statistics` returns."""
-
-        def of_block(block: Batch) -> tuple[Any, ...]:
-            with np.errstate(over="ignore", invalid="ignore"):  # Callers check what comes out.
-                return statistics(block)
-
-        if len(self._blocks) == 1:
-            return list(of_block(self._blocks[0]))
-        return [sum(parts) for parts in zip(*self.threads.map(of_block, self._blocks), strict=True)]
+        return total_of(statistics, self._blocks, self.threads)
 
     def of_rows(self, rows: Array) -> "Objective":
         """The estimate from some rows, which is right on average if they are drawn at random."""
@@ -94,5 +103,4 @@ class Objective:
 
     @cached_property
     def _blocks(self) -> list[Batch]:
-        cuts = self.rows.matrix.blocks()
-        return [self.rows] if len(cuts) == 1 else [self.rows.take(rows) for rows in cuts]
+        return self.rows.blocks()

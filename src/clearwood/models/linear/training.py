@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NoReturn
@@ -12,6 +12,7 @@ import numpy as np
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood.errors import ConvergenceWarning, DivergenceError, ParameterError, with_sklearn_twin
 from clearwood.models.design import Array
+from clearwood.models.iterative import Callback, asks_to_stop, check_callback
 from clearwood.models.linear.conditioning import Conditioning
 from clearwood.models.linear.objective import Objective
 from clearwood.models.linear.solvers import Precondition, gradient_descent, mini_batch_descent
@@ -30,7 +31,7 @@ class Settings:
     standardize: bool = True
     n_iter_no_change: int | None = None
     random_state: Any = None
-    callback: Callable[[int, float], Any] | None = None
+    callback: Callback | None = None
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, ("auto", "lbfgs", "gd"))
@@ -41,8 +42,7 @@ class Settings:
         for name in ("batch_size", "n_iter_no_change"):
             check_number(name, getattr(self, name), at_least=1, whole=True, optional=True)
         check_choice("standardize", self.standardize, (True, False))
-        if not (self.callback is None or callable(self.callback)):
-            raise ParameterError("callback must be None or a function of (iteration, loss).")
+        check_callback(self.callback)
         descends = self.fixed_rate or self.batch_size is not None
         if self.solver == "auto":
             self.solver = "gd" if descends else "lbfgs"
@@ -89,8 +89,7 @@ class Training:
                 waited += 1
                 if watched[-1] < best_loss:
                     best, best_loss, waited = point.theta, watched[-1], 0
-                if settings.callback and settings.callback(len(self.losses), point.loss) is True:
-                    stopped = True
+                stopped = asks_to_stop(settings.callback, len(self.losses), point.loss)
                 if stopped or waited == patience or self._has_arrived(point):
                     break
         if point.loss > start.loss * (2 if self._batch_size else 1 + 1e-9):
