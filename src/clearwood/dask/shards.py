@@ -1,0 +1,162 @@
+"""Rows that stay on the workers, and the one way of asking them for sums.
+
+A shard is the result of an ordinary Dask task. So Dask places it, spills it to disk when memory is
+short, and computes it again when its worker dies. What changes during a fit, such as boosting's
+scores, follows from a journal of orders that the client keeps: a shard that is new, or was spilled
+at an earlier point, catches up on it and then answers bit for bit as it would have.
+"""
+
+import asyncio
+import operator
+import pickle
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import cloudpickle
+import numpy as np
+from distributed import Client, Future
+
+from clearwood._threads import Threads
+
+Sums = tuple[Any, ...]
+Question = Callable[[Any], Sums]
+
+_SHARE_OF_MEMORY = 1 / 16  # The most for one shard, so that a worker can spill one for another.
+
+
+def add(*answers: Sums) -> Sums:
+    """Field by field, from left to right."""
+    return tuple(reduce(operator.add, field) for field in zip(*answers, strict=True))
+
+
+class Layout(NamedTuple):
+    """For each worker, its shards; for each of those, the rows at which its threads' parts meet."""
+
+    cuts: dict[str, list[list[int]]]
+
+    @classmethod
+    def of(cls, client: Client, n_rows: int, bytes_per_row: int) -> Self:
+        client.wait_for_workers(1)
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        n_threads = min(worker["nthreads"] for worker in workers.values())
+        memory = min(worker["memory_limit"] or np.inf for worker in workers.values())
+        n_shards = 1 + int(n_rows * bytes_per_row / len(workers) / (_SHARE_OF_MEMORY * memory))
+        n_parts = len(workers) * n_shards * n_threads
+        bounds = [n_rows * part // n_parts for part in range(n_parts + 1)]
+        cuts: dict[str, list[list[int]]] = {}
+        for number, worker in enumerate(np.repeat(list(workers), n_shards).tolist()):
+            own = sorted(set(bounds[number * n_threads : (number + 1) * n_threads + 1]))
+            if len(own) > 1:  # There may be more threads than rows.
+                cuts.setdefault(worker, []).append(own)
+        return cls(cuts)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The pickled orders from number `first` on, and a question. No order before `since` counts."""
+
+    since: int
+    first: int
+    orders: list[bytes]
+    question: bytes
+
+
+class Shard:
+    """A part for each of a worker's threads, and how many orders they have carried out."""
+
+    def __init__(self, parts: list[Any], size: int, done: int = 0) -> None:
+        self.parts, self.size, self.done = parts, size, done
+        self._lock = threading.Lock()
+
+    def answer(self, request: Request) -> Sums | None:
+        """None if the shard has missed orders that are not in the request."""
+        with self._lock, Threads(len(self.parts)) as threads:
+            done = max(self.done, request.since)
+            if done < request.first:
+                return None
+            for order in request.orders[done - request.first :]:
+                threads.map(pickle.loads(order), self.parts)
+                self.done = done = done + 1
+            return add(*threads.map(pickle.loads(request.question), self.parts))
+
+    def __sizeof__(self) -> int:
+        return self.size
+
+    def __reduce__(self) -> Any:
+        # Dask may spill or copy a shard at any time, and must not catch it amid an order.
+        with self._lock:
+            return _restored, (
+                np.frombuffer(pickle.dumps(self.parts, 5), np.uint8),
+                self.size,
+                self.done,
+            )
+
+
+def _restored(parts: Any, size: int, done: int) -> Shard:
+    return Shard(pickle.loads(parts), size, done)
+
+
+class Shards:
+    """The client's handle on all shards. groups: those that were first placed on one worker."""
+
+    def __init__(self, client: Client, groups: list[list[Future]]) -> None:
+        self._client, self._groups = client, groups
+        self._journal: list[bytes] = []
+        self._since = self._sent = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._groups.clear()  # A traceback could keep the rows on the workers.
+
+    def tell(self, order: Callable[[Any], None]) -> None:
+        """Have `order` called on every part, before the next question."""
+        self._journal.append(cloudpickle.dumps(order))
+
+    def start_afresh(self) -> None:
+        """Drop the journal. The next order must undo whatever the earlier ones did."""
+        self._since = self._sent = self._since + len(self._journal)
+        self._journal = []
+
+    def ask(self, question: Question) -> Sums:
+        """One round trip: the sum over all parts of their answers, in an order that is fixed."""
+        client, since, pickled = self._client, self._since, cloudpickle.dumps(question)
+        latest = Request(since, self._sent, self._journal[self._sent - since :], pickled)
+        self._sent = since + len(self._journal)
+        # A broadcast takes a quarter of the time of a task, and a tree needs a dozen.
+        keys = [[shard.key for shard in group] for group in self._groups]
+        answers: dict[Any, Any] = {}
+        for found in client.run(_answer_held, keys, latest, on_error="ignore").values():
+            answers |= found
+
+        # The others get a task, which waits until Dask has the shard, and reports any error.
+        whole = operator.methodcaller("answer", Request(since, since, list(self._journal), pickled))
+        tasks = {
+            shard.key: client.submit(whole, shard, pure=False)
+            for number, group in enumerate(self._groups)
+            for shard in group
+            if number not in answers and shard.key not in answers
+        }
+        answers |= client.gather(tasks) if tasks else {}
+        sums = [
+            answers[number] if number in answers else add(*map(answers.__getitem__, group))
+            for number, group in enumerate(keys)
+        ]
+        return add(*sums)
+
+
+async def _answer_held(keys: list[list[Any]], request: Request, dask_worker: Any) -> dict[Any, Any]:
+    """The answers of this worker's shards by key, or for a whole group their sum by its number."""
+    loop, answers = asyncio.get_running_loop(), {}
+    for number, group in enumerate(keys):
+        found = {}
+        for key in group:
+            if (shard := dask_worker.data.get(key)) is not None:
+                answer = await loop.run_in_executor(dask_worker.executor, shard.answer, request)
+                found |= {} if answer is None else {key: answer}
+        answers |= {number: add(*found.values())} if len(found) == len(group) else found
+    return answers
