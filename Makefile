@@ -25,12 +25,12 @@ DATA ?= ../shared/data
 ZOO = $(BIN)/clearwood zoo $(1) --data $(DATA)/$(2) --set steps=$(3) --resume \
 	--out out/$(1)-$(basename $(notdir $(2)))
 zoo: .venv/installed-test
-	$(call ZOO,cnn,images/mnist.npz,4000)
-	$(call ZOO,cnn,images/cifar10_cats_dogs_32.zip,3000)
+	$(call ZOO,cnn,images/mnist.npz,3000)
+	$(call ZOO,cnn,images/cifar10_cats_dogs_32.zip,2000)
 	$(call ZOO,cnn,images/cats_dogs_64.zip,800)
 	$(call ZOO,rnn,text/tiny_shakespeare.txt,2500)
-	$(call ZOO,rnn,text/surnames.csv,3000)
-	$(call ZOO,stn,images/mnist.npz,8000)
+	$(call ZOO,rnn,text/surnames.csv,2000)
+	$(call ZOO,stn,images/mnist.npz,6000)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
