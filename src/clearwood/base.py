@@ -1,19 +1,31 @@
-"""The estimator contract: scikit-learn's conventions, without importing it."""
+"""The estimator contract: scikit-learn's conventions, without importing it.
+
+`BaseEstimator` has the settings, and is all that a user's model needs. `TableModel` adds what ours
+share: from X and y to encoded `Rows`, and from a fitted model to plain values and back.
+`Regressor` and `Classifier` say how its targets are read.
+"""
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._checks import check_number, suggest
+from clearwood._checks import suggest
 from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
 from clearwood.table.encode import Source, encode, learn_schema
 from clearwood.table.schema import Category, Schema
-from clearwood.table.targets import class_labels, numeric_targets, row_weights, target_matrix
+from clearwood.table.targets import (
+    class_labels,
+    class_weights,
+    numeric_targets,
+    row_weights,
+    target_matrix,
+    target_names,
+)
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -186,7 +198,7 @@ class TableModel(BaseEstimator):
         else:
             given = target_matrix(y, source.shape[0], self._several_outputs)
             self.n_outputs_ = given.shape[1]
-            self.target_names_ = _target_names(y, self.n_outputs_)
+            self.target_names_ = target_names(y, self.n_outputs_)
             targets = self._shaped(self._learn_targets(given if kept is None else given[kept]))
         return Rows(matrix, targets, weight if kept is None else weight[kept], kept)
 
@@ -211,9 +223,13 @@ class TableModel(BaseEstimator):
             raise DataError(f"In X_val and y_val: {error}") from None
         if len(rows.X) == 0:
             raise DataError("X_val has no rows. Pass some, or leave it out.")
-        if self.task == "classification" and (rows.y < 0).all():
+        if self.task != "classification":
+            return rows
+        # No model can get a class right that training lacks, so such rows say nothing about it.
+        known = (rows.y >= 0).reshape(len(rows.X), -1).any(axis=1)
+        if not known.any():
             raise DataError("y_val has none of the classes of y. Use the same labels in both.")
-        return rows
+        return rows if known.all() else rows.take(known)
 
     def _shaped(self, columns: list[NDArray[Any]]) -> NDArray[Any]:
         return np.column_stack(columns) if self._several_outputs else columns[0]
@@ -302,7 +318,7 @@ class Classifier(TableModel):
         weight = rows.weight.copy()
         outputs = rows.y.reshape(len(weight), -1).T
         for setting, classes, codes in zip(each, self._class_lists, outputs, strict=True):
-            weight *= _class_weights(
+            weight *= class_weights(
                 setting, classes, np.bincount(codes, rows.weight, len(classes))
             )[codes]
         if not weight.any():
@@ -346,27 +362,3 @@ class Classifier(TableModel):
         if not classes or len(classes) != self.n_outputs_:
             raise ValueError("its classes do not match its outputs")
         self.classes_ = classes if self.n_outputs_ > 1 else classes[0]
-
-
-def _class_weights(setting: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
-    if isinstance(setting, str) and setting == "balanced":
-        return totals.sum() / (len(classes) * np.where(totals > 0, totals, 1))
-    if not isinstance(setting, Mapping):
-        raise ParameterError(
-            f"class_weight must be None, 'balanced' or a dict of class to weight, not {setting!r}."
-        )
-    labels = classes.tolist()
-    # A class that one fold lacks is no mistake, provided that the fold's own classes are named.
-    strangers = [label for label in setting if label not in labels]
-    if strangers and any(label not in setting for label in labels):
-        raise ParameterError(f"class_weight names {strangers[0]!r}, but the classes are {labels}.")
-    for label, weight in setting.items():
-        check_number(f"class_weight[{label!r}]", weight, at_least=0)
-    return np.array([setting.get(label, 1.0) for label in labels])
-
-
-def _target_names(y: Any, n_outputs: int) -> list[str]:
-    names = getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)]))
-    if len(names) == n_outputs and all(isinstance(name, str) and name for name in names):
-        return list(names)
-    return ["y"] if n_outputs == 1 else [f"y{output}" for output in range(n_outputs)]

@@ -269,6 +269,12 @@ def test_validation_rows_stop_training_at_their_lowest_loss():
     )
 
 
+@pytest.mark.parametrize(("answer", "stops"), [(np.float64(1) > 0, True), (12, False)])
+def test_a_callback_stops_by_numpys_true_too_but_not_by_a_count(answer, stops):
+    X, y = datasets.make_binary_classification()
+    assert (LogisticRegression(callback=lambda *_: answer).fit(X, y).n_iter_ == 1) == stops
+
+
 def test_a_callback_sees_each_loss_and_can_stop():
     seen = []
     model = LogisticRegression(callback=lambda step, loss: seen.append(loss) or step == 2)

@@ -5,7 +5,7 @@ Neither step can raise the inertia, Σ weight · ‖row - its centre‖² (Lloyd
 
 import math
 import warnings
-from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from clearwood.base import Rows, TableModel, all_or_nothing
 from clearwood.errors import ConvergenceWarning, DataError, ParameterError, with_sklearn_twin
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, check_squares
+from clearwood.models.iterative import Callback, asks_to_stop, check_callback
 from clearwood.models.lloyd import Points, Sums, squared_distances
 from clearwood.table.targets import row_weights
 
@@ -37,6 +38,7 @@ class Passes(Protocol):
     def refill(self, centers: Array, empty: Array) -> None: ...
 
 
+@dataclass(repr=False, eq=False)
 class KMeans(TableModel):
     """Clusters by Euclidean distance, in the columns' own units: scale them first if those differ.
 
@@ -50,33 +52,16 @@ class KMeans(TableModel):
 
     task = "clustering"
 
-    design_: Design
-    cluster_centers_: Array
-    labels_: Array
-    inertia_history_: list[float]
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        categorical_features: Any = None,
-        callback: Callable[[int, float], Any] | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.callback = callback
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    categorical_features: Any = None
+    callback: Callback | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     @property
     def inertia_(self) -> float:
@@ -150,7 +135,7 @@ class KMeans(TableModel):
             inertias.append(sums.inertia)
             still = np.sum((centers - before) ** 2) <= self.tol * _mean_variance(centers, sums)
             settled = (still or sums.moved == 0) and sums.weight.all()
-            stopped = self.callback and self.callback(len(inertias), sums.inertia) is True
+            stopped = asks_to_stop(self.callback, len(inertias), sums.inertia)
             if settled or stopped or sums.inertia == 0:
                 return Run(centers, labels, inertias, True, np.count_nonzero(sums.weight))
         return Run(centers, labels, inertias, False, np.count_nonzero(sums.weight))
@@ -191,8 +176,7 @@ class KMeans(TableModel):
             check_choice("init", self.init, ("k-means++", "random"))
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             check_number("Unless it is 'auto', n_init", self.n_init, at_least=1, whole=True)
-        if not (self.callback is None or callable(self.callback)):
-            raise ParameterError("callback must be None or a function of (iteration, inertia).")
+        check_callback(self.callback)
 
     def _check_size(self, n_rows: int) -> None:
         if n_rows < self.n_clusters:

@@ -7,7 +7,7 @@ divided by the rows in a batch, as in scikit-learn. dense.py has the network and
 
 import math
 import warnings
-from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from clearwood import losses, nn
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood._threads import blocks
-from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
 from clearwood.errors import (
     ConvergenceWarning,
     DataError,
@@ -28,12 +28,14 @@ from clearwood.errors import (
 from clearwood.model_selection import hold_out
 from clearwood.models.dense import ACTIVATIONS, BLOCK_ROWS, DenseNetwork, Objective
 from clearwood.models.design import Array, Design, Standardization
+from clearwood.models.iterative import Callback, Recorded, asks_to_stop, check_callback
 from clearwood.optim import descent
 
 _DEFAULT_RATE = 1e-3
 
 
-class MultilayerPerceptron(TableModel):
+@dataclass(repr=False, eq=False)
+class MultilayerPerceptron(Recorded):
     """The settings are scikit-learn's, except that `learning_rate` can be the rate itself.
 
     solver: "adam", "sgd" with momentum, or "lbfgs" on all rows at once, which suits small tables.
@@ -49,66 +51,29 @@ class MultilayerPerceptron(TableModel):
     layer's `coefs_` and `intercepts_`, which act on the standardised columns of `design_.names`.
     """
 
-    design_: Design
-    standardization_: Standardization
-    coefs_: list[Array]
-    intercepts_: list[Array]
-    loss_history_: list[float]
-    validation_loss_history_: list[float]
-    converged_: bool
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 1e-4,
-        batch_size: int | str = "auto",
-        learning_rate: float | str = _DEFAULT_RATE,
-        learning_rate_init: float | None = None,
-        power_t: float = 0.5,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        tol: float = 1e-4,
-        n_iter_no_change: int = 10,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        categorical_features: Any = None,
-        callback: Callable[[int, float], Any] | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.power_t = power_t
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.momentum = momentum
-        self.nesterovs_momentum = nesterovs_momentum
-        self.beta_1 = beta_1
-        self.beta_2 = beta_2
-        self.epsilon = epsilon
-        self.categorical_features = categorical_features
-        self.callback = callback
-        self.random_state = random_state
-
-    @property
-    def n_iter_(self) -> int:
-        return len(self.loss_history_)
+    hidden_layer_sizes: Any = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    solver: str = "adam"
+    alpha: float = 1e-4
+    batch_size: int | str = "auto"
+    learning_rate: float | str = _DEFAULT_RATE
+    learning_rate_init: float | None = None
+    power_t: float = 0.5
+    max_iter: int = 200
+    shuffle: bool = True
+    tol: float = 1e-4
+    n_iter_no_change: int = 10
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    categorical_features: Any = None
+    callback: Callback | None = None
+    random_state: Any = None
 
     @property
     def loss_curve_(self) -> list[float]:
@@ -119,6 +84,7 @@ class MultilayerPerceptron(TableModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
+        """Train. With `X_val` and `y_val`, keep the epoch that did best on them."""
         self._check_settings()
         generator = random_generator(self.random_state)
         rows, validation = self._prepare(X, y, sample_weight, X_val, y_val, generator)
@@ -152,8 +118,6 @@ class MultilayerPerceptron(TableModel):
         rows = self._training_rows(X, y, sample_weight)
         validation = self._validation_rows(X_val, y_val)
         classifies = self.task == "classification"
-        if validation and classifies:
-            validation = validation.take(validation.y >= 0)  # A new class has no probability.
         if self.early_stopping and not validation:
             if len(rows.y) * (1 - self.validation_fraction) < 1:
                 raise DataError(f"early_stopping leaves none of {len(rows.y)} row(s) to train on.")
@@ -197,7 +161,7 @@ class MultilayerPerceptron(TableModel):
                 best_state = network.state_dict() if watched[-1] < best else best_state
             stalled = 0 if watched[-1] < best - self.tol else stalled + 1
             best = min(best, watched[-1])
-            if self.callback and self.callback(epoch, loss) is True:
+            if asks_to_stop(self.callback, epoch, loss):
                 self.converged_ = False
                 break
             if stalled > self.n_iter_no_change:
@@ -249,8 +213,7 @@ class MultilayerPerceptron(TableModel):
             check_choice(name, getattr(self, name), (True, False))
         check_number("epsilon", self.epsilon, above=0)
         check_number("validation_fraction", self.validation_fraction, above=0, below=1)
-        if not (self.callback is None or callable(self.callback)):
-            raise ParameterError("callback must be None or a function of (epoch, loss).")
+        check_callback(self.callback)
 
     @property
     def _hidden_sizes(self) -> list[Any]:
@@ -299,9 +262,6 @@ class MultilayerPerceptron(TableModel):
             "activation": self.activation_,
             "coefs": self.coefs_,
             "intercepts": self.intercepts_,
-            "losses": np.array(self.loss_history_),
-            "validation_losses": np.array(self.validation_loss_history_),
-            "converged": self.converged_,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -318,17 +278,10 @@ class MultilayerPerceptron(TableModel):
         ):
             self.coefs_.append(checked_array(layer[0], np.float64, *shape))
             self.intercepts_.append(checked_array(layer[1], np.float64, shape[1]))
-        self.loss_history_ = checked_array(state["losses"], np.float64, None).tolist()
-        validated = checked_array(state["validation_losses"], np.float64, None)
-        self.validation_loss_history_ = validated.tolist()
-        self.converged_ = bool(state["converged"])
 
 
 class MLPClassifier(MultilayerPerceptron, Classifier):
-    """A network that minimises cross-entropy: a sigmoid for two classes, a softmax for more.
-
-    `MultilayerPerceptron` describes the settings.
-    """
+    """A network that minimises cross-entropy: a sigmoid for two classes, a softmax for more."""
 
     def predict_proba(self, X: Any) -> Array:
         """(n, n_classes), in the order of `classes_`."""
@@ -347,10 +300,7 @@ class MLPClassifier(MultilayerPerceptron, Classifier):
 
 
 class MLPRegressor(MultilayerPerceptron, Regressor):
-    """A network that minimises half the squared error of the standardised targets.
-
-    `MultilayerPerceptron` describes the settings.
-    """
+    """A network that minimises half the squared error of the standardised targets."""
 
     _several_outputs = True
 

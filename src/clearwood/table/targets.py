@@ -1,12 +1,14 @@
 """Labels, numeric targets and row weights, checked and turned into arrays."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.errors import DataError, DataWarning, with_sklearn_twin
+from clearwood._checks import check_number
+from clearwood.errors import DataError, DataWarning, ParameterError, with_sklearn_twin
 from clearwood.table.cells import Cells, cells_of
 from clearwood.table.limits import check_classes
 
@@ -92,6 +94,32 @@ def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     if n_rows and not weight.any():
         raise DataError("Every weight in sample_weight is zero, so no row is left.")
     return weight
+
+
+def class_weights(setting: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
+    """The factor that a `class_weight` setting gives each class, which weighs `totals`."""
+    if isinstance(setting, str) and setting == "balanced":
+        return totals.sum() / (len(classes) * np.where(totals > 0, totals, 1))
+    if not isinstance(setting, Mapping):
+        raise ParameterError(
+            f"class_weight must be None, 'balanced' or a dict of class to weight, not {setting!r}."
+        )
+    labels = classes.tolist()
+    # A class that one fold lacks is no mistake, provided that the fold's own classes are named.
+    strangers = [label for label in setting if label not in labels]
+    if strangers and any(label not in setting for label in labels):
+        raise ParameterError(f"class_weight names {strangers[0]!r}, but the classes are {labels}.")
+    for label, weight in setting.items():
+        check_number(f"class_weight[{label!r}]", weight, at_least=0)
+    return np.array([setting.get(label, 1.0) for label in labels])
+
+
+def target_names(y: Any, n_outputs: int) -> list[str]:
+    """The names that the columns of `y` came with, or else "y"."""
+    names = getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)]))
+    if len(names) == n_outputs and all(isinstance(name, str) and name for name in names):
+        return list(names)
+    return ["y"] if n_outputs == 1 else [f"y{output}" for output in range(n_outputs)]
 
 
 def _complete(values: NDArray[Any]) -> Cells:
