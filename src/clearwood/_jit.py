@@ -6,6 +6,7 @@ by side. Division follows NumPy: it gives inf or NaN and never raises.
 """
 
 import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -14,7 +15,13 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import codegen, compiler, event, registry
+from numba.core import caching, codegen, compiler, event, registry, serialize
+
+from clearwood._files import write_atomically
+from clearwood.errors import ClearwoodError
+
+if numba.config.DISABLE_JIT:
+    raise ClearwoodError("Clearwood's loops only run compiled. Unset NUMBA_DISABLE_JIT.")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -83,16 +90,53 @@ _compile = partial(
 
 
 @cache
-def _fingerprint(folder: Path) -> str:
-    """A hash of the compiled code in a folder.
+def _fingerprint(folder: Path) -> bytes:
+    """A hash of the compiled code in a folder, and of the compiler's version.
 
-    Numba notices a change to a kernel's own file, but not to a kernel or constant that it takes
-    from another. So those must come from the same folder, from a file that has compiled code.
+    It covers the kernels and constants that a kernel takes from other files, so those must come
+    from the same folder, from a file that has compiled code.
     """
     sources = [path.read_bytes() for path in [Path(__file__), *sorted(folder.glob("*.py"))]]
     marks = (b"@kernel", b"@subroutine", b"@inline", b"@intrinsic")
     compiled = [source for source in sources if any(mark in source for mark in marks)]
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    return hashlib.sha256(b"".join([numba.__version__.encode(), *compiled])).digest()
+
+
+class _Cache(caching.FunctionCache):
+    """One file for each kernel, argument types, processor and choice of bounds checks.
+
+    Numba's own cache ignores that choice. It also numbers its files and lists them in an index,
+    so two processes that compile at once can file their code under each other's types.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._sources = _fingerprint(Path(function.__code__.co_filename).parent)
+
+    def _file(self, kinds: Any, generator: Any) -> Path:
+        key = repr((tuple(map(str, kinds)), generator.magic_tuple(), numba.config.BOUNDSCHECK))
+        digest = hashlib.sha256(key.encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")
+
+    def _seal(self, code: bytes) -> bytes:
+        """Starts each file, and no longer matches once the file or the sources have changed."""
+        return hashlib.sha256(self._sources + code).hexdigest().encode()
+
+    def load_overload(self, kinds: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, for a third of a second. That is for
+        # the sake of its runtime, which kernels do not use.
+        try:
+            seal, _, code = self._file(kinds, context.codegen()).read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        return self._impl.rebuild(context, pickle.loads(code)) if seal == self._seal(code) else None
+
+    def save_overload(self, kinds: Any, compiled: Any) -> None:
+        if self._impl.check_cachable(compiled):
+            code = serialize.dumps(self._impl.reduce(compiled))
+            with suppress(OSError):  # A full disk is no reason to give up the fit.
+                file = self._file(kinds, compiled.codegen)
+                write_atomically(file, self._seal(code) + b"\n" + code)
 
 
 def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
@@ -109,12 +153,7 @@ def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
     # Numba tries the package's folder, then the user's cache folder. With neither writable it
     # raises, and the kernel is compiled in each process instead.
     with suppress(RuntimeError):
-        compiled.enable_caching()
-        folder = Path(function.__code__.co_filename).parent
-        compiled._cache._cache_file._source_stamp = _fingerprint(folder)
-        # Before it loads a kernel, Numba imports all that it can compile, for a third of a second.
-        # That is for the sake of its runtime, which kernels do not use.
-        compiled._cache.load_overload = compiled._cache._load_overload
+        compiled._cache = _Cache(function)
     return compiled
 
 

@@ -30,15 +30,15 @@ _quad = _Quad("quad")
 register_model(_Quad)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(
-    context: Any, builder: Any, signature: Any, arguments: Any, checked: bool = True
-) -> Any:
-    """Where `array[index]` lies, for a call that starts with a flat array and an index."""
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, *, count: int = 1) -> Any:
+    """Where `count` items from `array[index]` lie, for a call that starts with those two."""
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    checked = checked and context.enable_boundscheck
-    return cgutils.get_item_pointer(context, builder, kind, array, [index], boundscheck=checked)
+    if context.enable_boundscheck:
+        for end in (index, builder.add(index, index.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return cgutils.get_item_pointer(context, builder, kind, array, [index])
 
 
 @intrinsic
@@ -46,8 +46,8 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """array[index : index + 4] as a quad."""
 
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, *call), _VECTOR.as_pointer())
-        return builder.load(address, align=8)
+        address = _address(context, builder, *call, count=LANES)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
 
     return _quad(array, index), emit
 
@@ -58,7 +58,7 @@ def load_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         half = ir.VectorType(ir.DoubleType(), 2)
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, count=2)
         high, low = builder.load(builder.bitcast(address, half.as_pointer()), align=8), half(None)
         for lane in range(2):
             low = builder.insert_element(low, arguments[2 + lane], _INT32(lane))
@@ -72,7 +72,7 @@ def store(_: Any, array: Any, index: Any, quad: Any) -> Any:
     """array[index : index + 4] = quad."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, count=LANES)
         builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
 
     return types.void(array, index, quad), emit
@@ -118,8 +118,8 @@ def eight_bytes(_: Any, array: Any, index: Any) -> Any:
     """array[index : index + 8] of a uint8 array as one integer, the first byte lowest."""
 
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, *call), _INT64.as_pointer())
-        word = builder.load(address, align=1)
+        address = _address(context, builder, *call, count=8)
+        word = builder.load(builder.bitcast(address, _INT64.as_pointer()), align=1)
         return word if sys.byteorder == "little" else builder.bswap(word)
 
     return types.int64(array, index), emit
