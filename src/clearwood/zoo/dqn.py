@@ -21,8 +21,8 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError, ParameterError
-from clearwood.table.spelling import counted, quoted
 from clearwood.zoo import episodes
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.readers.environments import Game

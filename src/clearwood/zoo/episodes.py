@@ -1,10 +1,12 @@
 """Playing whole episodes, for a score or for a film."""
 
 import io
+import os
 import warnings
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from clearwood.zoo.readers.environments import Game
 Policy = Callable[[list[Game]], Array]  # An action for each game.
 
 _MOST_FRAMES, _FRAMES_A_SECOND, _SIDE = 150, 25, 320
+# Or pygame looks for a screen and speakers, and prints errors where there are none.
+_NO_DEVICES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
 def play(games: list[Game], seeds: list[int], policy: Policy) -> Array:
@@ -56,7 +60,7 @@ def film(name: str, limit: int | None, seed: int, policy: Policy) -> bytes | Non
 
 def _frames(game: Game, seed: int, policy: Policy, every: int) -> list[Any]:
     pillow, frames, is_over = import_extra("PIL.Image", "zoo"), list[Any](), False
-    with closing(game.environment):
+    with patch.dict(os.environ, _NO_DEVICES), closing(game.environment):
         game.reset(seed)
         while len(frames) < _MOST_FRAMES:
             if is_over or len(game.actions) % every == 0:

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import quoted
 from clearwood.errors import DataError, ParameterError
-from clearwood.table.spelling import quoted
 from clearwood.zoo import overlays, shapes
 from clearwood.zoo.backbone import Backbone
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError, DataWarning
-from clearwood.table.spelling import counted, quoted
 from clearwood.zoo import shapes
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
 from clearwood.zoo.faster_rcnn import boxes, drawing

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._text import quoted
 from clearwood.errors import DataError, ParameterError, import_extra
-from clearwood.table.spelling import quoted
 from clearwood.zoo.readers.pixels import Array
 
 EPISODE_LIMIT = 1000  # Moves, where an environment has no limit of its own.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._text import quoted
 from clearwood.errors import DataError, ParameterError, import_extra
-from clearwood.table.spelling import quoted
 from clearwood.zoo.readers import arrays, pixels, scenes
 from clearwood.zoo.readers.files import File, files_in
 from clearwood.zoo.readers.pixels import Array, Size

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from clearwood._text import quoted
 from clearwood.errors import DataError
-from clearwood.table.spelling import fold, quoted, tidy
+from clearwood.table.spelling import fold, tidy
 from clearwood.zoo.readers import pixels, scenes
 from clearwood.zoo.readers.files import READ_ERRORS, File, files_in, printable
 from clearwood.zoo.readers.pixels import Array, Size
