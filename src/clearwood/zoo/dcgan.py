@@ -14,14 +14,14 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import counted
 from clearwood.errors import ConvergenceWarning, ParameterError
-from clearwood.table.spelling import counted
 from clearwood.zoo import adversarial, generated, likeness, pictures
 from clearwood.zoo.adversarial import as_pixels, channels, descend, doubling
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.classifying import in_blocks
 
-COLLAPSED_VARIETY, WINNING_ACCURACY = 0.4, 0.99
+COLLAPSED_VARIETY, WINNING_ACCURACY = 0.5, 0.99
 _JUDGED = 512  # Samples, and real images to compare them with.
 
 
@@ -52,7 +52,7 @@ class DCGAN(Model):
     """Draw new images like those of an .npz file, IDX files, a folder or a zip."""
 
     size: int | None = setting(
-        None, "The longer side. By default the images', up to 32.", at_least=8
+        None, "The longer side. By default the images', up to 32.", at_least=8, at_most=128
     )
     width: int = setting(32, "The channels next to the image, in both networks.", at_least=1)
     latent: int = setting(64, "The random numbers that an image is made from.", at_least=1)
@@ -77,7 +77,7 @@ class DCGAN(Model):
         if self._mirrors and self.mirror is None:
             summary += " Half are mirrored: if left and right matter, set mirror=false."
         layout, epoch = {"shape": list(real.shape[1:])}, len(real) / self.batch_size
-        return Task(summary, layout, epoch, 8000 if data else 1000, [real], images.skipped)
+        return Task(summary, layout, epoch, 7000 if data else 1000, [real], images.skipped)
 
     def _build(self) -> nn.Module:
         return Players(self.layout_["shape"], self.latent, self.width)
@@ -142,10 +142,17 @@ class DCGAN(Model):
         return float(likeness.is_near_best(self._log["distances"]))
 
     def _test(self, generator: Generator) -> Figures:
+        kept = self._kept_step()
+        note = f" The networks of step {kept:,} did better, and were kept." * (kept < self.steps_)
         for message in self._ills():
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message + note, ConvergenceWarning, stacklevel=3)
         samples, rows, figures = self._compared(generator)
         return figures | {"novelty": likeness.novelty(samples, self._seen(), rows)}
+
+    def _kept_step(self) -> int:
+        steps, distances = zip(*self.history_["validation"]["distance"], strict=True)
+        good = [step for n, step in enumerate(steps, 1) if likeness.is_near_best(distances[:n])]
+        return int(good[-1])
 
     def _seen(self) -> Array:
         """All that the generator could have copied."""

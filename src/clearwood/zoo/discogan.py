@@ -2,9 +2,10 @@
 
 Each set has a translator into the other, and a discriminator that knows its images. A translation
 must pass as real, its features must match the real ones on average, and translating it back must
-restore the original. Unlike in the paper, a translator paints over its input and halves it only
-twice, so that minutes of training keep the details. The reconstruction loss is absolute and has a
-fixed weight, and the discriminators have no batch norm, which would hide a whole batch's colour.
+restore the original. Unlike in the paper, a translator does not squeeze an image through a short
+code: it moves the image into the other set's frame and paints over it, so that minutes of training
+keep the details. The reconstruction loss is absolute and has a fixed weight, and the
+discriminators have no batch norm, which would hide a whole batch's colour.
 """
 
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import counted
 from clearwood.errors import ParameterError
-from clearwood.table.spelling import counted
 from clearwood.zoo import adversarial, generated, likeness, pictures
 from clearwood.zoo.adversarial import as_pixels, descend, doubling, halving, signed
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
@@ -28,12 +29,42 @@ DIRECTIONS = ((A, B), (B, A))
 _JUDGED = 256  # Images of each set.
 
 
+class Framer(nn.Module):
+    """Learns to zoom, shift and slant images: a spatial transformer (Jaderberg et al. 2015).
+
+    Convolutions can hardly move a shape. Without this, they cut off what is too large, and add
+    strokes to what is too small.
+    """
+
+    def __init__(self, shape: list[int]) -> None:
+        self.size = (shape[0], shape[1])
+        self.for_all = nn.Parameter(np.zeros((2, 3), np.float32))
+        self.for_each = nn.Sequential(
+            nn.AdaptiveAvgPool2d(8),
+            nn.Flatten(),
+            nn.Linear(8 * 8 * shape[2], 32),
+            nn.LeakyReLU(0.2),
+            nn.Linear(32, 6, bias=False),
+        )
+        self.for_each[-1].weight.data[:] = 0  # So that training starts from a plain resizing.
+
+    def forward(self, images: Any) -> nn.Tensor:
+        # What lies beyond an image's edge is taken to be of the edge's usual colour.
+        pixels = np.asarray(images)
+        edge = np.concatenate([pixels[:, 0], pixels[:, -1], pixels[:, :, 0], pixels[:, :, -1]], 1)
+        backdrop = np.median(edge, axis=1)[:, np.newaxis, np.newaxis]
+        # The factors act as learning rates: the frame must be found before paint hides the need.
+        change = 3 * self.for_all + 0.2 * self.for_each(pixels - backdrop).reshape(-1, 2, 3)
+        grid = nn.affine_grid(change + np.eye(2, 3), self.size)
+        return nn.grid_sample(images - backdrop, grid) + backdrop
+
+
 class Translator(nn.Module):
-    """Resizes an image to `shape`. An encoder and a decoder then give paint, and its opacity."""
+    """Frames an image as `shape`. An encoder and a decoder then give paint, and its opacity."""
 
     def __init__(self, shape: list[int], width: int) -> None:
         sizes = adversarial.pyramid(shape)
-        self.size = sizes[0]
+        self.framer = Framer(shape)
         self.painter = nn.Sequential(
             halving(shape[2], width, normed=False),
             halving(width, 2 * width, normed=True),
@@ -43,10 +74,10 @@ class Translator(nn.Module):
             doubling(2 * width, width, sizes[1]),
             doubling(width, shape[2] + 1, sizes[0], last=True),
         )
+        self.painter[-1].bias.data[-1] = -1  # The first paint is thin.
 
     def forward(self, images: Any) -> nn.Tensor:
-        if images.shape[1:3] != self.size:
-            images = nn.interpolate(images, self.size, "bilinear")
+        images = self.framer(images)
         layers = self.painter(images).tanh()
         paint, opacity = layers[..., :-1], (layers[..., -1:] + 1) * 0.5
         return opacity * (paint - images) + images
@@ -67,12 +98,12 @@ class DiscoGAN(Model):
     """Translate between two sets of images, which need no pairs: --data A --data B."""
 
     size: int | None = setting(
-        None, "The longer side. By default each set's own, up to 32.", at_least=8
+        None, "The longer side. By default each set's own, up to 32.", at_least=8, at_most=128
     )
     width: int = setting(16, "The channels next to the image, in all networks.", at_least=1)
     batch_size: int = setting(16, "The images of each set in a step.", at_least=2)
     learning_rate: float = setting(0.002, "Of all networks, at the start.", above=0)
-    reconstruction: float = setting(5.0, "The weight of the way there and back.", at_least=0)
+    reconstruction: float = setting(10.0, "The weight of the way there and back.", at_least=0)
     matching: float = setting(1.0, "The weight of feature matching.", at_least=0)
     augment: bool | None = setting(
         None, "Shift what a discriminator sees. By default, if its set has under 5,000 images."

@@ -1,5 +1,7 @@
 """How generated images compare with real ones, by their pixels alone. All images are uint8."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from clearwood._threads import blocks
@@ -55,7 +57,7 @@ def novelty(samples: Array, real: Array, rows: Array) -> float:
     return _ratio(nearest(samples, real)[1], nearest(real[rows], real, rows)[1])
 
 
-def is_near_best(distances: list[float]) -> bool:
+def is_near_best(distances: Sequence[float]) -> bool:
     """Whether the last is about the least. Pixels show a relapse well, but not finer progress."""
     return distances[-1] <= _CLEARLY_WORSE * min(distances)
 
