@@ -1,8 +1,12 @@
 """Error and warning types. Each message names the cause and the way out."""
 
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 __all__ = [
     "ClearwoodError",
@@ -74,6 +78,23 @@ class ConvergenceWarning(ClearwoodWarning):
 
 class UndefinedMetricWarning(ClearwoodWarning):
     """A figure has no value on these rows."""
+
+
+@contextmanager
+def ignoring(category: type[Warning] = Warning) -> Iterator[None]:
+    """Silence warnings for the length of a block.
+
+    `warnings.catch_warnings` puts back the filters that it found, so two threads that overlap
+    in it can leave the process silenced for good.
+    """
+    filters: Any = warnings.filters
+    entry = ("ignore", None, category, None, 0)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # The block may have reset the filters.
+            filters.remove(entry)
 
 
 def with_sklearn_twin(ours: type, name: str) -> type:

@@ -1,6 +1,5 @@
 """Short reruns of a model, scored on rows that they did not see."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.base import TableModel, clone
-from clearwood.errors import DivergenceError
+from clearwood.errors import DivergenceError, ignoring
 from clearwood.metrics.inputs import coded, columns, numbers
 from clearwood.model_selection import Split, hold_out, k_fold, take_rows, train_test_split
 
@@ -33,7 +32,7 @@ def settings_in_effect(model: Any) -> dict[str, Any]:
 @contextmanager
 def quietly() -> Iterator[None]:
     """Reruns are meant to go wrong, and the findings say what matters."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with ignoring(), np.errstate(all="ignore"):
         yield
 
 

@@ -1,12 +1,11 @@
 """What matters most: by how much the score falls when a column is shuffled."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from clearwood.errors import UndefinedMetricWarning
+from clearwood.errors import UndefinedMetricWarning, ignoring
 from clearwood.explain.permutation import on_encoded, permutation_importance
 from clearwood.model_selection import METRICS
 from clearwood.models.linear import LinearModel
@@ -43,7 +42,7 @@ def importance(result: Result) -> Ranking:
     columns = _promising(model, matrix)
     falls = spreads = np.zeros(len(columns))
     if len(rows) > 1:
-        with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+        with ignoring(UndefinedMetricWarning):
             measured = permutation_importance(
                 _SomeColumns(on_encoded(model), matrix, columns),
                 matrix[:, columns],

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.errors import CellTypeError, DataError
+from clearwood.table.forks import polars_can_run
 from clearwood.table.schema import Kind
 
 MISSING = -1
@@ -96,7 +97,8 @@ def _from_polars(column: Any, subject: str) -> Cells:
 
     series = pl.Series(column).alias("")  # polars would take a name such as * for a pattern.
     # For a short column, a Python loop is done before polars has planned its queries.
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > 2000:
+    is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if polars_can_run() and is_text and len(series) > 2000:
         text = series.cast(pl.String)
         levels = text.drop_nulls().unique()
         codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(MISSING)

@@ -14,6 +14,7 @@ from clearwood.table.cells import Cells
 from clearwood.table.column import Options, RawColumn, RawFile, Typed
 from clearwood.table.encode import Source
 from clearwood.table.files import number_or_text
+from clearwood.table.forks import require_polars
 from clearwood.table.grid import Grid
 from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.read import read_table
@@ -28,6 +29,7 @@ def as_table(given: Any, schema: Schema | None = None, unused: Sequence[str] = (
     given: a table, a frame, a file's path, or `read_table` with all arguments but the schema.
     unused: columns that are worth no refusal, whatever they hold.
     """
+    require_polars()
     if isinstance(given, str | os.PathLike):
         given = partial(read_table, given)
     if not isinstance(given, partial):

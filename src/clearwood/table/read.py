@@ -13,6 +13,8 @@ from clearwood._threads import Threads
 from clearwood.errors import DataError, ParameterError
 from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.files import read_grid
+from clearwood.table.forks import require_polars
+from clearwood.table.grid import Grid
 from clearwood.table.kinds import decide, follow
 from clearwood.table.schema import KINDS, Column, Schema
 from clearwood.table.spelling import match_names
@@ -44,10 +46,29 @@ def read_table(
     exact: columns to keep as text, exactly as written.
     schema: a model's `schema_`. Its columns are read as they were in training.
     """
+    require_polars()
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"read_table takes a file's path, not a {type(path).__name__}.")
     if not isinstance(schema, Schema | None):
         raise ParameterError("schema must be a fitted model's schema_, or a table's schema.")
+    try:
+        expected = schema.names if schema and schema.named else []
+        grid = read_grid(path, encoding, sheet, separator, expected)
+        return typed_table(grid, decimal, date_format, missing, types, exact, schema)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def typed_table(
+    grid: Grid,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    missing: str | Iterable[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    exact: str | Iterable[str] | None = None,
+    schema: Schema | None = None,
+) -> Table:
+    """Decide or follow each column's reading. The options are those of `read_table`."""
     if not isinstance(types, Mapping | None):
         raise ParameterError(f"types must be a dict of column name to kind, not {types!r}.")
     check_choice("--decimal", decimal, _DECIMALS)
@@ -60,31 +81,24 @@ def read_table(
             f"--date-format takes a pattern such as %d/%m/%Y, not {date_format!r}."
         )
 
-    try:
-        expected = schema.names if schema and schema.named else []
-        grid = read_grid(path, encoding, sheet, separator, expected)
-        stored = _stored_columns(schema, grid.cells.columns) if schema else {}
-        grid = grid.renamed({n: stored[n].name if n in stored else n for n in grid.cells.columns})
-        known = {column.name: column for column in stored.values()}
-        names = grid.cells.columns
+    stored = _stored_columns(schema, grid.cells.columns) if schema else {}
+    grid = grid.renamed({n: stored[n].name if n in stored else n for n in grid.cells.columns})
+    known = {column.name: column for column in stored.values()}
+    names = grid.cells.columns
 
-        def resolved(given: Iterable[str]) -> dict[str, str]:
-            # Options for the training file may name columns that a later file lacks.
-            return (
-                match_names(given, names) if schema else {n: find_column(n, names) for n in given}
-            )
+    def resolved(given: Iterable[str]) -> dict[str, str]:
+        # Options for the training file may name columns that a later file lacks.
+        return match_names(given, names) if schema else {n: find_column(n, names) for n in given}
 
-        options = Options(
-            _DECIMALS[decimal],
-            date_format,
-            tuple(marker.strip() for marker in _texts(missing)),
-            {name: kinds[given] for given, name in resolved(kinds).items()},
-            frozenset(resolved(_texts(exact)).values()),
-        )
-        file = RawFile(grid, options)
-        columns = _read_columns(file, known, has_schema=schema is not None)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
+    options = Options(
+        _DECIMALS[decimal],
+        date_format,
+        tuple(marker.strip() for marker in _texts(missing)),
+        {name: kinds[given] for given, name in resolved(kinds).items()},
+        frozenset(resolved(_texts(exact)).values()),
+    )
+    file = RawFile(grid, options)
+    columns = _read_columns(file, known, has_schema=schema is not None)
     return Table(
         pl.DataFrame([column.values for column in columns]),
         {name: column.reading for name, column in zip(names, columns, strict=True)},

@@ -14,6 +14,7 @@ from clearwood._text import counted, quoted
 from clearwood.errors import DataError
 from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
+from clearwood.table.forks import require_polars
 from clearwood.table.grid import Grid, Note
 from clearwood.table.kinds import decide, follow
 from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
@@ -89,6 +90,7 @@ class Table:
 
     def take(self, rows: Any) -> "Table":
         """Some rows, given as positions, a mask or a slice."""
+        require_polars()
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
         positions = np.arange(len(self))[rows if isinstance(rows, slice) or rows.size else slice(0)]
         in_grid = positions if self._rows is None else self._rows[positions]
@@ -151,6 +153,7 @@ class Table:
         return [self.find(name) for name in ([names] if isinstance(names, str) else names)]
 
     def _written(self) -> Grid:
+        require_polars()
         grid = self._grid.renamed({name: name for name in self.names})
         return grid if self._rows is None else grid.take(self._rows)
 
@@ -165,6 +168,7 @@ class Table:
         )
 
     def _describe(self, name: str) -> Column:
+        require_polars()
         values, reading = self.frame[name], self.readings[name]
         is_coded = reading.kind in ("category", "boolean")
         categories = tuple(values.drop_nulls().unique().sort().to_list()) if is_coded else ()

@@ -1,6 +1,5 @@
 """Clustering a table: scale its columns, choose k by silhouette, and say what sets each apart."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from clearwood._checks import check_number, random_generator
 from clearwood._text import counted, option, printable
-from clearwood.errors import DataError
+from clearwood.errors import DataError, ignoring
 from clearwood.metrics import silhouette
 from clearwood.models.design import Array, Design, Standardization, Term
 from clearwood.models.kmeans import KMeans
@@ -101,7 +100,7 @@ def cluster(
     # The random starts depend on the order of the columns, so their values decide it, not the file.
     points = points.take(np.lexsort(points[chosen]), axis=1)
     tried: dict[int, float] = {}
-    with warnings.catch_warnings(action="ignore"):  # The notes below say what matters.
+    with ignoring():  # The notes below say what matters.
         model = KMeans(n_clusters or 1, n_init=10, random_state=seed)
         if n_clusters is None:
             tried, centers = _search(points[chosen], seed)

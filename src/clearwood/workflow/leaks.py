@@ -4,7 +4,6 @@ For each column, a small tree learns from half of the rows and predicts the othe
 """
 
 import math
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._text import option
+from clearwood.errors import ignoring
 from clearwood.model_selection import k_fold
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from clearwood.table import Note
@@ -70,7 +70,7 @@ class _Trial:
         )
         predicted, errors = np.empty_like(self.y), 0.0
         for train, test in self.halves:
-            with warnings.catch_warnings(action="ignore"):
+            with ignoring():
                 tree.fit(values[train, None], self.y[train])
             predicted[test] = tree.predict(values[test, None])
             misses = predicted[test] - self.y[test]

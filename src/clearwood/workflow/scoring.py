@@ -1,7 +1,6 @@
 """A model's score on rows that played no part in fitting it or in choosing it."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood._text import counted, quoted
-from clearwood.errors import DataError
+from clearwood.errors import DataError, ignoring
 from clearwood.model_selection import METRICS
 from clearwood.table import Note
 from clearwood.table.encode import encode
@@ -55,21 +54,21 @@ def fit_and_score(
     if test is not None:
         where = f"on the {counted(len(test), 'row')} of the test file"
         fitted = recipe.fit(sample, within(progress, "Fitting"))
-        return _on(test, "test_file", where, fitted, sample)
+        return score_on(test, "test_file", where, fitted, sample)
     if distinct < FEWEST_TO_SPARE:
         where = f"on the {len(sample)} rows that it learnt, since they are too few to hold any out"
         fitted = recipe.fit(sample, within(progress, "Fitting"))
-        return _on(sample, "training_rows", where, fitted, sample)
+        return score_on(sample, "training_rows", where, fitted, sample)
     # A comparison of families is too much work to repeat in every fold, unless the table is small.
     if distinct < (FEWEST_TO_HOLD_OUT if len(recipe.estimators) == 1 else FEWEST_TO_HOLD_OUT / 2):
         return _cross_validated(recipe, sample, progress)
     train, held = sample.hold_out(HELD_OUT_SHARE)
     trial = recipe.fit(train, within(progress, "Scoring"))
-    scored = _on(held, "hold_out", f"on {len(held):,} rows that were held out", trial, train)
+    scored = score_on(held, "hold_out", f"on {len(held):,} rows that were held out", trial, train)
     return replace(scored, fitted=recipe.refit(trial, sample, within(progress, "Fitting all rows")))
 
 
-def _on(rows: Sample, method: str, where: str, fitted: Fitted, learnt: Sample) -> Scored:
+def score_on(rows: Sample, method: str, where: str, fitted: Fitted, learnt: Sample) -> Scored:
     truth, predicted = rows.y.to_numpy(), fitted.model.predict(rows.X)
     margin = _margin(rows, predicted)
     held_out = HeldOut(method, where, truth, predicted, margin, fitted.model, rows.X, rows.y)
@@ -168,7 +167,7 @@ def shared_rows(sample: Sample, test: Sample, held_out: HeldOut) -> list[Note]:
         "among the training rows too, which flatters the score."
     )
     if new.sum() > 1:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring():
             honest = _score(sample.task, held_out.truth[new], held_out.predicted[new])
         message += f" On the others it is {honest:.3f}."
     return [Note("duplicate_rows", None, message)]

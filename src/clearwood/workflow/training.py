@@ -1,6 +1,5 @@
 """`train`: from a table to a model, its score on unseen rows, and the reasons to doubt it."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from clearwood._checks import check_number
 from clearwood.debug import diagnose
 from clearwood.debug.findings import Finding
-from clearwood.errors import ClearwoodWarning, ParameterError
-from clearwood.table import Table
+from clearwood.errors import ClearwoodWarning, ParameterError, ignoring
+from clearwood.table import Note, Table
 from clearwood.table.frames import as_table
 from clearwood.workflow.choosing import Recipe
 from clearwood.workflow.families import candidates
@@ -69,7 +68,7 @@ def train(
     test_sample, about_test = (None, []) if test is None else rows_to_test(test, sample)
 
     # The models' own warnings would come once for each fold. What matters is among the findings.
-    with warnings.catch_warnings(action="ignore", category=ClearwoodWarning):
+    with ignoring(ClearwoodWarning):
         leaks = find_leaks(sample)
         scored = fit_and_score(recipe, sample, test_sample, report)
         report("Diagnosing the training")
@@ -84,25 +83,34 @@ def train(
         *gaps,
         *about_test,
     ]
+    findings = [f for f in findings if not (imbalance and f.kind == "class_imbalance")]
+    result = result_of(scored, sample, table, left_out, notes)
+    return replace(result, findings=tuple(findings), unchecked=unchecked)
+
+
+def result_of(
+    scored: Scored, sample: Sample, table: Table, left_out: dict[str, str], notes: list[Note]
+) -> Result:
+    target = sample.y.name
     return Result(
         model=scored.fitted.model,
         model_name=scored.fitted.family,
         choice=scored.fitted.choice,
         target=target,
-        task=task,
+        task=sample.task,
         metric="accuracy" if sample.classifies else "r2",
         score=scored.score,
         baseline=scored.baseline,
         baseline_answer=scored.plain_answer,
         held_out=scored.held_out,
         warnings=tuple(notes),
-        findings=tuple(f for f in findings if not (imbalance and f.kind == "class_imbalance")),
+        findings=(),
         table=table,
         columns=_column_uses(table, left_out | {target: "the target"}),
-        X=X,
-        y=y,
+        X=sample.X,
+        y=sample.y,
+        n_rows=len(sample),
         comparison=scored.fitted.comparison,
-        unchecked=unchecked,
     )
 
 
