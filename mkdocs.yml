@@ -14,6 +14,8 @@ extra_css: [style.css]
 plugins: [search]
 hooks: [docs/hooks/source.py, docs/hooks/api.py]
 markdown_extensions:
+  - pymdownx.highlight:
+      anchor_linenums: true
   - pymdownx.superfences
   - toc:
       permalink: true

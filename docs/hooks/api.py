@@ -27,7 +27,8 @@ def on_page_markdown(markdown, **_):
     if PLACE not in markdown:
         return markdown
     parts = [*_module(clearwood), *_module(import_module("clearwood.dask"))]
-    return markdown.replace(PLACE, "\n\n".join(parts))
+    entries = re.sub(r"\bdocs/([\w-]+\.md)", r"[\g<0>](\1)", "\n\n".join(parts))
+    return markdown.replace(PLACE, entries)
 
 
 def _module(module, name=None):
@@ -61,11 +62,12 @@ def _entry(name, member, returned=False):
     for owner in member.__mro__:
         own = vars(owner).get("__doc__") or ""
         if owner is member or (is_dataclass(owner) and re.search(r"^ *\w[\w, ]*: ", own, re.M)):
-            yield _prose(inspect.cleandoc(own))
+            yield _prose(re.sub(r"^The settings (of|that) .*?\.\s+", "", inspect.cleandoc(own)))
     if returned and is_dataclass(member):
         fields = [f"`{each}`" for each in member.__dataclass_fields__ if each[0] != "_"]
         yield f"Attributes: {', '.join(fields)}."
-    yield "\n".join(_methods(member))
+    if methods := list(_methods(member)):
+        yield "\n".join(["**Methods and properties**\n", *methods])
 
 
 def _methods(kind):

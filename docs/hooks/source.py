@@ -11,12 +11,13 @@ from pathlib import Path
 from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).resolve().parents[2]
-OUTSIDE = re.compile(r"\]\(\.\./([^)#\s]+?)/?\)")
+OUTSIDE = re.compile(r"\[([^\]]*)\]\(\.\./([^)#\s]+?)/?\)")
+FRONT_MATTER = "---\nhide: [toc]\nsearch: {exclude: true}\n---"
 
 
 def on_files(files, config):
     pages = files.documentation_pages()
-    pending = {ROOT / path for page in pages for path in OUTSIDE.findall(page.content_string)}
+    pending = {ROOT / path for page in pages for _, path in OUTSIDE.findall(page.content_string)}
     done = set()
     while pending:
         path = pending.pop()
@@ -25,7 +26,7 @@ def on_files(files, config):
             pending |= set(_members(path)) - done
         if path.exists():  # A link to nothing is left for MkDocs to report.
             body = _listing(path) if path.is_dir() else _code(path)
-            text = f"---\nsearch:\n  exclude: true\n---\n# `{_name(path)}`\n\n{body}"
+            text = f"{FRONT_MATTER}\n# `{_name(path)}`\n\n{body}"
             hidden = InclusionLevel.NOT_IN_NAV
             files.append(File.generated(config, _page(path), content=text, inclusion=hidden))
     return files
@@ -34,7 +35,18 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     if page.file.generated_by:
         return markdown
-    return OUTSIDE.sub(lambda link: f"]({_page(ROOT / link[1])})", markdown)
+    return OUTSIDE.sub(lambda link: _link(link[1], ROOT / link[2]), markdown)
+
+
+def _link(words, path):
+    """Words such as `scan` or `Tree.pruned` lead to the line that defines them."""
+    node = None
+    if path.suffix == ".py" and path.exists():
+        node = ast.parse(path.read_text("utf-8"))
+        for name in words.strip("`").split("."):
+            inner = node.body if node else ()
+            node = next((each for each in inner if getattr(each, "name", None) == name), None)
+    return f"[{words}]({_page(path)}{f'#__codelineno-0-{node.lineno}' if node else ''})"
 
 
 def _name(path):
