@@ -5,6 +5,7 @@ compiles once) and allocates every array. Kernels release the GIL, so plain thre
 by side. Division follows NumPy: it gives inf or NaN and never raises.
 """
 
+import gc
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
@@ -39,26 +40,35 @@ class _Library(codegen.JITCodeLibrary):
     """Optimises a kernel together with its subroutines, once.
 
     Left alone, Numba optimises and assembles each subroutine, and then again inside each of its
-    callers, all the way up. For the tree engine, that takes four times as long.
+    callers, all the way up. For the tree engine, that takes several times as long.
     """
 
     for_python = unroll = True
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in () if self.for_python else module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         if not self.for_python:
+            _relink(self._final_module, "external", "linkonce_odr")
             self._shared_module = self._final_module.clone()  # What its callers will link in.
-            for function in self._shared_module.functions:
-                if not function.is_declaration:
-                    function.linkage = "linkonce_odr"
-        for function in self._final_module.functions:
-            is_linked_in = function.linkage.name == "linkonce_odr"
-            if not function.is_declaration and (is_linked_in or not self.for_python):
-                function.linkage = "internal"  # Dropped if unused, and free to lose arguments.
+        # What is internal is dropped if unused, and is free to lose arguments.
+        _relink(self._final_module, "linkonce_odr", "internal")
         tuning = llvm.create_pipeline_tuning_options(speed_level=3 if self.unroll else 2)
         tuning.loop_unrolling, tuning.loop_vectorization = self.unroll, True
         machine = target_machine()
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(self._final_module, passes)
+
+
+def _relink(module: Any, old: str, new: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage.name == old:
+            function.linkage = new
 
 
 class _Compiler(compiler.Compiler):
@@ -70,7 +80,14 @@ class _Compiler(compiler.Compiler):
         library.unroll = self.unroll
         library.enable_object_caching()
         self.state.library = library
-        return super().compile_extra(function)
+        # Compiling makes millions of objects, and looking through them takes a tenth of its time.
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collects:
+                gc.enable()
 
 
 class _CompactCompiler(_Compiler):
@@ -83,6 +100,7 @@ _compile = partial(
     error_model="numpy",
     no_cfunc_wrapper=True,
     pipeline_class=_Compiler,
+    forceinline=False,  # Unless it is said, a function takes this over from its first caller.
     # Kernels allocate nothing, so they can do without Numba's runtime, whose atomic reference
     # counts would otherwise be updated for each array in each call.
     _nrt=False,

@@ -34,6 +34,7 @@ from clearwood.tree.jobs import (
 from clearwood.tree.machine import LANES, load, signed, store, zeros
 from clearwood.tree.nodes import SUBSET, branch_of
 from clearwood.tree.partition import copy_rows, mark_branches
+from clearwood.tree.reference import by_reference
 from clearwood.tree.search import best_column, place_threshold
 from clearwood.tree.splitting import step_of
 from clearwood.tree.statistics import Floats, Record, sum_node, weight_of
@@ -69,7 +70,8 @@ class Lead(NamedTuple):
 @inline
 def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     """Give a node two children, and each its rows."""
-    tests, growing, totals, _, listed = shared.nodes
+    nodes = shared.nodes
+    tests, growing, totals, listed = nodes.tests, nodes.growing, nodes.totals, nodes.listed
     test, node, left = tests[parent], growing[parent], lead.progress.n_nodes
     test.first_child, lead.progress.n_nodes = left, left + 2
     if len(shared.histograms):
@@ -203,7 +205,7 @@ def draw_features(node: Record, drawn: NDArray[np.bool_], shared: Shared, lead: 
 @inline
 def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
     """Keep a searched node's best split and put it on the frontier, if that split is worth it."""
-    tests, growing, _, _, listed = shared.nodes
+    tests, growing, listed = shared.nodes.tests, shared.nodes.growing, shared.nodes.listed
     node, rules, found, progress = growing[index], shared.rules, shared.found, lead.progress
     feature = best_column(found.gains[sibling], node.cost)
     gain, tie = found.gains[sibling, feature], TIE * abs(node.cost)
@@ -244,6 +246,7 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
 
     Helping threads enter here too, so that the stages are compiled into one kernel only.
     """
+    shared, own, lead = by_reference(shared), by_reference(own), by_reference(lead)
     if not leading:
         number = crew.await_job(board, 0)
         while number != crew.DISMISSED:

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -85,16 +85,14 @@ def zeros(_: Any) -> Any:
 
 
 def _define(operation: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, first: Any, second: Any) -> Any:
-        return _quad(first, second), lambda _, builder, __, both: getattr(builder, instruction)(
-            *both
-        )
+    def result_type(_: Any) -> Any:
+        return lambda first, second: _quad if first == second == _quad else None
 
-    def choose(first, second):  # type: ignore[no-untyped-def]  # Numba compares the signatures.
-        return (lambda first, second: apply(first, second)) if first == second == _quad else None
+    def emit(context: Any, builder: Any, _: Any, both: Any) -> Any:
+        return getattr(builder, instruction)(*both)
 
-    overload(operation)(choose)
+    type_callable(operation)(result_type)
+    lower_builtin(operation, _quad, _quad)(emit)
 
 
 _define(operator.add, "fadd")

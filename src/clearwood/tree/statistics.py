@@ -108,7 +108,12 @@ def sum_node(
     rows: NDArray[np.uint32], statistics: Statistics, rules: Record, total: Floats, mean: Floats
 ) -> bool:
     """Sum a node's rows into the cell `total`. True if they all have the same target."""
-    weight, lanes, y, vectors = statistics
+    weight, lanes, y, vectors = (
+        statistics.weight,
+        statistics.lanes,
+        statistics.y,
+        statistics.vectors,
+    )
     width = rules.width
     clear(total, width)
     if rules.n_classes:

@@ -28,7 +28,7 @@ def summarise_sorted(
 
     Run i ends before order[ends[i]]. The summary stops early when `ends` is full.
     """
-    weight, lanes, _, vectors = statistics
+    weight, lanes, vectors = statistics.weight, statistics.lanes, statistics.vectors
     cell = -1
     for output in range(len(lanes)):
         cell, lane_of = -1, lanes[output]
@@ -71,7 +71,7 @@ def summarise_bins(
     `histogram` comes zeroed. `edges` gets each cell's category or upper edge. Returns how many
     values occur.
     """
-    weight, lanes, _, vectors = statistics
+    weight, lanes, vectors = statistics.weight, statistics.lanes, statistics.vectors
     column, bins = columns.info[feature], columns.bins_by_column[feature]
     for output in range(len(lanes)):
         lane_of, once = lanes[output], 1.0 if output == 0 else 0.0
