@@ -1,6 +1,8 @@
 """The base, through a model that has no data set, two networks, two optimisers and a memory."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,6 +125,21 @@ def test_only_the_seed_decides_and_the_callers_generator_is_left_alone():
     first, again, other = (Doubler().fit(seed=seed).metrics_ for seed in (1, 1, 2))
     assert first == again != other
     assert nn.get_rng_state() == before
+
+
+def test_runs_on_two_threads_keep_their_own_seeds(monkeypatch):
+    def weights(seed):
+        return Doubler(steps=5).fit(seed=seed).network_.state_dict()
+
+    def step_together(self, *arguments):
+        both_seeded.wait()
+        return step(self, *arguments)
+
+    alone = [weights(seed) for seed in (0, 1)]
+    step, both_seeded = Doubler._step, threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(Doubler, "_step", step_together)
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_equal(list(pool.map(weights, (0, 1))), alone)
 
 
 def test_a_run_that_is_stopped_twice_ends_as_an_unbroken_one(tmp_path, clock):

@@ -166,6 +166,13 @@ def _locate(context: Any, builder: Any, kinds: Any, values: Any, vector: Vector)
         "<", numbers, _repeat(builder, builder.trunc(count, _INT), vector.count)
     )
     whole = builder.icmp_signed(">=", count, count.type(vector.count))
+    if context.enable_boundscheck:
+        end = builder.select(whole, builder.add(start, count.type(vector.count)), stop)
+        shape = cgutils.unpack_tuple(builder, array.shape)
+        with builder.if_then(builder.icmp_signed(">", count, count.type(0))):
+            places = [*leading, start, builder.sub(end, count.type(1))]
+            for place, length in zip(places, [*shape, shape[-1]], strict=True):
+                cgutils.do_boundscheck(context, builder, place, length)
     return builder.bitcast(item, context.get_value_type(vector).as_pointer()), whole, used
 
 

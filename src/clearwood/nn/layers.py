@@ -73,7 +73,7 @@ class Embedding(Module):
     def __init__(self, num_embeddings: int, embedding_dim: int) -> None:
         self._set_sizes(num_embeddings=num_embeddings, embedding_dim=embedding_dim)
         shape = (num_embeddings, embedding_dim)
-        self.weight = Parameter(randomness.generator.standard_normal(shape, np.float32))
+        self.weight = Parameter(randomness.own.generator.standard_normal(shape, np.float32))
 
     def forward(self, indices: Any) -> Tensor:
         indices = np.asarray(indices)
@@ -100,7 +100,7 @@ class Dropout(Module):
         shape = self._mask_shape(inputs)
         # 16 random bits for each number are plenty, and far cheaper than a random float.
         size = math.prod(shape)
-        bits = randomness.generator.bit_generator.random_raw(size // 4 + 1).view(np.uint16)
+        bits = randomness.own.generator.bit_generator.random_raw(size // 4 + 1).view(np.uint16)
         kept = bits[:size].reshape(shape) >= int(self.p * 2**16)
         mask = empty(shape, inputs.dtype)
         mask[...] = kept

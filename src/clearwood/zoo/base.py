@@ -31,8 +31,8 @@ from numpy.typing import NDArray
 from clearwood import _archive, nn
 from clearwood._checks import check_number
 from clearwood._files import FilePath
+from clearwood._text import counted
 from clearwood.errors import DataWarning, DivergenceError, NotFittedError, ParameterError
-from clearwood.table.spelling import counted
 from clearwood.zoo import pictures, settings
 from clearwood.zoo.folder import Folder
 from clearwood.zoo.settings import setting

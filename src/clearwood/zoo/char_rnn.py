@@ -13,9 +13,9 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import quoted
 from clearwood._threads import blocks
 from clearwood.errors import DataError, DataWarning
-from clearwood.table.spelling import quoted
 from clearwood.zoo import generated
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.readers.texts import encode, read_texts

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import losses
+from clearwood._text import quoted
 from clearwood._threads import blocks
 from clearwood.errors import DataError, DataWarning
 from clearwood.model_selection import hold_out
 from clearwood.table.limits import MAX_CLASSES
-from clearwood.table.spelling import fold, lookup, quoted
+from clearwood.table.spelling import fold, lookup
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output
 
 TEST_SHARE, VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.15, 0.1, 5000

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
+from clearwood._text import counted
 from clearwood.errors import DataWarning
-from clearwood.table.spelling import counted
 from clearwood.zoo import classifying, generated, pictures
 from clearwood.zoo.base import Array, Folder, Output
 from clearwood.zoo.classifying import Parts

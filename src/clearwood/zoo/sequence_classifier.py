@@ -12,8 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import metrics, nn
+from clearwood._text import counted
 from clearwood.errors import DataWarning, ParameterError
-from clearwood.table.spelling import counted, fold, tidy
+from clearwood.table.spelling import fold, tidy
 from clearwood.zoo import classifying, generated, pictures
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
 from clearwood.zoo.classifying import Classifier, Parts

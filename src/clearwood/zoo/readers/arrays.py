@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._text import quoted
 from clearwood.errors import DataError
-from clearwood.table.spelling import quoted
 from clearwood.zoo.readers.files import READ_ERRORS, File, as_path, check_size, split_of, words
 
 Array = NDArray[Any]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._text import counted, quoted
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.table.spelling import counted, quoted, tidy
+from clearwood.table.spelling import tidy
 from clearwood.zoo.readers.files import READ_ERRORS, File, as_path, files_in
 
 MAX_TEXT_BYTES = 2**28
