@@ -10,6 +10,7 @@ SUITES = (
     "boosting",
     "defaults",
     "linear",
+    "distributed",
     "diagnosis",
     "reading",
     "networks",

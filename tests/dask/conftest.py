@@ -1,23 +1,15 @@
-import logging
-
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
+
+from clearwood.workflow.scheduler import local_cluster
 
 
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes on loopback, which all tests share."""
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=2,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    ) as cluster:
+    with local_cluster(n_workers=2, threads_per_worker=2) as cluster:
         yield cluster
 
 

@@ -147,8 +147,8 @@ def test_validation_rows_stop_training_where_they_do_on_one_machine(table, model
     assert_allclose(ours.validation_loss_history_, model.validation_loss_history_, rtol=1e-9)
 
 
-def misclassified(counts):
-    return 1 - counts.max() / counts.sum()
+def matsushita(counts):
+    return np.sqrt(counts[0] * counts[1]) / counts.sum()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def misclassified(counts):
     [
         (cw.DecisionTreeClassifier(), "churn", False),
         (cw.DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=20), "tier", True),
-        (cw.DecisionTreeClassifier(criterion=misclassified, max_depth=3), "churn", False),
+        (cw.DecisionTreeClassifier(criterion=matsushita, max_depth=3), "churn", False),
         (cw.DecisionTreeClassifier(growth="depth", max_nodes=12), ["churn", "plan_known"], False),
         (cw.DecisionTreeRegressor(min_samples_leaf=0.01, ccp_alpha=0.005), "amount", True),
         (cw.DecisionTreeRegressor(growth="breadth", max_nodes=20), ["amount", "visits"], False),

@@ -3,16 +3,18 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from clearwood.cli.options import (
     Drop,
     Keep,
+    Scheduler,
     Seed,
     TableFile,
     TableOptions,
+    input_files,
     parse_settings,
     reads_table,
 )
@@ -61,9 +63,13 @@ def fit(
     as_json: Annotated[
         bool, typer.Option("--json", metavar="", help="Print one JSON object.")
     ] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit a model to a table, show it, and score it on rows that it never saw."""
-    check_outputs({"--out": out, "--report": report}, [file, test])
+    files = input_files(file, scheduler)
+    check_outputs({"--out": out, "--report": report}, [*files, test])
+    if scheduler is not None and report is not None:
+        raise ParameterError("--report needs all rows in memory, so it cannot go with --scheduler.")
     for flag, path, ending in (("--out", out, ".cw"), ("--report", report, ".html")):
         if path is not None and path.suffix.lower() in _TABLE_ENDINGS:
             raise ParameterError(
@@ -76,18 +82,24 @@ def fit(
         from clearwood import read_table, train
         from clearwood.workflow import summary
 
-        result = train(
-            partial(read_table, file, **reading),
-            target,
-            model=model.lower(),
-            task=task,
-            settings=chosen_settings,
-            drop=drop or (),
-            keep=keep or (),
-            test=test and partial(read_table, test, **reading),
-            seed=seed,
-            progress=progress,
-        )
+        choices: dict[str, Any] = {
+            "model": model.lower(),
+            "task": task,
+            "settings": chosen_settings,
+            "drop": drop or (),
+            "keep": keep or (),
+            "test": test and partial(read_table, test, **reading),
+            "seed": seed,
+            "progress": progress,
+        }
+        if scheduler is None:
+            result = train(partial(read_table, file, **reading), target, **choices)
+        else:
+            from clearwood.workflow.distributed_training import train_on_cluster
+            from clearwood.workflow.scheduler import connect
+
+            with connect(scheduler) as client:
+                result = train_on_cluster(client, files, target, reading=reading, **choices)
         text = json.dumps(summary.as_json(result), indent=2) if as_json else summary.as_text(result)
         progress("Writing")
         write_outputs(result, out, report)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clearwood.errors import ParameterError
+from clearwood.errors import ParameterError, import_extra
 
 ModelFile = Annotated[Path, typer.Argument(help="A model file, as `fit --out` writes it.")]
 TableFile = Annotated[Path, typer.Argument(help="The table: CSV, TSV, xlsx or Parquet.")]
@@ -25,6 +25,14 @@ Keep = Annotated[
     typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Work on a Dask cluster, or with local on this machine's cores and disk. The file "
+        "may then be a folder or a quoted glob of Parquet or CSV files, of any size.",
+    ),
+]
 TableOptions = dict[str, Any]
 
 # Each parameter of read_table: its option, whether it can be repeated, its value and its help.
@@ -76,6 +84,16 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
             value = float(text) if text == "inf" else text
         parsed[name.replace("-", "_")] = value
     return parsed
+
+
+def input_files(file: Path, scheduler: str | None) -> list[Path]:
+    """Only with `--scheduler` can one name stand for many files."""
+    if scheduler is None:
+        return [file]
+    import_extra("distributed", "dask")
+    from clearwood.workflow.pieces import find_files
+
+    return find_files(file)
 
 
 def _column_and_kind(setting: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clearwood.cli.options import ModelFile, TableOptions, reads_table
+from clearwood.cli.options import ModelFile, Scheduler, TableOptions, input_files, reads_table
 from clearwood.cli.outputs import check_outputs
 from clearwood.cli.terminal import say, working
 
@@ -19,20 +19,37 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write here, not to standard output.")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a file's rows as CSV, each with its prediction and class probabilities."""
     from clearwood._spreadsheet import to_csv, write_csv
     from clearwood.store import load
     from clearwood.workflow.predict import predict_file
 
-    check_outputs({"--out": out}, [model, file])
-    with working("Predicting"):
-        predictions = predict_file(load(model), file, **reading)
-    for note in predictions.notes:
-        say(f"Warning: {note.message}")
-    if out is None:
-        sys.stdout.buffer.write(to_csv(predictions.frame))
-        sys.stdout.flush()
+    files = input_files(file, scheduler)
+    check_outputs({"--out": out}, [model, *files])
+    if scheduler is None:
+        with working("Predicting"):
+            predictions = predict_file(load(model), file, **reading)
+        if out is None:
+            sys.stdout.buffer.write(to_csv(predictions.frame))
+        else:
+            write_csv(predictions.frame, out)
+        n_rows, notes = len(predictions.frame), list(predictions.notes)
     else:
-        write_csv(predictions.frame, out)
-        say(f"Wrote {len(predictions.frame):,} predictions to {out}.")
+        from clearwood.workflow.distributed_predicting import StreamedPredictions
+        from clearwood.workflow.scheduler import connect
+
+        fitted = load(model)
+        with working("Predicting"), connect(scheduler) as client:
+            streamed = StreamedPredictions(client, fitted, files, reading)
+            if out is None:
+                sys.stdout.buffer.writelines(streamed.chunks())
+            else:
+                streamed.write(out)
+        n_rows, notes = streamed.n_rows, streamed.notes
+    sys.stdout.flush()
+    for note in notes:
+        say(f"Warning: {note.message}")
+    if out is not None:
+        say(f"Wrote {n_rows:,} predictions to {out}.")

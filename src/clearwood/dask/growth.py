@@ -215,7 +215,7 @@ class SummingGrower:
             node.histogram, self._n_kept = histogram, self._n_kept + 1
 
     def _draw(self, histogram: Floats) -> NDArray[np.bool_]:
-        """The columns to search. Outside boosting, one that is constant in the node is not drawn."""
+        """The columns to search. Outside boosting, one that is constant here is not drawn."""
         drawn = np.ones(len(self._gains), bool)
         if self.rules.max_features < len(drawn):
             if self.rules.criterion != NEWTON:

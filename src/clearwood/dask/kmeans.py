@@ -1,4 +1,4 @@
-"""k-means: starts are drawn from a sample, and each of Lloyd's passes is summed over the workers."""
+"""k-means: starts are drawn from a sample, and each pass is summed over the workers."""
 
 import hashlib
 from functools import partial

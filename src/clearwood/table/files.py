@@ -4,7 +4,8 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -15,9 +16,11 @@ from clearwood._files import FilePath
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.delimited import read_delimited
-from clearwood.table.grid import Grid
+from clearwood.table.grid import EmptyTableError, Grid
 from clearwood.table.layout import find_table, name_columns
 from clearwood.table.workbook import read_workbook
+
+WORKBOOK, PARQUET = b"PK\3\4", b"PAR1\x15"  # How such files start.
 
 
 def read_grid(
@@ -28,12 +31,21 @@ def read_grid(
     expected: Collection[str],
 ) -> Grid:
     """The data rows under their column names. `expected` names help to find the header."""
-    data = _unpacked(Path(path).expanduser())
-    if data.startswith(b"PK\3\4"):
+    return grid_of(_unpacked(Path(path).expanduser()), encoding, sheet, separator, expected)
+
+
+def grid_of(
+    data: bytes,
+    encoding: str | None,
+    sheet: str | int | None,
+    separator: str | None,
+    expected: Collection[str],
+) -> Grid:
+    if data.startswith(WORKBOOK):
         grid = find_table(read_workbook(data, sheet), expected)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("This is an .xls workbook, or one with a password. Save it as plain .xlsx.")
-    elif data.startswith(b"PAR1\x15"):
+    elif data.startswith(PARQUET):
         grid = _read_parquet(data)
     else:
         data = _as_utf8(data, encoding or "utf-8")
@@ -75,15 +87,25 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
         ) from None
 
 
-def _read_parquet(data: bytes) -> Grid:
+@contextmanager
+def reading_parquet() -> Iterator[None]:
     try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise DataError(f"The Parquet file is damaged ({error}). Copy it again.") from None
+
+
+def _read_parquet(data: bytes) -> Grid:
+    with reading_parquet():
         scan = pl.scan_parquet(io.BytesIO(data))
         limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DataError(f"The Parquet file is damaged ({error}). Copy it again.") from None
+    return parquet_grid(frame)
+
+
+def parquet_grid(frame: pl.DataFrame) -> Grid:
     if frame.is_empty():
-        raise DataError("The table is empty: it has no rows.")
+        raise EmptyTableError("The table is empty: it has no rows.")
     plain = {c.name: c for c in frame if not (c.dtype.is_nested() or c.dtype == pl.Binary)}
     if not plain:
         raise DataError("No column holds plain values. Give each part of a list its own column.")

@@ -9,9 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood._text import counted
+from clearwood.errors import DataError
 from clearwood.table.spelling import INVISIBLE
 
 SPACES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u202f\u3000" + INVISIBLE
+
+
+class EmptyTableError(DataError):
+    """A file has no rows, which among many files is no fault."""
 
 
 @dataclass(frozen=True)

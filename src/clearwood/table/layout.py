@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clearwood._text import counted, quoted, shorten
 from clearwood.errors import DataError
-from clearwood.table.grid import Grid, Note, name_lines, stripped
+from clearwood.table.grid import EmptyTableError, Grid, Note, name_lines, stripped
 from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.numerals import MARKS, find_unit, parse_numbers
 from clearwood.table.spelling import UNUSABLE_NAME, fold, match_names, tidy
@@ -49,7 +49,7 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
         grid = grid.noting("header", message)
     grid = _without_other_rows(name_columns(grid, names, line), names, keeps_gaps=bool(expected))
     if grid.cells.is_empty():
-        raise DataError(f"The table is empty: it has column names in {line}, but no rows.")
+        raise EmptyTableError(f"The table is empty: it has column names in {line}, but no rows.")
     if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
         grid = grid.noting(
             "short_rows",
@@ -63,7 +63,7 @@ def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
     """Which of the first rows holds the column names."""
     rows = {index: texts for index, row in enumerate(top) if any(texts := _texts(row))}
     if not rows:
-        raise DataError("The table is empty: the file has no column names and no rows.")
+        raise EmptyTableError("The table is empty: the file has no column names and no rows.")
     for index, row in rows.items() if expected else ():
         if 2 * len(match_names(expected, row)) > len(expected):
             return index

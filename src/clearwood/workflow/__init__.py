@@ -11,4 +11,7 @@ families     each kind of model with its settings
 choosing     a family by cross-validation; `tree_size` does the same for a tree's leaves
 scoring      the score on rows that neither fitting nor choosing saw
 result       what comes back; `summary` writes it as text and as JSON
+
+With `--scheduler`, `distributed_training` and `distributed_predicting` do these jobs for the
+`pieces` of many files, on the cluster that `scheduler` connects to.
 """

@@ -26,7 +26,11 @@ def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
     """Predict every row of a file. `reading` takes the options of `read_table`."""
     # Whatever the file has in the target's column, such as "to do", is no reason to refuse it.
     schema = replace(model.schema_, target=None)
-    table = read_table(path, schema=schema, **reading)
+    return predict_table(model, read_table(path, schema=schema, **reading), path)
+
+
+def predict_table(model: Any, table: Table, path: FilePath) -> Predictions:
+    schema = replace(model.schema_, target=None)
     used = set(schema.names if schema.named else table.names)
     try:
         surprises = find_surprises(schema, table)

@@ -73,6 +73,7 @@ class Result:
     warnings: about the data, the gravest first. What reading did is in `table.notes`.
     findings: what `debug.diagnose` says about the training.
     table: as it was read, with every row. columns: all of its columns, in order.
+    n_rows: those that have a target. On a cluster, `table`, `X` and `y` are a sample of them.
     comparison: empty unless the model was "best".
     unchecked: what `debug.diagnose` could not check, and why; empty if it checked everything.
     """
@@ -93,6 +94,7 @@ class Result:
     columns: tuple[ColumnUse, ...]
     X: Table
     y: pl.Series
+    n_rows: int
     comparison: tuple[Contender, ...] = ()
     unchecked: str = ""
 

@@ -17,6 +17,7 @@ from clearwood.table import Note, Table
 from clearwood.workflow.repeats import repeat_by_chance
 
 IDENTIFIER = "an identifier"
+CONSTANT = ("the same in every row", "empty")
 FEWEST_ROWS = 6  # Fewer values are all different by chance.
 
 # Names, as lower-case words with a space between them.
@@ -83,7 +84,7 @@ def named_columns(
 
 def why_useless(column: pl.Series) -> Useless | None:
     if column.n_unique() == 1:
-        return Useless("empty" if column.has_nulls() else "the same in every row")
+        return Useless(CONSTANT[column.has_nulls()])
     known = column.drop_nulls()
     if len(known) < FEWEST_ROWS:
         return None

@@ -41,7 +41,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "choice": result.choice,
         "target": result.target,
         "task": result.task,
-        "rows": len(result.y),
+        "rows": result.n_rows,
         "metric": result.metric,
         "score": result.score,
         "margin": held_out.margin,
@@ -96,9 +96,9 @@ def _headline(result: Result) -> str:
     if result.task == "regression":
         what = "a quantity"
     else:
-        what = f"one of {result.y.n_unique():,} classes"
+        what = f"one of {len(result.model.classes_):,} classes"
     used = counted(result.X.shape[1], "column")
-    text = f"Predicting {result.target!r}, {what}, from {used} in {len(result.y):,} rows."
+    text = f"Predicting {result.target!r}, {what}, from {used} in {result.n_rows:,} rows."
     if result.task == "classification" and result.y.dtype.is_numeric() and result.y.n_unique() > 2:
         text += " If its numbers are quantities, pass --task regression."
     return text

@@ -1,0 +1,162 @@
+"""Boosting on a cluster of two worker processes: its speed, its traffic, and a table beyond memory.
+
+`python -m benchmarks.distributed [speed] [xgboost] [memory]` runs some of the parts.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import dask.array as da
+import numpy as np
+import psutil
+from distributed import Client, wait
+
+import clearwood
+from benchmarks.measure import THREADS, race, report, times
+from benchmarks.tasks import Task, generated
+from clearwood.dask import fit
+from clearwood.dask.shards import Shards
+from clearwood.workflow.scheduler import local_cluster
+
+ROWS, ROUNDS, LEAVES = 5_000_000, 100, 31
+MEMORY_LIMIT = 600 * 10**6  # Of each worker. Python and the libraries take a third of it.
+
+
+def ours(rounds: int = ROUNDS) -> Any:
+    return clearwood.GradientBoostingClassifier(
+        n_estimators=rounds, learning_rate=0.1, max_leaf_nodes=LEAVES, min_samples_leaf=20,
+        max_features=1.0, n_jobs=THREADS,
+    )  # fmt: skip
+
+
+@contextmanager
+def two_workers(**settings: Any) -> Iterator[Client]:
+    with (
+        local_cluster(n_workers=THREADS, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        X = da.random.default_rng(0).normal(size=(2000, 28), chunks=(1000, 28))
+        fit(ours(2), X, X[:, 0] > 0)  # Each worker loads the kernels.
+        yield client
+
+
+def scattered(client: Client, array: np.ndarray) -> da.Array:
+    """Twenty partitions in the workers' memory, as the table is in the one machine's."""
+    workers, parts = list(client.nthreads()), np.array_split(array, 20)
+    lazy = [
+        da.from_delayed(
+            client.scatter(part, workers[number // 10], hash=False), part.shape, part.dtype
+        )
+        for number, part in enumerate(parts)
+    ]
+    whole = da.concatenate(lazy).persist()
+    wait(whole)
+    return whole
+
+
+@contextmanager
+def traffic() -> Iterator[list[int]]:
+    """For each round trip, the bytes of the arrays in one worker's answer."""
+    sizes, ask = [], Shards.ask
+
+    def counting(shards: Shards, question: Any) -> Any:
+        answer = ask(shards, question)
+        sizes.append(sum(np.asarray(field).nbytes for field in answer))
+        return answer
+
+    with patch.object(Shards, "ask", counting):
+        yield sizes
+
+
+def speed(task: Task, with_xgboost: bool, repeats: int = 1) -> None:
+    ours(2).fit(task.X[:2000], task.y[:2000])
+    with two_workers() as client, traffic() as sizes:
+        X, y = scattered(client, task.X), scattered(client, task.y)
+        runners: dict[str, Callable[[], Any]] = {
+            "one process": lambda: ours().fit(task.X, task.y),
+            "cluster": lambda: fit(ours(), X, y),
+        }
+        if with_xgboost:
+            runners["xgboost.dask"] = partial(xgboost_on, client, X, y)
+        best, models = race(runners, repeats)
+    work, ratio = "5M × 28, two workers:", best["cluster"] / best["one process"]
+    report(f"{work} times the time of two threads", ratio, at_most=1.5, detail=times(best))
+    if with_xgboost:
+        report(f"{work} times faster than xgboost.dask", best["xgboost.dask"] / best["cluster"])
+    alone, summed = (models[name].predict_proba(task.X_test) for name in ("one process", "cluster"))
+    report(f"{work} largest change of a probability", np.abs(alone - summed).max(), at_most=1e-9)
+    report(f"{work} round trips per tree", len(sizes) / ROUNDS / repeats)
+    report(f"{work} MB from each worker per tree", sum(sizes) / 1e6 / ROUNDS / repeats)
+
+
+def xgboost_on(client: Client, X: da.Array, y: da.Array) -> Any:
+    """With the settings of benchmarks/boosting.py. Its tracker stays on loopback."""
+    from xgboost import collective
+    from xgboost import dask as peer
+
+    settings = {
+        "objective": "binary:logistic", "eta": 0.1, "max_leaves": LEAVES, "max_depth": 0,
+        "grow_policy": "lossguide", "max_bin": 255, "lambda": 0,
+    }  # fmt: skip
+    rows = peer.DaskQuantileDMatrix(client, X, y, max_bin=255)
+    loopback = collective.Config(tracker_host_ip="127.0.0.1")
+    return peer.train(client, settings, rows, ROUNDS, coll_cfg=loopback)
+
+
+@contextmanager
+def peak_megabytes() -> Iterator[list[float]]:
+    """The most memory that this process, the client and the scheduler, has held meanwhile."""
+    peak, done = [0.0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            peak[0] = max(peak[0], psutil.Process().memory_info().rss / 1e6)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield peak
+    finally:
+        done.set()
+
+
+def beyond_memory() -> None:
+    """The table is drawn anew, partition by partition, whenever it is read."""
+    peaks = {}
+    with two_workers(memory_limit=MEMORY_LIMIT) as client:
+        workers = set(client.nthreads())
+        for share in (0.3, 3):
+            n_rows = int(share * THREADS * MEMORY_LIMIT / (8 * 28))
+            X = da.random.default_rng(0).random((n_rows, 28), chunks=(100_000, 28))
+            y = X.map_blocks(label, drop_axis=1, dtype=bool)
+            start = time.perf_counter()
+            with peak_megabytes() as peak:
+                model = fit(ours(3), X, y)
+            seconds = time.perf_counter() - start
+            peaks[share], new = peak[0], np.random.default_rng(1).random((100_000, 28))
+            report(
+                f"A table of {share} times the workers' memory: rows learnt, share",
+                model.tree_.n_rows[0] / n_rows,
+                at_least=1,
+                detail=f"{n_rows:,} rows, {X.nbytes / 1e9:.2f} GB, {seconds:.0f} s, "
+                f"accuracy {model.score(new, label(new)):.3f}, client's peak {peak[0]:.0f} MB",
+            )
+        report("Workers that were restarted", len(workers - set(client.nthreads())), at_most=0)
+    report("Ten times the rows: times the client's memory", peaks[3] / peaks[0.3], at_most=1.1)
+
+
+def label(X: np.ndarray) -> np.ndarray:
+    return X[:, 0] + X[:, 1] * X[:, 2] > 0.75
+
+
+if __name__ == "__main__":
+    parts = sys.argv[1:] or ["memory", "speed", "xgboost"]
+    if "memory" in parts:
+        beyond_memory()
+    if "speed" in parts:
+        speed(generated(ROWS), with_xgboost="xgboost" in parts)

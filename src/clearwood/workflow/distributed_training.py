@@ -1,0 +1,261 @@
+"""`train` for files that only a cluster can hold.
+
+All that `train` decides by looking at a table is decided on a sample from all the files: how each
+column is read, the task, the columns to leave out, a tree's size, and the rows to hold out. The
+workers then read every row by those decisions, and the model is fitted on them.
+"""
+
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearwood._checks import check_choice, check_number
+from clearwood._text import counted, quoted
+from clearwood.base import clone
+from clearwood.dask.fitting import check_distributable, fit_partitions
+from clearwood.dask.partitions import Partition, each, sealed
+from clearwood.errors import ClearwoodWarning, DataError, ignoring
+from clearwood.table import Note, Table
+from clearwood.table.grid import Grid
+from clearwood.table.schema import Schema
+from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
+from clearwood.workflow.families import candidates
+from clearwood.workflow.leaks import find_leaks
+from clearwood.workflow.pieces import Piece, Reading, first_of_each_kind, naming, typed
+from clearwood.workflow.repeats import copy_groups, duplicate_rows
+from clearwood.workflow.result import Result
+from clearwood.workflow.sample import Sample
+from clearwood.workflow.scheduler import pieces_of
+from clearwood.workflow.scoring import FEWEST_TO_SPARE, HELD_OUT_SHARE, rows_to_test, score_on
+from clearwood.workflow.screening import CONSTANT, screen
+from clearwood.workflow.target import class_imbalance, labelled_rows, settle_task
+from clearwood.workflow.training import result_of
+
+FAMILIES = ("tree", "forest", "boosting", "linear")
+SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 10_000_000
+_NEGLIGIBLE = 0.01  # If a smaller share of the rows was held out, they are not worth a second fit.
+
+
+def train_on_cluster(
+    client: Any,
+    files: list[Path],
+    target: str,
+    *,
+    reading: Reading,
+    model: str,
+    task: str | None,
+    settings: Mapping[str, Any],
+    drop: Collection[str],
+    keep: Collection[str],
+    test: Any,
+    seed: int,
+    progress: Progress,
+) -> Result:
+    """The arguments are those of `train`. The result's `table`, `X` and `y` are the sample's."""
+    check_number("The seed", seed, at_least=0, whole=True)
+    check_choice("With --scheduler, --model", model, FAMILIES)
+    source = _Files(client, files, reading | {"exact": [*(reading.get("exact") or ()), *drop]})
+    table, chosen = source.sample(seed)
+    is_whole = len(chosen) == source.n_rows
+
+    progress("Checking a sample")
+    target = table.find(target)
+    table, task = settle_task(table, target, task)
+    left_out, identifiers = screen(table, target, drop, keep)
+    if not is_whole:  # The other rows may have other values.
+        left_out = {name: reason for name, reason in left_out.items() if reason not in CONSTANT}
+    all_columns, y, _ = labelled_rows(table, target, task)
+    chosen = chosen[table.target(target).is_not_null().to_numpy()]
+    X = all_columns.drop(left_out)
+    sample = Sample(X, y, copy_groups(X), task, seed)
+    recipe = Recipe(candidates(model, task, settings, source.n_rows, seed), set(settings))
+    check_distributable(recipe.estimators[model])
+
+    if test is not None:
+        learnt, (judged, about_test), held_out = sample, rows_to_test(test, sample), chosen[:0]
+        how = "test_file", f"on the {counted(len(judged), 'row')} of the test file"
+    elif len(sample.originals) < FEWEST_TO_SPARE:
+        raise DataError("The files have too few different rows to hold some out. Pass --test.")
+    else:
+        (learnt, judged), about_test = sample.hold_out(HELD_OUT_SHARE), []
+        held_out = chosen[np.isin(sample.groups, judged.groups)]
+        how = "hold_out", f"on {len(judged):,} rows that were held out"
+
+    progress("Reading all rows")
+    loaded = source.load(X.schema, task, held_out)
+    accounts = client.gather(client.map(attrgetter("account"), loaded))
+    n_rows = sum(count for count, _ in accounts)
+
+    def fit(stage: str, holds_out: bool) -> Fitted:
+        rows = each("rows", partial(_Loaded.partition, holds_out=holds_out), loaded)
+        step = within(progress, stage)
+        return _fit(client, rows, recipe, model, learnt if holds_out else sample, step)
+
+    with warnings.catch_warnings(record=True, action="always", category=ClearwoodWarning) as caught:
+        scored = score_on(judged, *how, fit("Fitting", holds_out=True), learnt)
+        if len(held_out) > _NEGLIGIBLE * n_rows:
+            scored = replace(scored, fitted=fit("Fitting all rows", holds_out=False))
+    messages = dict.fromkeys(
+        str(w.message) for w in caught if issubclass(w.category, ClearwoodWarning)
+    )
+
+    notes = [
+        *find_leaks(sample),
+        *duplicate_rows(all_columns, y, sample.groups, left_out),
+        *identifiers,
+    ]
+    notes += class_imbalance(y, scored.fitted.model) if sample.classifies else []
+    about_reading = first_of_each_kind([note for _, found in accounts for note in found])
+    said = {(note.kind, note.column) for note in about_reading}
+    about_reading += [note for note in table.notes if (note.kind, note.column) not in said]
+    if not is_whole:
+        notes = [replace(note, message=f"In the sample: {note.message}") for note in notes]
+        message = f"The columns are described and checked on a sample of {len(table):,} rows."
+        about_reading.append(Note("sample", None, message))
+    if n_rows < source.n_rows:
+        message = (
+            f"Left out {counted(source.n_rows - n_rows, 'row')} of {source.n_rows:,} in which "
+            f"the target {target!r} is missing."
+        )
+        notes.append(Note("missing_target", target, message))
+    notes += [*about_test, *(Note("training", None, message) for message in messages)]
+    result = result_of(scored, sample, replace(table, notes=tuple(about_reading)), left_out, notes)
+    return replace(result, n_rows=n_rows, unchecked="Training on a cluster is not diagnosed.")
+
+
+def _fit(
+    client: Any, rows: list[Any], recipe: Recipe, family: str, sample: Sample, progress: Progress
+) -> Fitted:
+    model, sizing = clone(recipe.estimators[family]), ""
+    if family == "tree" and "ccp_alpha" not in recipe.given:
+        with ignoring(ClearwoodWarning):
+            model = clone(recipe.fit(sample, progress).model)
+        sizing = f"Its size was chosen by cross-validation on {len(sample):,} rows." * (
+            model.ccp_alpha > 0
+        )
+    if reports := getattr(model, "callback", True) is None:
+        model.callback = lambda iteration, _: progress(f"iteration {iteration}")
+    fit_partitions(model, client, rows)
+    if reports:
+        model.callback = None
+    # Later files are to be read as these were.
+    columns = [replace(c, reading=sample.X.readings[c.name]) for c in model.schema_.columns]
+    model.schema_ = Schema(tuple(columns), named=True, target=sample.X.target_column)
+    return Fitted(model, family, sizing)
+
+
+class _Files:
+    """The pieces that have rows. Those are numbered through all of them, from `starts`."""
+
+    def __init__(self, client: Any, files: list[Path], reading: Reading) -> None:
+        self.client, self.reading = client, reading
+        pieces = pieces_of(client, files, reading)
+        shapes = self._map(_shape, pieces)
+        found = [
+            (piece, *shape)
+            for piece, shape in zip(pieces, client.gather(shapes), strict=True)
+            if shape
+        ]
+        if not found:
+            raise DataError("The table is empty: none of the files has a row.")
+        self.pieces, counts, headers = zip(*found, strict=True)
+        self.starts, self.n_rows, self.names = np.cumsum([0, *counts]), sum(counts), headers[0]
+        for piece, names in zip(self.pieces, headers, strict=True):
+            if odd := sorted(set(names) ^ set(self.names)):
+                raise DataError(
+                    f"The files must have the same columns, but only one of {self.pieces[0].path} "
+                    f"and {piece.path} has {quoted(odd)}."
+                )
+
+    def sample(self, seed: int) -> tuple[Table, NDArray[np.intp]]:
+        """Rows from all over the files as one table, and their numbers."""
+        size = min(self.n_rows, SAMPLE_ROWS, SAMPLE_CELLS // len(self.names))
+        chosen = np.sort(np.random.default_rng(seed).choice(self.n_rows, size, replace=False))
+        grids = self.client.gather(self._map(_some_rows, self.pieces, self._by_piece(chosen)))
+        cells = [pl.DataFrame([grid.cells[name] for name in self.names]) for grid in grids]
+        joined = replace(
+            grids[0],
+            cells=pl.concat(cells, how="vertical_relaxed"),
+            lines=np.concatenate([grid.lines for grid in grids]),
+            notes=(),
+        )
+        try:
+            return typed(joined, self.reading), chosen
+        except DataError as error:
+            # The sample's lines are from many files, so let the faulty one speak for itself.
+            for piece, grid in zip(self.pieces, grids, strict=True):
+                try:
+                    piece.table(grid, self.reading, None)
+                except DataError as own:
+                    if str(own).split(", ")[0].endswith(str(error).split(", ")[0]):
+                        raise
+            raise DataError(f"In one of the files: {error}") from None
+
+    def load(self, schema: Schema, task: str, held_out: NDArray[np.intp]) -> list[Any]:
+        """A future `_Loaded` for each piece. What does not fit into memory, Dask puts on disk."""
+        return self._map(partial(_load, schema, task), self.pieces, self._by_piece(held_out))
+
+    def _by_piece(self, rows: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+        parts = np.split(rows, rows.searchsorted(self.starts[1:-1]))
+        return [part - start for part, start in zip(parts, self.starts[:-1], strict=True)]
+
+    def _map(self, function: Callable[..., Any], *lists: Any) -> list[Any]:
+        return self.client.compute(each("read", sealed(function, self.reading), *lists))
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """A piece's rows that have a target."""
+
+    X: pl.DataFrame
+    y: pl.Series
+    is_held: NDArray[np.bool_]
+    notes: tuple[Note, ...]
+
+    @property
+    def account(self) -> tuple[int, tuple[Note, ...]]:
+        return len(self.y), self.notes
+
+    def partition(self, holds_out: bool) -> Partition:
+        return Partition(self.X, self.y, ~self.is_held if holds_out else None)
+
+    def __sizeof__(self) -> int:
+        return int(self.X.estimated_size() + self.y.estimated_size())
+
+
+def _grid(reading: Reading, piece: Piece) -> Grid:
+    if (grid := piece.grid(reading, [])) is None:
+        raise DataError(f"{piece.path} has lost its rows since it was first read.")
+    return grid
+
+
+def _shape(reading: Reading, piece: Piece) -> tuple[int, list[str]] | None:
+    grid = piece.grid(reading, [])
+    return grid and (len(grid.lines), grid.cells.columns)
+
+
+def _some_rows(reading: Reading, piece: Piece, rows: NDArray[np.intp]) -> Grid:
+    return _grid(reading, piece).take(rows)
+
+
+def _load(
+    schema: Schema, task: str, reading: Reading, piece: Piece, held_out: NDArray[np.intp]
+) -> _Loaded:
+    target, grid = schema.target, _grid(reading, piece)
+    assert target is not None
+    needed = Schema((*schema.columns, target), named=True)
+    table = piece.table(grid.renamed({name: name for name in needed.names}), reading, needed)
+    has_target = table.target(target.name).is_not_null().to_numpy()
+    if not has_target.any():
+        return _Loaded(pl.DataFrame(), pl.Series(), np.empty(0, bool), table.notes)
+    with naming(piece.path):
+        X, y, _ = labelled_rows(table, target.name, task)
+    return _Loaded(X.frame, y, np.isin(np.flatnonzero(has_target), held_out), table.notes)
