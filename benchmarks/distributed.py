@@ -1,12 +1,12 @@
 """Boosting on a cluster of two worker processes: its speed, its traffic, and a table beyond memory.
 
-`python -m benchmarks.distributed [speed] [xgboost] [memory]` runs some of the parts.
+`python -m benchmarks.distributed [speed] [memory]` runs some of the parts.
 """
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ import dask.array as da
 import numpy as np
 import psutil
 from distributed import Client, wait
+from sklearn.metrics import log_loss
 
 import clearwood
 from benchmarks.measure import THREADS, race, report, times
@@ -74,25 +75,30 @@ def traffic() -> Iterator[list[int]]:
         yield sizes
 
 
-def speed(task: Task, with_xgboost: bool, repeats: int = 1) -> None:
+def speed(task: Task) -> None:
+    """One fit each: they take long enough for noise not to matter."""
+    work = "5M × 28, two workers:"
     ours(2).fit(task.X[:2000], task.y[:2000])
     with two_workers() as client, traffic() as sizes:
         X, y = scattered(client, task.X), scattered(client, task.y)
-        runners: dict[str, Callable[[], Any]] = {
-            "one process": lambda: ours().fit(task.X, task.y),
-            "cluster": lambda: fit(ours(), X, y),
+        fits = {
+            "one process": partial(ours().fit, task.X, task.y),
+            "cluster": partial(fit, ours(), X, y),
         }
-        if with_xgboost:
-            runners["xgboost.dask"] = partial(xgboost_on, client, X, y)
-        best, models = race(runners, repeats)
-    work, ratio = "5M × 28, two workers:", best["cluster"] / best["one process"]
-    report(f"{work} times the time of two threads", ratio, at_most=1.5, detail=times(best))
-    if with_xgboost:
-        report(f"{work} times faster than xgboost.dask", best["xgboost.dask"] / best["cluster"])
-    alone, summed = (models[name].predict_proba(task.X_test) for name in ("one process", "cluster"))
-    report(f"{work} largest change of a probability", np.abs(alone - summed).max(), at_most=1e-9)
-    report(f"{work} round trips per tree", len(sizes) / ROUNDS / repeats)
-    report(f"{work} MB from each worker per tree", sum(sizes) / 1e6 / ROUNDS / repeats)
+        best, models = race(fits, repeats=1)
+        ratio = best["cluster"] / best["one process"]
+        report(f"{work} times the time of two threads", ratio, at_most=1.5, detail=times(best))
+        alone, summed = (model.predict_proba(task.X_test) for model in models.values())
+        report(f"{work} most change in a probability", np.abs(alone - summed).max(), at_most=1e-9)
+        report(f"{work} round trips per tree", len(sizes) / ROUNDS)
+        report(f"{work} MB from each worker per tree", sum(sizes) / 1e6 / ROUNDS)
+
+        peer, boosters = race({"xgboost.dask": partial(xgboost_on, client, X, y)}, repeats=1)
+    theirs = boosters["xgboost.dask"]["booster"].inplace_predict(task.X_test)
+    losses = (log_loss(task.y_test, each) for each in (summed, theirs))
+    detail = "{}; log-loss: ours {:.4f}, theirs {:.4f}".format(times(peer), *losses)
+    ratio = peer["xgboost.dask"] / best["cluster"]
+    report(f"{work} times faster than xgboost.dask", ratio, detail=detail)
 
 
 def xgboost_on(client: Client, X: da.Array, y: da.Array) -> Any:
@@ -155,8 +161,8 @@ def label(X: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["memory", "speed", "xgboost"]
+    parts = sys.argv[1:] or ["memory", "speed"]
     if "memory" in parts:
         beyond_memory()
     if "speed" in parts:
-        speed(generated(ROWS), with_xgboost="xgboost" in parts)
+        speed(generated(ROWS))

@@ -27,7 +27,7 @@ class Routed:
     """Some rows on their way down a tree. Those of node i are rows[slice(*spans[i])], in order."""
 
     def __init__(self, rows: NDArray[np.uint32]) -> None:
-        self.rows, self.spans = rows.copy(), [(0, len(rows))]
+        self.rows, self.spans = rows, [(0, len(rows))]
 
     def of(self, node: int) -> NDArray[np.uint32]:
         return self.rows[slice(*self.spans[node])]
@@ -47,6 +47,7 @@ class BinnedPart:
         self.info, self.first_row = bins.info, first_row
         self.y, self.weight = rows.y, rows.weight
         self.flat_bins = np.concatenate([rows.X.reshape(-1), np.zeros(8, np.uint8)])  # See Columns.
+        self.spare = np.empty(len(rows.X), np.uint32)
         self.by_column = np.empty(rows.X.shape[::-1], np.uint8)
         for some in blocks(len(rows.X), 2048):
             self.by_column[:, some] = rows.X[some].T
@@ -57,11 +58,10 @@ class BinnedPart:
         return np.random.Generator(stream).random(len(self.y))
 
     def split(self, splits: list[Split]) -> None:
-        spare = np.empty(len(self.y), np.uint32)
         for node, feature, bits in splits:
             branches = np.unpackbits(np.frombuffer(bits, np.uint8))
             for routed in self.routed:
-                routed.split(node, self.by_column[feature], branches, spare)
+                routed.split(node, self.by_column[feature], branches, self.spare)
 
 
 def bin_table(
@@ -71,7 +71,7 @@ def bin_table(
     sample = dataset.sample()
     with Threads(None) as threads:
         bins = choose_bins(sample.X, sample.weight, info, max_bins, threads)
-    size = 2 * len(info) + 8 * (dataset.model.n_outputs_ + 1) + bytes_per_row
+    size = 2 * len(info) + 8 * (dataset.model.n_outputs_ + 1) + 4 + bytes_per_row
     return bins, dataset.shards(partial(part, bins), size, partial(_binned, bins))
 
 

@@ -28,6 +28,8 @@ from clearwood.tree.structure import Tree, concatenate, ranges
 from clearwood.tree.summaries import COLUMN_SIZE, build_histogram
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+# Dask's workers take each array of over 128 KiB fresh from the system, which costs more than exp.
+_SCORES_PER_BLOCK = 15_000
 
 
 def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | None) -> None:
@@ -43,7 +45,7 @@ def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | No
     n_scores = len(plan.baseline)
 
     with ExitStack() as stack:
-        bins, shards = bin_table(dataset, info, model.max_bins, BoostedPart, 24 * n_scores + 12)
+        bins, shards = bin_table(dataset, info, model.max_bins, BoostedPart, 24 * n_scores + 9)
         grower = SummingGrower(stack.enter_context(shards), bins, plan.rules)
         n_rounds, share = model.n_estimators, 0.0
         if n_rounds is None and validation is None:
@@ -104,6 +106,7 @@ class BoostedPart(BinnedPart):
     def start(self, plan: Plan, held_out: float, offset: float) -> None:
         n_rows = len(self.y)
         self.scores = Scores(Rows(np.empty((n_rows, 0)), self.y, self.weight), plan)
+        self.order = np.empty(n_rows, np.uint32)
         self.pairs = np.empty((len(plan.baseline), n_rows, 2))
         self.is_weighted = not (self.weight == 1).all()
         self.is_held = np.zeros(n_rows, bool)
@@ -117,7 +120,8 @@ class BoostedPart(BinnedPart):
         self._choose((self.luck(seed) < share) & ~self.is_held)
 
     def plant(self, score: int) -> None:
-        self.score, self.routed = score, [Routed(self.drawn), Routed(self.left_out)]
+        self.order[:] = self.chosen
+        self.score, self.routed = score, list(map(Routed, np.split(self.order, [self.n_drawn])))
 
     def step(self, nodes: list[int], steps: Floats) -> None:
         raw, leaves = self.scores.raw[self.score], np.zeros(len(nodes), NODE)
@@ -131,7 +135,7 @@ class BoostedPart(BinnedPart):
         scores = self.scores
         self.loss = sum(
             differentiate(scores.loss, *scores.of(block), self.pairs[:, block])
-            for block in scores.blocks
+            for block in blocks(len(self.y), max(256, _SCORES_PER_BLOCK // len(self.pairs)))
         )
 
     def losses(self) -> Sums:
@@ -156,9 +160,8 @@ class BoostedPart(BinnedPart):
         return (packed,)
 
     def _choose(self, is_drawn: NDArray[np.bool_]) -> None:
-        self.drawn, self.left_out = (
-            np.flatnonzero(mask).astype(np.uint32) for mask in (is_drawn, ~is_drawn)
-        )
+        drawn, left_out = np.flatnonzero(is_drawn), np.flatnonzero(~is_drawn)
+        self.chosen, self.n_drawn = np.append(drawn, left_out).astype(np.uint32), len(drawn)
 
 
 class _Watched:
