@@ -10,7 +10,7 @@ def printable(text: object) -> str:
     """Text with its line breaks and terminal escapes spelled out, so that it stays on its line."""
     return "".join(
         repr(character)[1:-1]
-        if unicodedata.category(character) in ("Cc", "Zl", "Zp")
+        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
         else character
         for character in str(text)
     )

@@ -123,3 +123,9 @@ def test_a_mistake_gets_one_message(cluster, text, options, cause):
     status, out, err = cluster(text, *options)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_name_for_another_format_is_refused_before_any_work(cluster):
+    status, printed, said = cluster(SHOPPERS, "--out", "groups.xlsx")
+    assert (status, printed) == (2, "")
+    assert "written as CSV" in said

@@ -9,9 +9,11 @@ import gc
 import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from clearwood import __version__
 from clearwood.cli.terminal import say
 from clearwood.errors import ClearwoodError
 
@@ -33,6 +35,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"clearwood {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+
+@app.callback()
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
+
+
 for name in COMMANDS:
     app.command()(getattr(import_module(f"clearwood.cli.{name}"), name))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clearwood.cli.options import Drop, Keep, Seed, TableFile, TableOptions, reads_table
-from clearwood.cli.outputs import check_outputs
+from clearwood.cli.outputs import check_outputs, check_table_output
 from clearwood.cli.terminal import say, working
 
 
@@ -25,11 +25,13 @@ def cluster(
     ] = None,
 ) -> None:
     """Find groups of similar rows, and say what sets each apart."""
-    from clearwood._spreadsheet import write_csv
+    from clearwood._files import write_atomically
+    from clearwood._spreadsheet import to_csv
     from clearwood.table import read_table
     from clearwood.workflow.cluster import cluster as cluster_table
     from clearwood.workflow.cluster import with_clusters
 
+    check_table_output(out)
     check_outputs({"--out": out}, [file])
     with working("Clustering"):
         table = read_table(file, **reading)
@@ -38,5 +40,5 @@ def cluster(
         say(f"Warning: {note.message}")
     print(clustering)
     if out is not None:
-        write_csv(with_clusters(table, clustering), out)
+        write_atomically(out, to_csv(with_clusters(table, clustering), out.name))
         say(f"Wrote each row with its cluster to {out}.")

@@ -26,6 +26,12 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
         taken.append((path, f"the file of {flag}"))
 
 
+def check_table_output(path: Path | None) -> None:
+    """Refuse a name that promises another format than CSV."""
+    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise ParameterError(f"The rows are written as CSV. End {str(path)!r} in .csv.")
+
+
 def _are_one(path: Path, other: Path) -> bool:
     if path.exists() and other.exists():
         return path.samefile(other)

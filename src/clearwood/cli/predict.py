@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clearwood.cli.options import ModelFile, Scheduler, TableOptions, input_files, reads_table
-from clearwood.cli.outputs import check_outputs
+from clearwood.cli.outputs import check_outputs, check_table_output
 from clearwood.cli.terminal import say, working
 
 
@@ -22,11 +22,13 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Write a file's rows as CSV, each with its prediction and class probabilities."""
-    from clearwood._spreadsheet import to_csv, write_csv
+    from clearwood._files import write_atomically
+    from clearwood._spreadsheet import to_csv
     from clearwood.store import load
     from clearwood.workflow.predict import predict_file
 
     files = input_files(file, scheduler)
+    check_table_output(out)
     check_outputs({"--out": out}, [model, *files])
     if scheduler is None:
         with working("Predicting"):
@@ -34,7 +36,7 @@ def predict(
         if out is None:
             sys.stdout.buffer.write(to_csv(predictions.frame))
         else:
-            write_csv(predictions.frame, out)
+            write_atomically(out, to_csv(predictions.frame, out.name))
         n_rows, notes = len(predictions.frame), list(predictions.notes)
     else:
         from clearwood.workflow.distributed_predicting import StreamedPredictions
@@ -46,7 +48,7 @@ def predict(
             if out is None:
                 sys.stdout.buffer.writelines(streamed.chunks())
             else:
-                streamed.write(out)
+                write_atomically(out, streamed.chunks(out.name))
         n_rows, notes = streamed.n_rows, streamed.notes
     sys.stdout.flush()
     for note in notes:

@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from clearwood._text import counted, quoted  # noqa: F401
-
 INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
 CURLY = "‘’“”‐‑–—"
 UNUSABLE_NAME = re.compile(r"|\*|\^.*\$")  # polars takes the last two for patterns.

@@ -20,6 +20,6 @@ predict      the walk from root to leaf, over the tests as `routes` packs them
 text         a tree in words; `picture` draws it
 
 Read `stepwise` before `growth`. These only supply speed or reach, and can be passed over: `jobs`,
-`crew` and `subtrees` share one tree among threads, `stages` shares it among machines, and `machine`
-holds processor instructions.
+`crew` and `subtrees` share one tree among threads, `stages` shares it among machines; `machine`
+and `reference` teach Numba a few tricks.
 """

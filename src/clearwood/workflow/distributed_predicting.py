@@ -1,8 +1,5 @@
 """Predicting files on a cluster. The answers pass through the client a few pieces at a time."""
 
-import gzip
-import mmap
-import tempfile
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clearwood._files import write_atomically
 from clearwood._spreadsheet import to_csv
 from clearwood._text import quoted
 from clearwood.dask.dataset import portable
 from clearwood.dask.partitions import sealed
-from clearwood.errors import DataError, ParameterError
+from clearwood.errors import DataError
 from clearwood.table import Note
 from clearwood.workflow.pieces import Piece, Reading, first_of_each_kind
 from clearwood.workflow.predict import predict_table
@@ -51,16 +47,6 @@ class StreamedPredictions:
             raise DataError("The table is empty: none of the files has a row.")
         self.notes = first_of_each_kind(self.notes)
 
-    def write(self, path: Path) -> None:
-        """As `write_csv`, by way of a temporary file in place of memory."""
-        if path.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-            raise ParameterError(f"The rows are written as CSV. End {str(path)!r} in .csv.")
-        with tempfile.TemporaryFile() as spool:
-            spool.writelines(self.chunks(path.name.lower()))
-            spool.flush()
-            with mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                write_atomically(path, content)  # type: ignore[arg-type]
-
 
 def _call(function: Any, *arguments: Any) -> Any:
     return function(*arguments)
@@ -81,12 +67,8 @@ def _predict(
             f"{quoted(odd)}."
         )
     frame = frame[:, [frame.get_column_index(column) for column in columns or frame.columns]]
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-    content = to_csv(frame, separator)
-    if columns:  # Only the first piece has the header.
-        content = content.removeprefix(to_csv(frame.clear(), separator))
-    if name.endswith(".gz"):  # Gzip files that follow each other are one gzip file.
-        content = gzip.compress(content, 6, mtime=0)
+    # Only the first piece has the header. Gzip files that follow each other are one gzip file.
+    content = to_csv(frame, name, with_header=not columns)
     notes = [
         note if note in table.notes else replace(note, message=f"{piece.path}: {note.message}")
         for note in predictions.notes

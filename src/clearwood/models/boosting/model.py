@@ -1,7 +1,7 @@
 """What boosting for classes and for numbers share: the settings, `fit`, and the raw score."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -17,6 +17,7 @@ from clearwood.losses import Loss
 from clearwood.models.boosting.defaults import automatic_settings, validation_plan
 from clearwood.models.boosting.rounds import Booster, Plan, Scores
 from clearwood.models.boosting.stopping import Watch, cross_validate_rounds, held_out_folds
+from clearwood.models.iterative import Callback, asks_to_stop, check_callback
 from clearwood.models.tree_model import TreeModel, count_or_share, feature_count, limit
 from clearwood.table.encode import column_position
 from clearwood.tree.binning import MAX_BINS, binned_columns, choose_bins
@@ -86,7 +87,7 @@ class BoostedTrees(TreeModel):
     validation_fraction: float | str = "auto"
     n_iter_no_change: int = 20
     tol: float = 1e-3
-    callback: Callable[[int, float], Any] | None = None
+    callback: Callback | None = None
     random_state: Any = None
     n_jobs: int | None = None
 
@@ -97,8 +98,6 @@ class BoostedTrees(TreeModel):
         """Boost. The loss on `X_val` and `y_val` is recorded, and chooses the number of rounds."""
         rows = self._training_rows(X, y, sample_weight)
         validation = self._validation_rows(X_val, y_val)
-        if validation and self.task == "classification":
-            validation = validation.take(validation.y >= 0)
         plan = self._plan(rows)
         info = column_info(self.schema_, len(rows.X))
         info["monotone"] = self._directions()
@@ -139,7 +138,7 @@ class BoostedTrees(TreeModel):
             if validation:
                 validation.add(rounds[-1])
                 watch.note(validation.mean_loss())
-            if self.callback and self.callback(len(rounds), booster.loss_history[-1]):
+            if asks_to_stop(self.callback, len(rounds), booster.loss_history[-1]):
                 break
         return [tree for trees in rounds[: n_rounds or watch.best_round] for tree in trees]
 
@@ -177,8 +176,7 @@ class BoostedTrees(TreeModel):
             check_number("validation_fraction", self.validation_fraction, above=0, below=1)
         for name in (*_PENALTIES, "tol"):
             check_number(name, getattr(self, name), at_least=0)
-        if not (self.callback is None or callable(self.callback)):
-            raise ParameterError(f"callback must be a function, not {self.callback!r}.")
+        check_callback(self.callback)
 
         n_rows, n_features = rows.X.shape
         min_rows = count_or_share("min_samples_leaf", settings["min_samples_leaf"], 1, n_rows)
