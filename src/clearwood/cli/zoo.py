@@ -99,7 +99,7 @@ def _show_result(model: Any, as_json: bool) -> None:
 
 
 def _show_output(output: Any, as_json: bool) -> None:
-    from clearwood.zoo.readers.files import printable
+    from clearwood._text import printable
 
     if as_json:
         print(json.dumps({"metrics": output.metrics, "files": output.files, "text": output.text}))

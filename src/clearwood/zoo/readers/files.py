@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from clearwood._text import printable
 from clearwood.errors import DataError, DataWarning, ParameterError
 from clearwood.zoo.folder import CHECKPOINT_FILE
 
@@ -144,11 +145,6 @@ def _in_zip(source: Path, archives: ExitStack) -> list[File]:
         for name, entry in names.items()
         if not name.endswith("/")
     ]
-
-
-def printable(name: str) -> str:
-    """With an escape for each letter that a terminal would obey or could not print."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
 def _is_hidden(name: str) -> bool:

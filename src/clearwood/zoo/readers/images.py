@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._text import quoted
+from clearwood._text import printable, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.table.spelling import tidy
 from clearwood.zoo.readers import arrays, pixels
-from clearwood.zoo.readers.files import File, as_path, check_size, files_in, printable, split_of
+from clearwood.zoo.readers.files import File, as_path, check_size, files_in, split_of
 from clearwood.zoo.readers.pixels import Array, Size
 
 LONGEST_SIDE = 64
