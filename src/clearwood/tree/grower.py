@@ -25,7 +25,7 @@ from clearwood.tree.summaries import COLUMN_SIZE
 from clearwood.tree.values import make_tree, node_values
 
 _FIRST_NODE_BYTES = 2 << 20  # The room for nodes starts at this, and doubles when it runs out.
-_HISTOGRAM_BYTES = 24 << 20  # Past this, a waiting node gives up its histogram.
+_HISTOGRAM_BYTES = 12 << 20  # Past this, a waiting node gives up its histogram.
 _VALUES_PER_THREAD = 20_000  # With less to do, waking a thread costs more than it saves.
 
 

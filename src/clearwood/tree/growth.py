@@ -148,6 +148,16 @@ def release_histogram(node: Record, lead: Lead) -> None:
 
 
 @inline
+def last_with_histogram(growing: NDArray[np.void], lead: Lead) -> int:
+    """Of the waiting nodes that hold a histogram, the one whose turn is least likely to come."""
+    last, highest = 0, -np.inf
+    for place in range(lead.progress.n_waiting):
+        if lead.keys[place] >= highest and growing[lead.waiting[place]].histogram >= 0:
+            last, highest = lead.waiting[place], lead.keys[place]
+    return last
+
+
+@inline
 def make_histogram(index: int, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     node = shared.nodes.growing[index]
     lead.progress.n_free -= 1
@@ -291,8 +301,8 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
                 draw_features(growing[first + sibling], shared.found.drawn[sibling], shared, lead)
         run(SEARCH, first, board, shared, own)
         for sibling in range(job.count):
-            waits = enqueue(first + sibling, sibling, shared, lead)
-            # The next split may need two histograms.
-            if not waits or progress.n_free < 2:
+            if not enqueue(first + sibling, sibling, shared, lead):
                 release_histogram(growing[first + sibling], lead)
+        while len(shared.histograms) and progress.n_free < 2:  # The next split may need two.
+            release_histogram(growing[last_with_histogram(growing, lead)], lead)
     return True

@@ -115,8 +115,9 @@ class BoostedTrees(TreeModel):
                     n_rounds = watch.best_round
             booster = Booster(rows, columns, plan, threads, boosting)
             trees = self._boost(booster, n_rounds, validation and Scores(validation, plan), watch)
-        self.tree_ = concatenate(trees).pruned()
         self.loss_history_, self.validation_loss_history_ = booster.loss_history, watch.history
+        del booster, columns  # Makes room for joining the trees.
+        self.tree_ = concatenate(trees).pruned()
         return self
 
     @property
