@@ -3,7 +3,7 @@
 import inspect
 import re
 import textwrap
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 
 import clearwood
@@ -19,6 +19,7 @@ RETURNED = {
                           "explain.splits.SplitExplanation", "explain.splits.Candidate"],
     "clearwood.export": ["export.verification.Verification"],
     "clearwood.model_selection": ["model_selection.CrossValidation"],
+    "clearwood.zoo": ["zoo.base.Output", "zoo.training.Progress"],
 }  # fmt: skip
 SETTING = re.compile(r"^(\w+(?:, \w+)*): ")
 
@@ -63,9 +64,14 @@ def _entry(name, member, returned=False):
         own = vars(owner).get("__doc__") or ""
         if owner is member or (is_dataclass(owner) and re.search(r"^ *\w[\w, ]*: ", own, re.M)):
             yield _prose(re.sub(r"^The settings (of|that) .*?\.\s+", "", inspect.cleandoc(own)))
-    if returned and is_dataclass(member):
-        fields = [f"`{each}`" for each in member.__dataclass_fields__ if each[0] != "_"]
-        yield f"Attributes: {', '.join(fields)}."
+    declared = (
+        [each for each in fields(member) if each.name[0] != "_"] if is_dataclass(member) else []
+    )
+    if returned and declared:
+        yield f"Attributes: {', '.join(f'`{each.name}`' for each in declared)}."
+    for each in declared:
+        if meaning := each.metadata.get("meaning"):  # A setting of the zoo.
+            yield _escaped(f"- `{each.name}`: {meaning}")
     if methods := list(_methods(member)):
         yield "\n".join(["**Methods and properties**\n", *methods])
 

@@ -60,7 +60,7 @@ def random_generator(seed: Any) -> np.random.Generator:
 def suggest(name: object, known: Collection[str]) -> str:
     """A sentence that offers the nearest of the known names, or lists them."""
     folded = {other.casefold(): other for other in known}
-    if nearest := get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.7):
+    if nearest := get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.65):
         return f"Did you mean {folded[nearest[0]]!r}?"
     listed = ", ".join(map(repr, list(known)[:30]))
     return f"Choose from {listed}{', ...' if len(known) > 30 else ''}."

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from clearwood import datasets, load, read_table, save, train
-from clearwood._spreadsheet import write_csv
+from clearwood._spreadsheet import to_csv
 from clearwood.cli import main
 from clearwood.workflow import distributed_training, pieces
 from clearwood.workflow.predict import predict_file
@@ -89,7 +89,7 @@ def test_predict_writes_what_one_machine_writes(run, name):
     assert status == 0, err
     if name is None:
         Path("out.csv").write_text(out)
-    write_csv(predict_file(model, "all.csv").frame, "alone.csv")
+    Path("alone.csv").write_bytes(to_csv(predict_file(model, "all.csv").frame))
     ours, alone = read_table(name or "out.csv").frame, read_table("alone.csv").frame
     assert ours[:, :-2].equals(alone[:, :-2])
     assert_allclose(ours[:, -2:], alone[:, -2:], atol=1e-12)
