@@ -76,16 +76,14 @@ def traffic() -> Iterator[list[int]]:
 
 
 def speed(task: Task) -> None:
-    """One fit each: they take long enough for noise not to matter."""
+    """One fit each. The single process goes first, as even an idle cluster takes some time."""
     work = "5M × 28, two workers:"
     ours(2).fit(task.X[:2000], task.y[:2000])
+    best, models = race({"one process": partial(ours().fit, task.X, task.y)}, repeats=1)
     with two_workers() as client, traffic() as sizes:
         X, y = scattered(client, task.X), scattered(client, task.y)
-        fits = {
-            "one process": partial(ours().fit, task.X, task.y),
-            "cluster": partial(fit, ours(), X, y),
-        }
-        best, models = race(fits, repeats=1)
+        more = race({"cluster": partial(fit, ours(), X, y)}, repeats=1)
+        best, models = best | more[0], models | more[1]
         ratio = best["cluster"] / best["one process"]
         report(f"{work} times the time of two threads", ratio, at_most=1.5, detail=times(best))
         alone, summed = (model.predict_proba(task.X_test) for model in models.values())

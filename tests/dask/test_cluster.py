@@ -3,6 +3,7 @@
 import operator
 import pickle
 
+import cloudpickle
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -72,6 +73,15 @@ def test_a_worker_that_is_killed_in_the_middle_costs_only_time(frame, client, mo
     assert_identical(fit(clone(BOOSTING), frame[COLUMNS], frame.churn), calm)
     assert victim not in client.nthreads()
     client.wait_for_workers(2)
+
+
+def test_an_order_that_failed_halfway_is_not_carried_out_twice():
+    shard = shards.Shard([[1]], size=1)
+    half_done = cloudpickle.dumps(lambda part: [part.append(0), 1 / (len(part) - 2)])
+    request = shards.Request(0, 0, [half_done], pickle.dumps(tuple))
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            shard.answer(request)
 
 
 def test_x_and_y_stay_paired_through_a_shuffle(table):

@@ -14,7 +14,7 @@ from clearwood.base import Rows
 from clearwood.dask.binned import BinnedPart, Routed, bin_table
 from clearwood.dask.dataset import Dataset
 from clearwood.dask.growth import SummingGrower
-from clearwood.dask.shards import Shards, Sums
+from clearwood.dask.shards import Answer, Shards
 from clearwood.models.boosting.derivatives import differentiate, summed_loss
 from clearwood.models.boosting.model import ROUNDS_UNVALIDATED, BoostedTrees
 from clearwood.models.boosting.rounds import Plan, Scores, check_descent
@@ -138,13 +138,13 @@ class BoostedPart(BinnedPart):
             for block in blocks(len(self.y), max(256, _SCORES_PER_BLOCK // len(self.pairs)))
         )
 
-    def losses(self) -> Sums:
+    def losses(self) -> Answer:
         """The summed loss and the weight, of all rows and of those that are held out."""
         y, raw, weight = self.scores.of(np.flatnonzero(self.is_held))
         held = summed_loss(self.scores.loss, y, raw, weight)
         return self.loss, self.scores.total_weight, held, float(weight.sum())
 
-    def histograms(self, nodes: dict[int, Any]) -> Sums:
+    def histograms(self, nodes: dict[int, Any]) -> Answer:
         info, nothing = self.info, np.empty((0, 0))
         unsorted = np.empty((0, 0), np.uint32)
         columns = Columns(info, read_only(nothing), unsorted, self.flat_bins, self.by_column)
@@ -182,5 +182,5 @@ def _scores(plan: Plan, rows: Rows, _: int) -> Scores:
     return Scores(rows, plan)
 
 
-def _summed_loss(scores: Scores) -> Sums:
+def _summed_loss(scores: Scores) -> Answer:
     return scores.mean_loss() * scores.total_weight, scores.total_weight

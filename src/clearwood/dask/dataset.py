@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
+from uuid import uuid4
 
 import numpy as np
 from dask.delayed import Delayed
@@ -129,7 +130,7 @@ class Dataset:
             return client.submit(
                 sealed(_make_shard, build, int(starts[first]), cuts, size),
                 *pieces[first : starts.searchsorted(cuts[-1])],
-                key="shard-" + np.random.default_rng().bytes(16).hex(),
+                key=f"shard-{uuid4().hex}",
                 workers=[worker],
                 allow_other_workers=True,
             )

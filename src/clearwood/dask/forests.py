@@ -12,10 +12,9 @@ from clearwood._checks import random_generator
 from clearwood.dask.binned import BinnedPart, Routed, bin_table
 from clearwood.dask.dataset import Dataset
 from clearwood.dask.growth import SummingGrower
-from clearwood.dask.shards import Shards, Sums
-from clearwood.errors import ClearwoodWarning, ParameterError
+from clearwood.dask.shards import Answer, Shards
+from clearwood.errors import ClearwoodWarning
 from clearwood.models.forests import Forest
-from clearwood.models.tree_model import count_or_share
 from clearwood.tree.binning import MAX_BINS
 from clearwood.tree.columns import column_info
 from clearwood.tree.frontier import BEST_FIRST
@@ -28,7 +27,7 @@ from clearwood.tree.structure import concatenate
 MOST_LEAVES = 1024  # Unless the user limits a tree. Each node costs a histogram from every worker.
 
 
-def fit_trees(model: Any, dataset: Dataset, _: None) -> None:
+def fit_trees(model: Any, dataset: Dataset, _validation: None) -> None:
     """A CART tree or a forest."""
     is_forest = isinstance(model, Forest)
     if is_forest:
@@ -39,10 +38,8 @@ def fit_trees(model: Any, dataset: Dataset, _: None) -> None:
     if is_unlimited:
         growth = BEST_FIRST if model.growth == "auto" else rules.growth
         rules = replace(rules, max_leaves=MOST_LEAVES, growth=growth)
-    # Limits that are shares of all weight become shares of the sample's weight.
-    rate = _draws_per_row(model, dataset.n_rows) if is_forest and model.bootstrap else None
-    scale = rate or 1
-    rules = replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
+    draws = is_forest and model.bootstrap
+    rate = model._n_drawn(dataset.n_rows) / dataset.n_rows if draws else None
     generator = random_generator(model.random_state)
 
     trees, was_cut = [], False
@@ -62,14 +59,6 @@ def fit_trees(model: Any, dataset: Dataset, _: None) -> None:
             ClearwoodWarning,
             stacklevel=5,
         )
-
-
-def _draws_per_row(model: Forest, n_rows: int) -> float:
-    share = 1.0 if model.max_samples is None else model.max_samples
-    size = count_or_share("max_samples", share, 1, n_rows, math.floor)
-    if size > 100 * n_rows:
-        raise ParameterError(f"max_samples is {size:,}, far more than the {n_rows:,} rows.")
-    return size / n_rows
 
 
 def _plant(
@@ -94,10 +83,10 @@ class TreePart(BinnedPart):
             self.drawn_weight = self.weight * np.cumsum(chances).searchsorted(self.luck(seed))
         self.routed = [Routed(np.flatnonzero(self.drawn_weight).astype(np.uint32))]
 
-    def count(self) -> Sums:
+    def count(self) -> Answer:
         return (len(self.routed[0].rows),)
 
-    def histograms(self, centres: dict[int, Floats]) -> Sums:
+    def histograms(self, centres: dict[int, Floats]) -> Answer:
         rules, first = self.rules, first_cells(self.info)
         bins = self.flat_bins[: self.by_column.size].reshape(len(self.y), -1)
         packed = np.zeros((len(centres), first[-1], rules.width))

@@ -26,7 +26,7 @@ from clearwood.tree.rules import Rules
 from clearwood.tree.search import blank_splits
 from clearwood.tree.splitting import make_scan
 from clearwood.tree.stages import cost_of, first_cells, search_node
-from clearwood.tree.statistics import ROWS, Floats
+from clearwood.tree.statistics import ROWS, SQUARES, SUM, WEIGHT, Floats
 from clearwood.tree.steps import newton_steps
 from clearwood.tree.structure import Tree
 from clearwood.tree.subsets import make_summary
@@ -34,7 +34,7 @@ from clearwood.tree.values import make_tree, node_values, node_weights
 
 _BYTES_PER_TRIP = 8 << 20  # Of histograms from one worker.
 _KEPT_BYTES = 128 << 20  # Past this, a waiting node gives up its histogram.
-_TURNS_PER_GUESS = 2  # A node whose children are unknown is taken to use up so many splits.
+_TURNS_PER_GUESS = 3  # A node whose children are unknown is taken to use up so many splits.
 
 
 @dataclass(eq=False)
@@ -60,6 +60,11 @@ class _Node:
 
 
 Frontier = list[tuple[float, int, _Node]]
+
+
+def _moments(cells: Floats, n_outputs: int) -> list[Floats]:
+    """Views of the weight, the sum and the sum of squares of each numeric output."""
+    return [cells[..., lane : lane + 3 * n_outputs : 3] for lane in (WEIGHT, SUM, SQUARES)]
 
 
 class SummingGrower:
@@ -166,7 +171,7 @@ class SummingGrower:
 
     def _centre(self, node: _Node) -> None:
         """Measure numeric targets from their own mean, and not from the parent's."""
-        weight, sums, squares = node.total[1 : 1 + 3 * len(node.centre)].reshape(-1, 3).T
+        weight, sums, squares = _moments(node.total, len(node.centre))
         node.centre = node.centre + sums / weight
         squares[:] = np.maximum(squares - sums * (sums / weight), 0) * (node.total[ROWS] > 1)
         sums[:] = 0
@@ -181,7 +186,7 @@ class SummingGrower:
         return (
             node.depth < rules.max_depth
             and node.total[ROWS] >= max(rules.min_rows_split, 2 * rules.min_rows)
-            and not (rules.n_classes and np.count_nonzero(node.total[1:]) == rules.n_outputs)
+            and not (rules.n_classes and np.count_nonzero(node.total[WEIGHT:]) == rules.n_outputs)
         )
 
     def _search(self, node: _Node, histogram: Floats) -> None:
@@ -192,8 +197,7 @@ class SummingGrower:
             node.total = histogram[: first[1]].sum(axis=0)
         if len(node.centre):
             # Equal targets all lie equally far from the centre, which is off by rounding.
-            squares = node.total[3::3][: len(node.centre)]
-            weight, sums = (node.total[lane::3][: len(node.centre)] for lane in (1, 2))
+            weight, sums, squares = _moments(node.total, len(node.centre))
             is_pure = bool((squares - sums * (sums / weight) <= 1e-9 * squares).all())
             if is_pure:
                 self._centre(node)
@@ -254,7 +258,6 @@ class SummingGrower:
             values = scale * self._steps(nodes)[:, None]
         else:
             means = np.array([node.centre for node in nodes])
-            n_lanes = 3 * means.shape[1]
-            means += totals[:, 2 : 1 + n_lanes : 3] / totals[:, 1 : 1 + n_lanes : 3]
-            values = node_values(totals, means, self.rules)
+            weight, sums, _ = _moments(totals, means.shape[1])
+            values = node_values(totals, means + sums / weight, self.rules)
         return make_tree(tests, listed, totals, costs, values, self.rules)

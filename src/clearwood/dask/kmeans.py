@@ -8,8 +8,7 @@ import numpy as np
 from clearwood._threads import Threads
 from clearwood.base import Rows
 from clearwood.dask.dataset import Dataset, portable
-from clearwood.dask.shards import Shards
-from clearwood.dask.shards import Sums as Answer
+from clearwood.dask.shards import Answer, Shards
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array
 from clearwood.models.kmeans import KMeans

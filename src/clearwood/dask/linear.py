@@ -11,7 +11,7 @@ import numpy as np
 from clearwood._threads import Threads
 from clearwood.base import Rows
 from clearwood.dask.dataset import Dataset
-from clearwood.dask.shards import Shards, Sums
+from clearwood.dask.shards import Answer, Shards
 from clearwood.losses import Loss
 from clearwood.models.design import Design
 from clearwood.models.linear.estimators import LinearModel
@@ -53,7 +53,7 @@ class SummedObjective(Objective):
 
     shards: Shards
 
-    def total(self, statistics: Callable[[Batch], Sums]) -> list[Any]:
+    def total(self, statistics: Callable[[Batch], Answer]) -> list[Any]:
         return [np.array(field) for field in self.shards.ask(partial(_total, statistics))]
 
 
@@ -61,9 +61,9 @@ def _part(design: Design, loss: Loss, centring: Centring, rows: Rows, _: int) ->
     return centring.batch(design, rows, loss, Threads(1), seen=False)
 
 
-def _total(statistics: Callable[[Batch], Sums], batch: Batch) -> Sums:
+def _total(statistics: Callable[[Batch], Answer], batch: Batch) -> Answer:
     return tuple(total_of(statistics, batch.blocks(), Threads(1)))
 
 
-def _weight(batch: Batch) -> Sums:
+def _weight(batch: Batch) -> Answer:
     return (float(batch.weight.sum()),)

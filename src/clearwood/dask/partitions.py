@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import cloudpickle
 import dask
@@ -39,7 +40,7 @@ def _unseal(pickled: bytes, *arguments: Any) -> Any:
 
 def each(name: str, function: Callable[..., Any], *lists: Any) -> list[Delayed]:
     """A lazy `map`. The name is what Dask's dashboard shows."""
-    token = dask.base.tokenize(np.random.default_rng().bytes(16))
+    token = uuid4().hex
     return [
         dask.delayed(function)(*items, dask_key_name=(f"{name}-{token}", number))
         for number, items in enumerate(zip(*lists, strict=True))

@@ -21,13 +21,13 @@ from distributed import Client, Future
 
 from clearwood._threads import Threads
 
-Sums = tuple[Any, ...]
-Question = Callable[[Any], Sums]
+Answer = tuple[Any, ...]
+Question = Callable[[Any], Answer]
 
 _SHARE_OF_MEMORY = 1 / 16  # The most for one shard, so that a worker can spill one for another.
 
 
-def add(*answers: Sums) -> Sums:
+def add(*answers: Answer) -> Answer:
     """Field by field, from left to right."""
     return tuple(reduce(operator.add, field) for field in zip(*answers, strict=True))
 
@@ -65,20 +65,27 @@ class Request:
 
 
 class Shard:
-    """A part for each of a worker's threads, and how many orders they have carried out."""
+    """A part for each of a worker's threads. done: how many orders they have carried out, or the
+    error that left one half done."""
 
-    def __init__(self, parts: list[Any], size: int, done: int = 0) -> None:
+    def __init__(self, parts: list[Any], size: int, done: int | Exception = 0) -> None:
         self.parts, self.size, self.done = parts, size, done
         self._lock = threading.Lock()
 
-    def answer(self, request: Request) -> Sums | None:
+    def answer(self, request: Request) -> Answer | None:
         """None if the shard has missed orders that are not in the request."""
         with self._lock, Threads(len(self.parts)) as threads:
+            if isinstance(self.done, Exception):
+                raise self.done
             done = max(self.done, request.since)
             if done < request.first:
                 return None
             for order in request.orders[done - request.first :]:
-                threads.map(pickle.loads(order), self.parts)
+                try:
+                    threads.map(pickle.loads(order), self.parts)
+                except Exception as error:
+                    self.done = error
+                    raise
                 self.done = done = done + 1
             return add(*threads.map(pickle.loads(request.question), self.parts))
 
@@ -95,7 +102,7 @@ class Shard:
             )
 
 
-def _restored(parts: Any, size: int, done: int) -> Shard:
+def _restored(parts: Any, size: int, done: int | Exception) -> Shard:
     return Shard(pickle.loads(parts), size, done)
 
 
@@ -122,7 +129,7 @@ class Shards:
         self._since = self._sent = self._since + len(self._journal)
         self._journal = []
 
-    def ask(self, question: Question) -> Sums:
+    def ask(self, question: Question) -> Answer:
         """One round trip: the sum over all parts of their answers, in an order that is fixed."""
         client, since, pickled = self._client, self._since, cloudpickle.dumps(question)
         latest = Request(since, self._sent, self._journal[self._sent - since :], pickled)

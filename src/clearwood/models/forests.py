@@ -84,22 +84,28 @@ class Forest(ExactTreeModel):
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
 
-    def _times_drawn(self, n_rows: int, seed: int) -> NDArray[np.intp]:
-        if not self.bootstrap:
-            return np.ones(n_rows, np.intp)
+    def _n_drawn(self, n_rows: int) -> int:
         share = 1.0 if self.max_samples is None else self.max_samples
         size = count_or_share("max_samples", share, 1, n_rows, math.floor)
         if size > 100 * n_rows:
             raise ParameterError(f"max_samples is {size:,}, far more than the {n_rows:,} rows.")
+        return size
+
+    def _rules(self, rows: Rows) -> Rules:
+        """Limits that are shares of all weight become shares of the sample's weight."""
+        rules, scale = super()._rules(rows), self._n_drawn(len(rows.X)) / len(rows.X)
+        return replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
+
+    def _times_drawn(self, n_rows: int, seed: int) -> NDArray[np.intp]:
+        if not self.bootstrap:
+            return np.ones(n_rows, np.intp)
+        size = self._n_drawn(n_rows)
         return np.bincount(np.random.default_rng(seed).integers(n_rows, size=size), None, n_rows)
 
     def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> list[Tree]:
         n_rows, y = len(rows.X), rows.y.reshape(len(rows.X), -1)
         info = column_info(self.schema_, n_rows)
         columns = bin_few_values(sorted_columns(rows.X, info, threads))
-        # Limits that are shares of all weight become shares of the sample's weight.
-        scale = self._times_drawn(n_rows, 0).sum() / n_rows
-        rules = replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
         own = threading.local()
 
         def grow_one(seed: int) -> Tree:

@@ -193,7 +193,8 @@ class _Files:
             # The sample's lines are from many files, so let the faulty one speak for itself.
             for piece, grid in zip(self.pieces, grids, strict=True):
                 try:
-                    piece.table(grid, self.reading, None)
+                    if len(grid.lines):
+                        piece.table(grid, self.reading, None)
                 except DataError as own:
                     if str(own).split(", ")[0].endswith(str(error).split(", ")[0]):
                         raise
