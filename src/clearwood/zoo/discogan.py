@@ -27,6 +27,7 @@ from clearwood.zoo.readers.pixels import fit_pixels
 A, B = 0, 1
 DIRECTIONS = ((A, B), (B, A))
 _JUDGED = 256  # Images of each set.
+_PLAIN_GROUND = 1.0  # The skewness of brightness, if shapes cover about a quarter of an image.
 
 
 class Framer(nn.Module):
@@ -62,9 +63,9 @@ class Framer(nn.Module):
 class Translator(nn.Module):
     """Frames an image as `shape`. An encoder and a decoder then give paint, and its opacity."""
 
-    def __init__(self, shape: list[int], width: int) -> None:
+    def __init__(self, shape: list[int], width: int, inverts: bool) -> None:
         sizes = adversarial.pyramid(shape)
-        self.framer = Framer(shape)
+        self.framer, self.inverts = Framer(shape), inverts
         self.painter = nn.Sequential(
             halving(shape[2], width, normed=False),
             halving(width, 2 * width, normed=True),
@@ -77,7 +78,7 @@ class Translator(nn.Module):
         self.painter[-1].bias.data[-1] = -1  # The first paint is thin.
 
     def forward(self, images: Any) -> nn.Tensor:
-        images = self.framer(images)
+        images = self.framer(-images if self.inverts else images)
         layers = self.painter(images).tanh()
         paint, opacity = layers[..., :-1], (layers[..., -1:] + 1) * 0.5
         return opacity * (paint - images) + images
@@ -86,8 +87,8 @@ class Translator(nn.Module):
 class Players(nn.Module):
     """For each set, the translator into it and its discriminator."""
 
-    def __init__(self, shapes: list[list[int]], width: int) -> None:
-        self.into = nn.Sequential(*(Translator(shape, width) for shape in shapes))
+    def __init__(self, shapes: list[list[int]], width: int, inverts: bool) -> None:
+        self.into = nn.Sequential(*(Translator(shape, width, inverts) for shape in shapes))
         self.discriminators = nn.Sequential(
             *(adversarial.Discriminator(shape, width, normed=False) for shape in shapes)
         )
@@ -109,6 +110,10 @@ class DiscoGAN(Model):
         None, "Shift what a discriminator sees. By default, if its set has under 5,000 images."
     )
     mirror: bool | None = setting(None, "Mirror half the images. By default, if all are in colour.")
+    invert: bool | None = setting(
+        None,
+        "Start from the negative. By default, if one set is light on dark and one the reverse.",
+    )
     to: str = setting("b", "The set to translate into: a or b.", choices=("a", "b"), applies=True)
 
     _validate_every = 100
@@ -135,13 +140,16 @@ class DiscoGAN(Model):
         summary = "{} {} (A) and {} (B).".format(source, *map(adversarial.described, self._train))
         if self._mirrors and self.mirror is None:
             summary += " Half are mirrored: if left and right matter, set mirror=false."
-        layout = {"shapes": [list(each.shape[1:]) for each in pixels]}
+        inverts = _are_negatives(self._train) if self.invert is None else self.invert
+        if inverts and self.invert is None:
+            summary += " Light and dark are swapped between them: if not, set invert=false."
+        layout = {"shapes": [list(each.shape[1:]) for each in pixels], "inverts": inverts}
         epoch = max(map(len, self._train)) / self.batch_size
         skipped = [line for each in sets for line in each.skipped]
-        return Task(summary, layout, epoch, 4000 if data else 600, pixels, skipped)
+        return Task(summary, layout, epoch, 1500 if data else 600, pixels, skipped)
 
     def _build(self) -> nn.Module:
-        return Players(self.layout_["shapes"], self.width)
+        return Players(self.layout_["shapes"], self.width, self.layout_["inverts"])
 
     def _start(self, steps: int) -> dict[str, Any]:
         self._optimizers = {
@@ -247,6 +255,19 @@ class DiscoGAN(Model):
         text = f"Translated {counted(len(images), 'image')} into set {self.to.upper()}."
         advice = "" if folder else " To save the result, add --out FOLDER."
         return Output({"input": names, "images": images}, f"{text}{advice}\n", skipped=skipped)
+
+
+def _are_negatives(sets: list[Array]) -> bool:
+    """Whether one set has light shapes on a dark ground, and the other dark shapes on a light one.
+
+    Training does not find that out: it paints over the shapes, and makes up new ones.
+    """
+    skews = []
+    for images in sets:
+        brightness = images[:: len(images) // _JUDGED + 1].mean(axis=3)
+        centred = brightness - brightness.mean()
+        skews.append(np.mean(centred**3) / max(centred.std(), 1) ** 3)
+    return bool(min(skews) < -_PLAIN_GROUND and max(skews) > _PLAIN_GROUND)
 
 
 def _in_rows(rows: list[Array]) -> bytes:
