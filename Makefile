@@ -24,7 +24,7 @@ benchmark: .venv/installed-test
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		$(BIN)/python -m benchmarks $(ONLY)
 
-# The runs of docs/zoo.md. Finished ones are kept, and one that was stopped goes on.
+# The runs of docs/zoo*.md. Finished ones are kept, and one that was stopped goes on.
 DATA ?= ../shared/data
 ZOO = $(BIN)/clearwood zoo $(1) --data $(DATA)/$(2) --set steps=$(3) --resume \
 	--out out/$(1)-$(basename $(notdir $(2)))
@@ -35,6 +35,13 @@ zoo: .venv/installed-test
 	$(call ZOO,rnn,text/tiny_shakespeare.txt,2500)
 	$(call ZOO,rnn,text/surnames.csv,2000)
 	$(call ZOO,stn,images/mnist.npz,6000)
+	$(call ZOO,fcn,images/camvid_96x128.npz,2000) --set ignore=11 \
+		--set classes=sky,building,pole,road,pavement,tree,sign,fence,car,pedestrian,bicyclist
+	$(call ZOO,faster-rcnn,images/bccd_voc.zip,1500)
+	for seed in 0 1 2; do \
+		$(BIN)/clearwood zoo dqn --seed $$seed --resume --out out/dqn-cartpole-$$seed || exit; \
+	done
+	$(BIN)/clearwood zoo dqn --data Acrobot-v1 --resume --out out/dqn-acrobot
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
