@@ -72,7 +72,7 @@ def faces() -> None:
     places, gaps = likeness.nearest(samples, seen)
     among_real = likeness.nearest(real[rows], seen, rows)[1]
     report(
-        "Faces: least gap to a training image", gaps.min(), detail=f"real: {among_real.min():.3}"
+        "Faces: least gap to the training set", gaps.min(), detail=f"real: {among_real.min():.3}"
     )
     tags = {Path(file).name: colour for file, colour in hair_tags().items()}
     shares = Counter(tags[Path(name).name] for name in images.names[places % len(real)])
@@ -89,9 +89,7 @@ def usps() -> None:
         )
         work = f"{source.stem} read as {target.stem}"
         report(work, translated, at_least=0.8)
-        report(
-            f"{work}, less merely resized", translated - resized, at_least=0, detail=f"{resized}"
-        )
+        report(f"{work}, less resized", translated - resized, at_least=0, detail=f"{resized}")
 
 
 def hair_folders() -> list[Path]:

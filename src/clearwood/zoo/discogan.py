@@ -112,7 +112,7 @@ class DiscoGAN(Model):
     mirror: bool | None = setting(None, "Mirror half the images. By default, if all are in colour.")
     invert: bool | None = setting(
         None,
-        "Start from the negative. By default, if one set is light on dark and one the reverse.",
+        "Start from the negative. By default, for light on dark and dark on light.",
     )
     to: str = setting("b", "The set to translate into: a or b.", choices=("a", "b"), applies=True)
 
