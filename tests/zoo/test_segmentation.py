@@ -238,6 +238,12 @@ def test_bad_pairs_are_named_and_mixed_sizes_train(tmp_path):
         assert zoo.FCN(steps=2, width=1, ignore=3).fit(tmp_path).layout_["labels"] == list("012")
 
 
+def test_the_run_says_which_colour_got_which_name(tmp_path):
+    folder, seen = write(tmp_path, paint=lambda mask: COLOURS[mask]), []
+    zoo.FCN(steps=1, width=1, ignore=0, classes="a,b,c").fit(folder, callback=seen.append)
+    assert "(#000080 is a, #008000 is b, #800000 is c)" in seen[0].summary
+
+
 def smoothed(mask):
     picture = Image.fromarray(255 * (mask > 0).astype(np.uint8))
     return np.asarray(picture.resize((130, 90)).resize((96, 64)))

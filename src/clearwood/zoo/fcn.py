@@ -105,7 +105,11 @@ class FCN(Locator):
         if not self._counts.any():
             raise DataError("All pixels of the training images are ignored. Check the masks.")
         summary = "Read images" if data else "No data was given, so these are generated shapes"
-        summary += f" in {len(names)} classes ({quoted(names, 3)}) {parts}."
+        shown = quoted(names, 3)
+        if self.classes is not None and any(label.startswith("#") for label in read.labels):
+            # Colours have no obvious order, so the user must see which got which name.
+            shown = ", ".join(map("{} is {}".format, read.labels, names))
+        summary += f" in {len(names)} classes ({shown}) {parts}."
         if read.ignored:
             summary += f" Pixels labelled {quoted(read.ignored)} are ignored."
         elif data and self.ignore is None:

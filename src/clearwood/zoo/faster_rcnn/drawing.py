@@ -55,7 +55,7 @@ def _outline(ax: Any, found: Any, classes: list[str], font_size: float) -> None:
         colour = palette[label]
         ax.add_patch(rectangle((left, top), right - left, bottom - top, fill=False, color=colour))
         score = f" {found.scores[row]:.0%}" if isinstance(found, Detections) else ""
-        style = {"size": font_size, "clip_on": True, "in_layout": False}
+        style: dict[str, Any] = {"size": font_size, "clip_on": True, "in_layout": False}
         style["bbox"] = {"color": 0.4 + 0.6 * colour, "pad": 0, "alpha": 0.85}
         side = "bottom" if top > 0.06 * ax.get_ylim()[0] else "top"
         ax.text(left, top, classes[label][:16] + score, verticalalignment=side, **style)

@@ -25,16 +25,16 @@ _UNITS = np.array([0.1, 0.1, 0.2, 0.2])
 
 
 class Rule(NamedTuple):
-    """Which references a stage learns from: `count` of an image, up to a `share` on objects."""
+    """Which references a stage learns from: `most` of an image, up to a `share` on objects."""
 
     on_object: float  # The IoU from which a reference is on an object,
     on_background: float  # and below which it is on none.
-    count: int
+    most: int
     share: float
 
 
-ANCHOR_RULE = Rule(on_object=0.7, on_background=0.3, count=256, share=0.5)
-REGION_RULE = Rule(on_object=0.5, on_background=0.5, count=64, share=0.35)
+ANCHOR_RULE = Rule(on_object=0.7, on_background=0.3, most=256, share=0.5)
+REGION_RULE = Rule(on_object=0.5, on_background=0.5, most=64, share=0.35)
 
 
 class Sample(NamedTuple):
@@ -58,9 +58,9 @@ def sample(references: Array, truth: Objects, rule: Rule, generator: Generator) 
     closest = overlaps.max(axis=1, keepdims=True)
     is_closest = (overlaps >= closest - 1e-9) & (overlaps > 0)
     is_on = (best >= rule.on_object) | is_closest.any(axis=0)
-    on = generator.permutation(np.flatnonzero(is_on))[: int(rule.count * rule.share)]
+    on = generator.permutation(np.flatnonzero(is_on))[: int(rule.most * rule.share)]
     off = np.flatnonzero(~is_on & (best < rule.on_background))
-    off = generator.choice(off, min(len(off), rule.count - len(on)), replace=False)
+    off = generator.choice(off, min(len(off), rule.most - len(on)), replace=False)
     owners = (overlaps[:, on] + is_closest[:, on]).argmax(axis=0) if len(on) else on
     labels, offsets = np.zeros(len(on) + len(off), np.intp), np.zeros((len(on) + len(off), 4))
     labels[: len(on)] = truth.labels[owners] + 1
@@ -93,6 +93,7 @@ class Network(nn.Module):
         self.classifier = nn.Linear(hidden, 1 + n_classes)
         self.refiner = nn.Linear(hidden, 4 * n_classes)
         for layer in (self.proposer[-1], self.refiner):  # So that boxes start as their references.
+            assert layer.bias is not None
             layer.weight.data *= 0.1
             layer.bias.data[:] = 0
 

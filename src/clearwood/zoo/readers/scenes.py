@@ -115,7 +115,7 @@ def pair_up(
 
 def listed_splits(files: list[File], folder: str) -> dict[str, str]:
     """The split of each name in Pascal VOC's lists, such as ImageSets/Main/val.txt."""
-    splits = {}
+    splits: dict[str, str] = {}
     # Of two lists that hold a name, the later one counts, so that no test image is trained on.
     for wanted in ("train", "validation", "test"):
         for file in files:
