@@ -64,6 +64,9 @@ _HARMLESS = {"MemInfo_call_dtor", "MemInfo_data_fast", "Free"}
 
 _REWRITES = {
     rf"(call [^@\n]*)@NRT_({'|'.join(_REPLACED)})\(": r"\1@plain_\2(",
+    # In the text, since older releases of llvmlite put this attribute in the wrong place.
+    r"(?m)^define .*\)(?: \w*unnamed_addr)?": r"\g<0> alwaysinline",
+    r" noinline\b": " alwaysinline",
     # Loops that were optimised for any length are marked as finished. Their length is now known.
     r", !llvm\.loop !\d+": "",
     # `max` and `min` ask C to reshape an array of no dimensions to one of a single number, which
@@ -85,14 +88,14 @@ def flatten(function: Any) -> MachineCode:
     code = function.inspect_llvm()
     if set(re.findall(r"call [^@\n]*@NRT_(\w+)", code)) - _REPLACED - _HARMLESS:
         return MachineCode(function.address, function)
+    code += _PLAIN_COUNTING
     for pattern, replacement in _REWRITES.items():
         code = re.sub(pattern, replacement, code)
-    module = llvm.parse_assembly(code + _PLAIN_COUNTING)
+    module = llvm.parse_assembly(code)
     for part in module.functions:
         if not part.is_declaration and part.name != function.native_name:
             part.linkage = "internal"
-            if b"noinline" not in b" ".join(part.attributes):
-                part.add_function_attribute("alwaysinline")
+    module.verify()  # Or LLVM would end the process.
     machine = target_machine()
     for _ in range(3):  # Each array that is removed brings the next one into view.
         passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
