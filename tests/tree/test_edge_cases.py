@@ -240,3 +240,12 @@ def test_each_setting_refuses_nonsense_by_its_name(make):
         for nonsense in ("nonsense", NAN):
             with pytest.raises(ParameterError, match=name):
                 make(**{name: nonsense}).fit(column(1, 2), [0, 1])
+
+
+def test_a_tree_of_mostly_empty_branches_is_refused_unless_its_size_is_set(monkeypatch):
+    monkeypatch.setattr("clearwood.tree.stepwise.MAX_EMPTY_BRANCHES", 100)
+    rows = np.arange(120)
+    X, y = np.column_stack([rows // 4, rows % 40]).astype(str), rows // 2 % 3
+    with pytest.raises(ValueError, match=r"'x1' has a branch for all its 40 categories.*max_nodes"):
+        ID3Classifier().fit(X, y)
+    assert ID3Classifier(max_nodes=400).fit(X, y).node_count_ > 300

@@ -15,7 +15,7 @@ from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Schema
 from clearwood.tree.nodes import THRESHOLD
 from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Indices, Tree
+from clearwood.tree.structure import Tree
 
 # Before version 3.46, SQLite's parser holds 100 symbols, and each nested CASE takes six of them.
 MOST_NESTED = 9
@@ -32,20 +32,20 @@ class CaseWriter:
         self.first_child = tree.nodes["first_child"].tolist()
         self.n_children = tree.nodes["n_children"].tolist()
         self.parents = [level[~tree.is_leaf[level]] for level in tree.levels()][:-1]
-        self.n_tests = 0.0
+        self.n_tests = 0
         self.literals = cache(self._literals)
 
-    def cases(self, values: Floats, roots: Indices, spell: Callable[[float], str]) -> Iterator[str]:
-        """For each root, the expression that gives `spell(values[leaf])` for a row's leaf."""
+    def cases(self, values: Floats, spell: Callable[[float], str]) -> list[str]:
+        """For each tree, the expression that gives `spell(values[leaf])` for a row's leaf."""
         lowest, heights = self._heights(values)
-        self.n_tests += (len(heights) - heights.count(0)) * len(roots) / len(self.tree.roots)
+        self.n_tests += len(heights) - heights.count(0)
         if self.n_tests > MOST_TESTS:
             raise ExportError(
                 f"The query would hold over {MOST_TESTS:,} tests, too many for a database. "
                 "Export to ONNX, or fit fewer trees or with max_leaf_nodes."
             )
-        for root in roots.tolist():
-            yield BREAK.join(self._lines(root, lowest, heights, spell))
+        roots = self.tree.roots.tolist()
+        return [BREAK.join(self._lines(root, lowest, heights, spell)) for root in roots]
 
     def _heights(self, values: Floats) -> tuple[list[float], list[int]]:
         """Each node's lowest leaf value, and the CASEs it would nest: 0 if its leaves all agree."""

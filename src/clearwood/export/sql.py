@@ -43,7 +43,7 @@ def to_sql(model: Any, table: str = "data", dialect: str = "duckdb") -> str:
 class _Query:
     def __init__(self, model: Any, scoring: Scoring, dialect: Dialect) -> None:
         self.model, self.scoring, self.dialect = model, scoring, dialect
-        self.number = cache(dialect.number)
+        self.number, self.cases = cache(dialect.number), cache(self._cases)
         schema = model.schema_
         self.answers = [f"prediction{output.suffix}" for output in scoring.outputs]
         _check_names([*schema.names, *self.answers], len(scoring.start), dialect)
@@ -115,18 +115,20 @@ class _Query:
         tree, labels = self.model.tree_, list(map(self.dialect.literal, output.labels))
         values = tree.value[:, output.scores]
         if not labels:
-            return next(self.writer.cases(values[:, 0], tree.roots, self.number))
+            return self.writer.cases(values[:, 0], self.number)[0]
         codes = values.argmax(axis=1).astype(float)
-        return next(self.writer.cases(codes, tree.roots, lambda code: labels[int(code)]))
+        return self.writer.cases(codes, lambda code: labels[int(code)])[0]
 
     def _terms(self, score: int) -> list[str]:
         start = self.number(float(self.scoring.start[score]))
         if isinstance(self.model, LinearModel):
             return [*self._linear_terms(score), start]
-        tree = self.model.tree_
-        turn, lane = divmod(score, tree.value.shape[1])
-        roots = tree.roots[turn :: len(self.scoring.start) // tree.value.shape[1]]
-        return [start, *self.writer.cases(tree.value[:, lane], roots, self.number)]
+        n_lanes = self.model.tree_.value.shape[1]
+        turn, lane = divmod(score, n_lanes)
+        return [start, *self.cases(lane)[turn :: len(self.scoring.start) // n_lanes]]
+
+    def _cases(self, lane: int) -> list[str]:
+        return self.writer.cases(self.model.tree_.value[:, lane], self.number)
 
     def _linear_terms(self, score: int) -> Iterator[str]:
         for column, effect in zip(self.columns, self.effects.values(), strict=True):

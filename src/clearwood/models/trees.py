@@ -102,7 +102,7 @@ class SingleTree(ExactTreeModel):
             if rules.max_features < len(info):
                 raise ParameterError("pruning='pre' looks at all columns. Leave max_features out.")
             searcher = Searcher(X, y, info, rules, threads)
-            return StepwiseGrower(searcher, leaf_value, validation).grow(weight)
+            return StepwiseGrower(searcher, self.schema_.names, leaf_value, validation).grow(weight)
 
         columns = bin_few_values(sorted_columns(X, info, threads))
         grower = Grower(columns, statistics_of(y, weight, rules.n_classes), rules, threads)

@@ -7,19 +7,24 @@ between branches (C4.5), and asking validation rows before each split (pre-pruni
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood.errors import DataError
 from clearwood.tree.candidates import Measured, Searcher, find_branches
 from clearwood.tree.frontier import priority
 from clearwood.tree.nodes import NODE, SUBSET
+from clearwood.tree.rules import UNLIMITED
 from clearwood.tree.statistics import Floats, Record
 from clearwood.tree.structure import Indices, Tree
 from clearwood.tree.values import LeafValue, make_tree, node_values, prediction_errors
 
 Labelled = tuple[Floats, NDArray[Any]]  # X and y
+
+# Each split on a column has a branch for all its categories, however few the node's rows have.
+MAX_EMPTY_BRANCHES = 500_000
 
 
 def group(branches: Indices, n_branches: int) -> list[Indices]:
@@ -65,9 +70,13 @@ class StepwiseGrower:
     """Grows one tree. With `validation`, a split must get more of those rows right to be made."""
 
     def __init__(
-        self, searcher: Searcher, leaf_value: LeafValue | None, validation: Labelled | None
+        self,
+        searcher: Searcher,
+        names: list[str],
+        leaf_value: LeafValue | None,
+        validation: Labelled | None,
     ) -> None:
-        self.searcher, self.rules = searcher, searcher.rules
+        self.searcher, self.rules, self.names = searcher, searcher.rules, names
         self.leaf_value, self.validation = leaf_value, validation
         self.nodes: list[_Node] = []
         self.frontier: list[tuple[float, int]] = []
@@ -77,7 +86,7 @@ class StepwiseGrower:
         root = self._make_node(np.arange(len(weight)), weight, depth=0)
         root.validation_rows = np.arange(len(self.validation[0]) if self.validation else 0)
         self._add(root)
-        n_leaves = 1
+        n_leaves, n_empty = 1, 0
         while self.frontier:
             parent = nodes[heapq.heappop(self.frontier)[1]]
             children = self._make_children(parent)
@@ -86,10 +95,22 @@ class StepwiseGrower:
             n_leaves += len(children) - 1
             if len(nodes) + len(children) > rules.max_nodes or n_leaves > rules.max_leaves:
                 break
+            n_empty += sum(child.measured is None for child in children)
+            if n_empty > MAX_EMPTY_BRANCHES and rules.max_nodes == rules.max_leaves == UNLIMITED:
+                self._refuse_empty_branches()
             parent.split["first_child"] = len(nodes)
             for child in children:
                 self._add(child)
         return self._tree()
+
+    def _refuse_empty_branches(self) -> NoReturn:
+        splits = (node.split for node in self.nodes if node.split is not None)
+        widest = max(splits, key=lambda split: split["n_children"] * (split["first_child"] > 0))
+        raise DataError(
+            f"Each split on {self.names[widest['feature']]!r} has a branch for all its "
+            f"{widest['n_children']:,} categories, and over {MAX_EMPTY_BRANCHES:,} branches hold "
+            "no row. Leave it out, set max_nodes, or use a tree of two-way splits (--model tree)."
+        )
 
     def _make_node(self, rows: Indices, weight: Floats, depth: int) -> _Node:
         measured = self.searcher.measure(rows, weight)
