@@ -114,3 +114,11 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     with contextlib.suppress(OSError):
         save(clearwood.DecisionTreeRegressor().fit(X, TARGET), path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (b"old", [path])
+
+
+def test_a_model_that_could_not_be_loaded_again_is_not_saved(path, monkeypatch):
+    monkeypatch.setattr(_archive, "MAX_HEADER_BYTES", 50_000)
+    texts = np.array([[f"a long remark, number {row % 1999}"] for row in range(2000)])
+    with pytest.raises(ModelFileError, match="identifiers or free text"):
+        save(clearwood.DecisionTreeRegressor(max_depth=1).fit(texts, np.arange(2000)), path)
+    assert not path.exists()

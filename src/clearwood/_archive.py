@@ -20,6 +20,7 @@ from clearwood._files import FilePath, write_atomically
 from clearwood.errors import ModelFileError
 
 FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more.
 _REFERENCE = "$array"
 
 
@@ -40,6 +41,11 @@ def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
     # One key, because safetensors writes several in any order, and equal models should give
     # equal files.
     header = f"{FORMAT_VERSION} {_checksum(document, arrays)} {document}"
+    if len(json.dumps(header)) + 200 * len(arrays) > MAX_HEADER_BYTES:
+        raise ModelFileError(
+            f"The model's names and categories are over the limit of {MAX_HEADER_BYTES / 1e6:.0f} "
+            "MB for a file. Leave out the columns that hold identifiers or free text."
+        )
     write_atomically(path, safetensors.numpy.save(arrays, metadata={"clearwood": header}))
 
 
@@ -49,7 +55,7 @@ def read(path: FilePath, kind: str) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             header = (file.metadata() or {})["clearwood"]
-            arrays = {name: np.array(file.get_tensor(name)) for name in file.offset_keys()}
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, KeyError, TypeError, AttributeError, ValueError):
         raise ModelFileError(
             f"{path} is not a Clearwood model file, or it was cut short. Save or copy it again."

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -38,7 +39,14 @@ def quoted(values: Iterable[object], most: int = 5) -> str:
 def option(name: str, value: str) -> str:
     """An option as it would be typed in a shell."""
     is_plain = re.fullmatch(r"[\w=.-]+", value)
-    return f"--{name} {value if is_plain else shlex.quote(value[:200])}"
+    return f"--{name} {value if is_plain else shell_word(value[:200])}"
+
+
+def shell_word(text: str) -> str:
+    """Quoted for this system's shell. That of Windows knows only double quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w=.:\\/-]+", text) else '"' + text.replace('"', '""') + '"'
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,11 +1,11 @@
 """`clearwood demo`: a tour that needs no download."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from clearwood._text import shell_word
 from clearwood.cli.fit import warn, write_outputs
 from clearwood.cli.terminal import working
 from clearwood.errors import ParameterError
@@ -49,7 +49,7 @@ def demo(
     """Take a short tour: a textbook tree, then a customer table with a report."""
     out.mkdir(parents=True, exist_ok=True)
     paths = {"file": out / "customers.csv", "model": out / "churn.cw", "report": out / "churn.html"}
-    names = {role: shlex.quote(str(path)) for role, path in paths.items()}
+    names = {role: shell_word(str(path)) for role, path in paths.items()}
     with working("Growing a tree") as progress:
         from clearwood import ID3Classifier, datasets, explain, export, train
         from clearwood._files import write_atomically
