@@ -25,9 +25,9 @@ def check_number(
     """Refuse anything but a finite number within the bounds, or None where it is `optional`."""
     if value is None and optional:
         return
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if (
-        isinstance(value, Integral if whole else Real)
-        and not isinstance(value, bool)
+        is_number
         and -math.inf < value < math.inf
         and (at_least is None or value >= at_least)
         and (above is None or value > above)

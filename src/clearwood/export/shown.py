@@ -5,7 +5,7 @@ from typing import Any
 
 from clearwood._checks import check_number
 from clearwood._text import counted
-from clearwood.base import TableModel
+from clearwood.base import Classifier, TableModel
 from clearwood.errors import ExportError
 from clearwood.models.boosting import BoostedTrees
 from clearwood.tree.structure import Tree
@@ -28,7 +28,9 @@ def shown_tree(model: Any, number: int) -> tuple[Tree, Callable[[int], str]]:
     if not isinstance(model, BoostedTrees):
         return tree, lambda node: model._outcome(roots[number] + node)
     turns = len(model.baseline_)
-    whose = f" for {model.classes_[number % turns]}" if turns > 1 else ""
+    whose = ""
+    if isinstance(model, Classifier) and turns > 1:
+        whose = f" for {model.classes_[number % turns]}"
     return (
         tree,
         lambda node: f"{tree.value[node, 0]:+.6g}{whose}  ({counted(tree.n_rows[node], 'row')})",

@@ -137,8 +137,8 @@ class KMeans(TableModel):
             settled = (still or sums.moved == 0) and sums.weight.all()
             stopped = asks_to_stop(self.callback, len(inertias), sums.inertia)
             if settled or stopped or sums.inertia == 0:
-                return Run(centers, labels, inertias, True, np.count_nonzero(sums.weight))
-        return Run(centers, labels, inertias, False, np.count_nonzero(sums.weight))
+                return Run(centers, labels, inertias, True, int(np.count_nonzero(sums.weight)))
+        return Run(centers, labels, inertias, False, int(np.count_nonzero(sums.weight)))
 
     def _starts(self, points: Points) -> list[Array]:
         if not isinstance(self.init, str):

@@ -190,7 +190,7 @@ class ExactTreeModel(TreeModel):
             return nullcontext(rules)
         y = rows.y.reshape(len(rows.y), -1)[:, 0]
         if rules.n_classes:
-            total = np.bincount(y, rows.weight, rules.n_classes)
+            total: Any = np.bincount(y, rows.weight, rules.n_classes)
         else:
             deviation = y - np.average(y, weights=rows.weight)
             total = np.array([rows.weight.sum(), 0.0, rows.weight @ deviation**2])
