@@ -34,7 +34,7 @@ from clearwood.tree.values import make_tree, node_values, node_weights
 
 _BYTES_PER_TRIP = 8 << 20  # Of histograms from one worker.
 _KEPT_BYTES = 128 << 20  # Past this, a waiting node gives up its histogram.
-_TURNS_PER_GUESS = 3  # A node whose children are unknown is taken to use up so many splits.
+_TURNS_PER_GUESS = 2  # A node whose children are unknown is taken to use up so many splits.
 
 
 @dataclass(eq=False)

@@ -10,16 +10,24 @@ from clearwood.errors import ClearwoodError, ParameterError, import_extra
 from clearwood.workflow.pieces import Piece, Reading, cut
 
 
-def local_cluster(**settings: Any) -> Any:
+@contextmanager
+def local_cluster(**settings: Any) -> Iterator[Any]:
     """Worker processes on this machine. Dask's web pages, too, would otherwise face the network."""
-    return import_extra("distributed", "dask").LocalCluster(
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-        **settings,
-    )
+    distributed = import_extra("distributed", "dask")
+    # Without a dashboard nobody reads these, and they wake each process 150 times a second.
+    idle = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with (
+        import_extra("dask", "dask").config.set(idle),
+        distributed.LocalCluster(
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+            **settings,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager
