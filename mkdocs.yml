@@ -48,6 +48,7 @@ nav:
       - Segmentation: zoo-segmentation.md
       - Detection: zoo-detection.md
       - Control: zoo-control.md
+      - Generating: zoo-generative.md
   - How it works:
       - A tree: how-trees-work.md
       - The watermelon example: watermelon.md

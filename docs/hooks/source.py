@@ -38,6 +38,11 @@ def on_page_markdown(markdown, page, **_):
     return OUTSIDE.sub(lambda link: _link(link[1], ROOT / link[2]), markdown)
 
 
+def on_page_content(html, page, **_):
+    """MkDocs checks links to anchors, but does not look for them in blocks of code."""
+    page.present_anchor_ids |= set(re.findall(r'id="(__codelineno-[\d-]+)"', html))
+
+
 def _link(words, path):
     """Words such as `scan` or `Tree.pruned` lead to the line that defines them."""
     node = None
