@@ -42,6 +42,7 @@ zoo: .venv/installed-test
 		$(BIN)/clearwood zoo dqn --seed $$seed --resume --out out/dqn-cartpole-$$seed || exit; \
 	done
 	$(BIN)/clearwood zoo dqn --data Acrobot-v1 --resume --out out/dqn-acrobot
+	$(BIN)/python -m benchmarks.generative
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
