@@ -109,20 +109,13 @@ def _from_files(sources: list[Any], side: int | None) -> tuple[Masked, list[list
         pairs, skipped = scenes.pair_up(images, masks, "mask", listed)
         data = Masked(scenes.chosen_side(scenes.some_sizes(pairs), len(pairs), side, LONGEST_SIDE))
         meanings = []
-        for pair in pairs:
-            culprit = pair.image
-            try:
-                original = pixels.upright_size(pair.image)
-                size = scenes.scaled(original, data.side)
-                image, culprit = pixels.read_pixels(pair.image, size), pair.note
-                meaning, mask = _read_mask(pair.note, original, size)
-            except DataError as error:
-                skipped.append(f"{culprit.name}: {error}")
-                continue
+        for image, (meaning, mask), split in scenes.read_pairs(
+            pairs, data.side, _read_mask, skipped
+        ):
             meanings.append(meaning)
             data.images.append(image)
             data.masks.append(mask)
-            data.splits.append(pair.split)
+            data.splits.append(split)
     if not data.images:
         raise scenes.nothing_usable(sources, "image with a mask", skipped)
     data.skipped = sorted(skipped)

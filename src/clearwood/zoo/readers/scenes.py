@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ _MASK_WORDS = (
 _SUFFIX = r"\.(jpe?g|png|bmp|gif|tiff?|webp|ppm|avif)(?![a-z])"  # As in 7.jpg.xml.
 _ROLE_WORDS = re.compile(rf"{_MASK_WORDS}|(jpeg)?images?|imgs?|_l$|{_SUFFIX}")
 _FILES_MEASURED = 200
+
+Note = TypeVar("Note")
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,21 @@ def pair_up(
     if len({pair.split for pair in pairs}) == 1:  # Then a folder called test is just a folder.
         pairs = [replace(pair, split="train") for pair in pairs]
     return pairs, skipped
+
+
+def read_pairs(
+    pairs: list[Pair], side: int, read_note: Callable[[File, Size, Size], Note], skipped: list[str]
+) -> Iterator[tuple[Array, Note, str]]:
+    """Each sound pair's image, note and split. `read_note` gets the original and the new size."""
+    for pair in pairs:
+        culprit = pair.image
+        try:
+            original = pixels.upright_size(pair.image)
+            size = scaled(original, side)
+            image, culprit = pixels.read_pixels(pair.image, size), pair.note
+            yield image, read_note(pair.note, original, size), pair.split
+        except DataError as error:
+            skipped.append(f"{culprit.name}: {error}")
 
 
 def listed_splits(files: list[File], folder: str) -> dict[str, str]:

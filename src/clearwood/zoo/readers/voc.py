@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -70,20 +71,12 @@ def read_voc(sources: list[Any], side: int | None) -> Boxed:
         pairs, skipped = scenes.pair_up(images, notes, "annotation", listed)
         data = Boxed(scenes.chosen_side(scenes.some_sizes(pairs), len(pairs), side, LONGEST_SIDE))
         found = []
-        for pair in pairs:
-            culprit = pair.image
-            try:
-                original = pixels.upright_size(pair.image)
-                size = scenes.scaled(original, data.side)
-                image, culprit = pixels.read_pixels(pair.image, size), pair.note
-                entries = _read_annotation(pair.note, original, skipped)
-            except DataError as error:
-                skipped.append(f"{culprit.name}: {error}")
-                continue
-            found.append((entries, np.tile(np.divide(size, original)[::-1], 2)))
+        read_note = partial(_read_annotation, skipped=skipped)
+        for image, entries, split in scenes.read_pairs(pairs, data.side, read_note, skipped):
+            found.append(entries)
             data.images.append(image)
-            data.splits.append(pair.split)
-    names = Counter(entry.name for entries, _ in found for entry in entries)
+            data.splits.append(split)
+    names = Counter(entry.name for entries in found for entry in entries)
     if not found:
         raise scenes.nothing_usable(sources, "image with a box", skipped)
     if not names:
@@ -99,16 +92,16 @@ def read_voc(sources: list[Any], side: int | None) -> Boxed:
     places = {fold(name): place for place, name in enumerate(data.classes)}
     data.objects = [
         Objects(
-            np.reshape([entry.box for entry in entries], (-1, 4)) * zoom,
+            np.reshape([entry.box for entry in entries], (-1, 4)),
             np.array([places[fold(entry.name)] for entry in entries], np.intp),
             np.array([entry.is_difficult for entry in entries], bool),
         )
-        for entries, zoom in found
+        for entries in found
     ]
     return data
 
 
-def _read_annotation(file: File, size: Size, skipped: list[str]) -> list[_Entry]:
+def _read_annotation(file: File, size: Size, new_size: Size, skipped: list[str]) -> list[_Entry]:
     root = _parse(file)
     stated = [_number(root, f"size/{name}", default="0") for name in ("height", "width")]
     if all(stated) and tuple(stated) != size:
@@ -126,7 +119,8 @@ def _read_annotation(file: File, size: Size, skipped: list[str]) -> list[_Entry]
         raise DataError(f"none of its objects can be used, such as {faults[0]}")
     if faults:
         skipped.append(f"{file.name}: only {', '.join(faults)}. The rest of it is used")
-    return entries
+    zoom = np.tile(np.divide(new_size, size)[::-1], 2)
+    return [entry._replace(box=list(entry.box * zoom)) for entry in entries]
 
 
 def _parse(file: File) -> ElementTree.Element:
