@@ -17,7 +17,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from clearwood._files import FilePath, write_atomically
-from clearwood.errors import ModelFileError
+from clearwood.errors import MissingExtraError, ModelFileError
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more.
@@ -84,10 +84,10 @@ def reading(path: FilePath) -> Iterator[None]:
     """Report whatever goes wrong while a file's content is taken apart as damage to that file."""
     try:
         yield
-    except ModelFileError:
+    except (ModelFileError, MissingExtraError, MemoryError, OSError):
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as e:
-        raise ModelFileError(f"{path} is damaged ({e}). Save or copy it again.") from e
+    except Exception as error:
+        raise ModelFileError(f"{path} is damaged ({error}). Save or copy it again.") from error
 
 
 def checked_array(value: Any, dtype: type, *shape: int | None) -> NDArray[Any]:

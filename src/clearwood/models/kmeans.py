@@ -228,6 +228,8 @@ class KMeans(TableModel):
         self.inertia_history_ = checked_array(state["inertias"], np.float64, None).tolist()
         if not (len(self.cluster_centers_) and self.inertia_history_):
             raise ValueError("it has no centres")
+        if not np.isin(self.labels_, np.arange(len(self.cluster_centers_))).all():
+            raise ValueError("its labels name clusters that it does not have")
 
 
 def _draw_centers(

@@ -117,17 +117,21 @@ def parse_dates(text: pl.Series, date_format: str) -> pl.Series:
 def _with_format(text: pl.Series, date_format: str) -> pl.Series:
     try:
         moments = text.str.to_datetime(date_format, strict=False, time_unit="us")
+        if date_format.replace("%", "").isalpha():  # Or %Y%m%d would take 6-digit numbers.
+            written = moments.dt.to_string(date_format)
+            moments = blanked(moments, written.str.len_chars() != text.str.len_chars())
     except pl.exceptions.PolarsError as error:
         raise ParameterError(
             f"--date-format {date_format!r} cannot be used: {str(error).splitlines()[0]} "
             f"An example is {DAY_FIRST}."
         ) from None
-    moments = moments.dt.replace_time_zone(None)
-    if date_format.replace("%", "").isalpha():  # Or %Y%m%d would make dates of 6-digit numbers.
-        moments = blanked(
-            moments, moments.dt.to_string(date_format).str.len_chars() != text.str.len_chars()
-        )
-    return blanked(moments, moments.dt.year() < 1000)  # %Y takes 24 for the year 24.
+    return _in_range(moments.dt.replace_time_zone(None))
+
+
+def _in_range(moments: pl.Series) -> pl.Series:
+    """%Y takes 24 for the year 24, and Python has no year after 9999."""
+    years = moments.dt.year()
+    return blanked(moments, (years < 1000) | (years > 9999))
 
 
 def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
@@ -148,7 +152,7 @@ def _parse_any(text: pl.Series, date_format: str) -> pl.Series:
     clocks = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f%p", "%I:%M:%S%.f%p%#z"]
     start = pl.Series([0]).cast(_MOMENT)
     since_midnight = _first_fit("1970 01 01 " + time, [f"%Y %m %d {c}" for c in clocks]) - start
-    moments = _first_fit(day, formats) + since_midnight
+    moments = _in_range(_first_fit(day, formats) + since_midnight)
     return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT)
 
 

@@ -131,6 +131,8 @@ def name_columns(grid: Grid, header: list[str], place: str) -> Grid:
                 "Rename or remove one of them."
             )
         names[column.name], positions[name] = name, position
+    if not names:
+        raise DataError("The table is empty: no column has a name or a value.")
     alike: dict[str, str] = {}
     for name in positions:
         if (first := alike.setdefault(fold(name), name)) != name:

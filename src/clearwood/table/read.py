@@ -49,6 +49,10 @@ def read_table(
     require_polars()
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"read_table takes a file's path, not a {type(path).__name__}.")
+    if not isinstance(encoding, str | None) or "\0" in (encoding or ""):
+        raise ParameterError(f"encoding must be a name such as gbk or cp1252, not {encoding!r}.")
+    if not isinstance(separator, str | None):
+        raise ParameterError(f"separator must be a character or its name, not {separator!r}.")
     if not isinstance(schema, Schema | None):
         raise ParameterError("schema must be a fitted model's schema_, or a table's schema.")
     try:

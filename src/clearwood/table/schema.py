@@ -140,5 +140,7 @@ class Schema:
         columns = tuple(map(Column.restore, state["columns"]))
         if len({column.name for column in columns}) < len(columns):
             raise ValueError("two columns have one name")
+        if not columns or any(each.is_categorical and not each.categories for each in columns):
+            raise ValueError("its columns or their categories are missing")
         target = None if state["target"] is None else Column.restore(state["target"])
         return cls(columns, bool(state["named"]), target)

@@ -35,6 +35,7 @@ from clearwood._text import counted
 from clearwood.errors import DataWarning, DivergenceError, NotFittedError, ParameterError
 from clearwood.zoo import pictures, settings
 from clearwood.zoo.folder import Folder
+from clearwood.zoo.layout import SavedLayout
 from clearwood.zoo.settings import setting
 from clearwood.zoo.training import Figures, Progress, Run, seeded
 
@@ -238,7 +239,11 @@ class Model:
 
     def _restore(self, content: dict[str, Any]) -> None:
         settings.check(self)
-        self.layout_ = content["layout"]
+        self.layout_ = SavedLayout(content["layout"])
+        # The network is built before its weights are compared, so it must not be vast.
+        n_weights = sum(array.size for array in content["network"].values())
+        if max(getattr(self, name, 0) for name in ("width", "layers", "latent")) > n_weights:
+            raise ValueError("its settings ask for more weights than it holds")
         with _own_randomness():
             self.network_: Any = self._build().eval()
         self.network_.load_state_dict(content["network"])
