@@ -22,6 +22,7 @@ RETURNED = {
     "clearwood.zoo": ["zoo.base.Output", "zoo.training.Progress"],
 }  # fmt: skip
 SETTING = re.compile(r"^(\w+(?:, \w+)*): ")
+ITEM = re.compile(r"\n(?=\w+(?:, \w+)*: |- )|(?<=\.) (?=[a-z_]+: )")
 
 
 def on_page_markdown(markdown, **_):
@@ -73,7 +74,7 @@ def _entry(name, member, returned=False):
         if meaning := each.metadata.get("meaning"):  # A setting of the zoo.
             yield _escaped(f"- `{each.name}`: {meaning}")
     if methods := list(_methods(member)):
-        yield "\n".join(["**Methods and properties**\n", *methods])
+        yield from ["**Methods and properties**", *methods]
 
 
 def _methods(kind):
@@ -89,7 +90,7 @@ def _methods(kind):
         member = getattr(kind, name)
         if inspect.isroutine(member) or isinstance(member, property):
             call = _call(name, member) if callable(member) else name
-            words = _escaped(" ".join((inspect.getdoc(member) or "").split()))
+            words = textwrap.indent(_prose(inspect.getdoc(member) or ""), "    ").strip()
             yield f"- `{call}`{': ' * bool(words)}{words}"
 
 
@@ -104,13 +105,13 @@ def _call(name, function):
 
 
 def _prose(docstring):
-    """A docstring as Markdown, in which a line that starts "name: " becomes an item of a list."""
+    """A docstring as Markdown, in which a sentence that starts "name: " is an item of a list."""
     paragraphs = []
     for paragraph in docstring.split("\n\n"):
         if paragraph.startswith("    "):
             paragraphs.append(f"```text\n{textwrap.dedent(paragraph)}\n```")
             continue
-        for item in re.split(r"\n(?=\w+(?:, \w+)*: |- )", paragraph):
+        for item in ITEM.split(paragraph):
             paragraphs.append(_escaped(SETTING.sub(r"- `\1`: ", " ".join(item.split()))))
     return "\n\n".join(paragraphs)
 
