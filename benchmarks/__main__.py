@@ -13,6 +13,7 @@ SUITES = (
     "distributed",
     "diagnosis",
     "reading",
+    "scaling",
     "networks",
 )
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,9 +35,14 @@ def peak_memory(model: Any, X: np.ndarray, y: np.ndarray) -> Peak:
 
 def _fit(model: Any, X_small: np.ndarray, y_small: np.ndarray, paths: list[Path]) -> float:
     model.fit(X_small, y_small)
+    return added_megabytes(lambda: model.fit(*map(np.load, paths)))
+
+
+def added_megabytes(job: Callable[[], Any]) -> float:
+    """How far this process's memory rises during the job."""
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before = _megabytes("VmRSS")
-    model.fit(*map(np.load, paths))
+    job()
     return _megabytes("VmHWM") - before
 
 
