@@ -131,6 +131,14 @@ def test_discogan_translates_files_and_lists_those_that_it_cannot(translator, co
     assert [path.split("/")[-1] for path in translator.files_[3:]] == ["a-b-a.png", "b-a-b.png"]
 
 
+def test_translating_a_result_again_does_not_write_over_it(translator, colourings, tmp_path):
+    translator.apply(colourings[0][:1], out=tmp_path)
+    before = (tmp_path / "translated/0.png").read_bytes()
+    output = translator.apply(tmp_path / "translated", out=tmp_path)
+    assert output.files[-1].endswith("0-new.png")
+    assert (tmp_path / "translated/0.png").read_bytes() == before
+
+
 def test_discogan_learns_to_zoom_between_digits_with_a_margin_and_without():
     images = generated.digits(600)["x"][..., None]
     wide = fit_pixels(np.pad(images, ((0, 0), (4, 4), (4, 4), (0, 0))), (14, 14), 1)
@@ -222,10 +230,9 @@ def test_a_resumed_run_writes_the_same_files(name, n_sets, tmp_path, monkeypatch
 def test_a_shift_moves_an_image_whole_and_its_gradient_back():
     images = nn.Tensor(np.random.default_rng(0).random((200, 16, 19, 2)) + 1, requires_grad=True)
     moved = adversarial.shifted(images, np.random.default_rng(1))
-    places = [np.argwhere(new == old[8, 8, 0])[0, :2] for new, old in zip(moved.data, images.data)]
-    assert {tuple(place) for place in places} == {
-        (y, x) for y in range(6, 11) for x in range(6, 11)
-    }
+    pairs = zip(moved.data, images.data, strict=True)
+    places = {tuple(np.argwhere(new == old[8, 8, 0])[0, :2]) for new, old in pairs}
+    assert places == {(y, x) for y in range(6, 11) for x in range(6, 11)}
     (moved * moved / 2).sum().backward()
     np.testing.assert_array_equal(images.grad, images.data * np.isin(images.data, moved.data))
 

@@ -32,7 +32,7 @@ class Folder:
     def place(self, name: str) -> Path:
         """The path of a file that is about to be written."""
         path = self.path / name
-        while path.resolve() in self._inputs:
+        while path.exists() and self._inputs & {path.resolve(), path.parent.resolve()}:
             path = path.with_stem(f"{path.stem}-new")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.files.append(str(path))
