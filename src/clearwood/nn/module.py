@@ -82,9 +82,11 @@ class Module:
         return [self, *(member for _, member in self._members() if isinstance(member, Module))]
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
+        """Each parameter with its path, such as "0.weight"."""
         return [(name, value) for name, value in self._members() if isinstance(value, Parameter)]
 
     def parameters(self) -> list[Parameter]:
+        """All that an optimiser should move. A shared one is listed once."""
         return [parameter for _, parameter in self.named_parameters()]
 
     def train(self, mode: bool = True) -> Self:
@@ -98,6 +100,7 @@ class Module:
         return self.train(False)
 
     def zero_grad(self) -> None:
+        """Forget the gradients, to which `backward` would otherwise add."""
         for parameter in self.parameters():
             parameter.grad = None
 

@@ -181,11 +181,15 @@ class RNN(_Recurrent):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        **options: Any,
+        *,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
     ) -> None:
         check_choice("nonlinearity", nonlinearity, ("tanh", "relu"))
         self._cell = _cells.TANH if nonlinearity == "tanh" else _cells.RELU
-        super().__init__(input_size, hidden_size, num_layers, **options)
+        super().__init__(
+            input_size, hidden_size, num_layers, dropout=dropout, bidirectional=bidirectional
+        )
 
 
 class GRU(_Recurrent):
