@@ -105,9 +105,13 @@ def test_sorted_partitions_with_a_class_and_a_category_of_their_own(table, model
 
 
 @pytest.mark.parametrize(
-    "model", [cw.GradientBoostingClassifier(), cw.RandomForestClassifier(n_estimators=20)]
+    "model",
+    [
+        cw.GradientBoostingClassifier(learning_rate=0.2, n_iter_no_change=5),
+        cw.RandomForestClassifier(n_estimators=20, max_depth=5),
+    ],
 )
-def test_defaults_score_as_on_one_machine(table, model):
+def test_early_stopping_and_sampling_score_as_on_one_machine(table, model):
     train, test = table[:400].sort_values("churn"), table[400:]
     ours, theirs = both(clone(model, random_state=0), train, "churn")
     scores = [each.score(test[COLUMNS], test.churn) for each in (ours, theirs)]

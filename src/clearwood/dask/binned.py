@@ -76,5 +76,5 @@ def bin_table(
 
 
 def _binned(bins: Bins, rows: Rows) -> Rows:
-    flat = binned_columns(rows.X, bins, Threads(1)).bins
+    flat: Any = binned_columns(rows.X, bins, Threads(1)).bins
     return rows._replace(X=flat[: rows.X.size].reshape(rows.X.shape), kept=None)

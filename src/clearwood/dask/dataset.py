@@ -1,7 +1,7 @@
 """Passes over a table's partitions. Only summaries and bounded samples reach the client."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -139,7 +139,7 @@ class Dataset:
         pieces.clear()  # Each is dropped as soon as the shards have its rows.
         return Shards(client, groups)
 
-    def _encoded(self, name: str, uses: list[Callable[[Rows], Any]]) -> list[Delayed]:
+    def _encoded(self, name: str, uses: Sequence[Callable[[Rows], Any]]) -> list[Delayed]:
         """What each of `uses` makes of its partition's encoded rows, but for the empty ones."""
         encode = partial(_encode, self.model, self.factors)
         counts = self.counts

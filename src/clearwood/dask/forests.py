@@ -48,7 +48,7 @@ def fit_trees(model: Any, dataset: Dataset, _validation: None) -> None:
         grower = SummingGrower(shards, bins, rules)
         for _ in range(model.n_estimators if is_forest else 1):
             _plant(shards, rules, rate, generator)
-            tree = grower.grow(generator.integers(2**63), dataset.summary.mean).pruned()
+            tree = grower.grow(int(generator.integers(2**63)), dataset.summary.mean).pruned()
             was_cut |= is_unlimited and tree.is_leaf.sum() == MOST_LEAVES
             trees.append(prune_by_cost(tree, model.ccp_alpha))
     model.tree_ = concatenate(trees)

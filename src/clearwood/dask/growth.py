@@ -148,7 +148,7 @@ class SummingGrower:
 
     def _fetch(self, nodes: list[_Node]) -> Floats:
         centres = {node.number: node.centre for node in nodes}
-        return np.require(self.shards.ask(methodcaller("histograms", centres))[0], None, "AW")
+        return np.require(self.shards.ask(methodcaller("histograms", centres))[0], None, ["A", "W"])
 
     def _children(self, parent: _Node) -> list[_Node]:
         children = [

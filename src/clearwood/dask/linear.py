@@ -42,7 +42,7 @@ def fit_linear(model: LinearModel, dataset: Dataset, validation: Dataset | None)
                 nowhere, goal.loss, alpha / total, model.fit_intercept, Threads(1), total, shards
             )
 
-        watched = validation and partial(objective_of, validation)
+        watched = partial(objective_of, validation) if validation else None
         offsets = large_offsets(design, dataset.sample().X)
         model._solve(goal, outline, offsets, partial(objective_of, dataset), watched)
 

@@ -69,7 +69,7 @@ def partitions(given: dict[str, Any]) -> list[Delayed]:
     """The partitions of X, y and the weights, which are given in this order and by name."""
     (first, X), *others = given.items()
     X = by_rows(first, X)
-    lists = [_blocks(X)]
+    lists: list[list[Any]] = [_blocks(X)]
     for name, other in others:
         if other is None:
             lists.append([None] * X.npartitions)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Self
+from uuid import uuid4
 
 import cloudpickle
 import numpy as np
@@ -143,7 +144,7 @@ class Shards:
         # The others get a task, which waits until Dask has the shard, and reports any error.
         whole = operator.methodcaller("answer", Request(since, since, list(self._journal), pickled))
         tasks = {
-            shard.key: client.submit(whole, shard, pure=False)
+            shard.key: client.submit(whole, shard, key=f"answer-{uuid4().hex}")
             for number, group in enumerate(self._groups)
             for shard in group
             if number not in answers and shard.key not in answers
@@ -158,9 +159,9 @@ class Shards:
 
 async def _answer_held(keys: list[list[Any]], request: Request, dask_worker: Any) -> dict[Any, Any]:
     """The answers of this worker's shards by key, or for a whole group their sum by its number."""
-    loop, answers = asyncio.get_running_loop(), {}
+    loop, answers = asyncio.get_running_loop(), dict[Any, Any]()
     for number, group in enumerate(keys):
-        found = {}
+        found: dict[Any, Answer] = {}
         for key in group:
             if (shard := dask_worker.data.get(key)) is not None:
                 answer = await loop.run_in_executor(dask_worker.executor, shard.answer, request)

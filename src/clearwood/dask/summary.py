@@ -30,7 +30,7 @@ class Summary:
     target_names: list[str]
     weight: float
     classes: list[NDArray[Any]]
-    class_weights: list[Floats]
+    class_weights: list[NDArray[Any]]
     mean: Floats
     variance: Floats
     least: Floats

@@ -240,7 +240,7 @@ def _grid(reading: Reading, piece: Piece) -> Grid:
 
 def _shape(reading: Reading, piece: Piece) -> tuple[int, list[str]] | None:
     grid = piece.grid(reading, [])
-    return grid and (len(grid.lines), grid.cells.columns)
+    return (len(grid.lines), grid.cells.columns) if grid else None
 
 
 def _some_rows(reading: Reading, piece: Piece, rows: NDArray[np.intp]) -> Grid:
