@@ -1,7 +1,7 @@
 """A worker's side of growing a tree: its rows as bins, parted as the client says."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
