@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark zoo docs
+.PHONY: demo test test-bounds test-wheel lint benchmark zoo docs
 
 demo: .venv/installed
 	$(BIN)/clearwood demo
 
 test: .venv/installed-test
 	$(BIN)/pytest -n 2
+
+# Kernels with bounds checks, for a processor without AVX. `CHECKED=tests` runs all tests so.
+CHECKED ?= tests/tree/test_splits.py tests/nn/test_edge_cases.py
+test-bounds: .venv/installed-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 --dist loadfile $(CHECKED)
+
+test-wheel: | $(BIN)/python
+	$(BIN)/python .ci/check_wheel.py
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
