@@ -29,7 +29,7 @@ TABLE_MODELS = {
     "RandomForestClassifier": ("grade", {"n_estimators": 3, "max_depth": 3}),
     "RandomForestRegressor": ("amount", {"n_estimators": 9, "max_depth": 2, "oob_score": True}),
     "GradientBoostingClassifier": ("grade", {"n_estimators": 2, "min_samples_leaf": 5}),
-    "GradientBoostingRegressor": ("amount", {"n_estimators": 3, "min_samples_leaf": 5, "loss": "poisson"}),
+    "GradientBoostingRegressor": ("amount", {"n_estimators": 3, "loss": "poisson"}),
     "LinearRegression": ("amount", {}),
     "LinearRegressionGD": ("amount", {"max_iter": 9}),
     "LogisticRegression": ("grade", {}),
@@ -46,7 +46,8 @@ def images(count, side):
 
 
 LABELLED = {"x": images(60, 8), "y": np.arange(60) % 3}
-MASKED = {"x": images(30, 32), "y": images(30, 32)[..., 0] // 100}
+TILES = images(30, 4).repeat(8, axis=1).repeat(8, axis=2)
+MASKED = {"x": TILES, "y": TILES[..., 0] // 100}
 WORDS = np.array(["table", "Tisch", "桌"])
 # Each class, with its settings, its training data and the inputs that it is applied to.
 ZOO_MODELS = {
@@ -54,7 +55,7 @@ ZOO_MODELS = {
     "SpatialTransformer": ({"width": 1, "size": 16}, LABELLED, images(3, 8)),
     "CharRNN": ({"width": 4, "characters": 1}, TEXT, TEXT),
     "SequenceClassifier": ({"width": 4}, None, WORDS),
-    "FCN": ({"width": 1}, MASKED, images(1, 12)),
+    "FCN": ({"width": 1, "steps": 150, "learning_rate": 0.03}, MASKED, TILES[1:2]),
     "FasterRCNN": ({"width": 1, "size": 32, "threshold": 0.0}, None, images(1, 32)),
     "DQN": ({"width": 4, "episodes": 1, "buffer_size": 999}, None, np.eye(4) / 10),
     "DCGAN": ({"width": 1, "latent": 4, "count": 1}, LABELLED, None),
@@ -92,7 +93,7 @@ def _save_model(name, path, folder):
         clearwood.save(model.fit(X, y), path)
     else:
         settings, data, _ = ZOO_MODELS[name]
-        model = getattr(zoo, name)(steps=20, **settings).fit(data, out=folder)
+        model = getattr(zoo, name)(**{"steps": 20} | settings).fit(data, out=folder)
         shutil.copy(Path(folder, "model.cw"), path)
     path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
 
