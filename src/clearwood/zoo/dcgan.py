@@ -21,7 +21,7 @@ from clearwood.zoo.adversarial import as_pixels, channels, descend, doubling
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.classifying import in_blocks
 
-COLLAPSED_VARIETY, WINNING_ACCURACY = 0.5, 0.99
+COLLAPSED_VARIETY, WINNING_ACCURACY, HOPELESS_LOSS = 0.5, 0.99, 4.0
 _JUDGED = 512  # Samples, and real images to compare them with.
 
 
@@ -168,13 +168,18 @@ class DCGAN(Model):
                 f"{variety:.0%} as much as real images do. Train for longer, lower learning_rate "
                 "or raise discriminator_rate."
             )
-        steps, accuracies = np.transpose(self.history_["training"]["discriminator_accuracy"])
-        accuracy = accuracies[steps > 0.75 * self.steps_].mean()
-        if accuracy > WINNING_ACCURACY:
+        curves = self.history_["training"]
+        accuracy, loss = (
+            np.mean([value for step, value in curves[name] if step > 0.75 * self.steps_])
+            for name in ("discriminator_accuracy", "generator_loss")
+        )
+        # Late in a healthy run, the discriminator is nearly always right too, but less sure.
+        if accuracy > WINNING_ACCURACY and loss > HOPELESS_LOSS:
             ills.append(
                 f"The discriminator has won: in the last quarter of the run it was right about "
-                f"{accuracy:.1%} of the images, so the generator no longer fools it. Train for "
-                "longer, lower discriminator_rate, set augment=true or add images."
+                f"{accuracy:.1%} of the images, and gave a generated one a {np.exp(-loss):.1%} "
+                "chance of being real. Lower discriminator_rate, raise learning_rate, set "
+                "augment=true or add images."
             )
         return ills
 
