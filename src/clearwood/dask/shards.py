@@ -137,34 +137,38 @@ class Shards:
         self._sent = since + len(self._journal)
         # A broadcast takes a quarter of the time of a task, and a tree needs a dozen.
         keys = [[shard.key for shard in group] for group in self._groups]
-        answers: dict[Any, Any] = {}
+        sums: dict[int, Answer | None] = dict.fromkeys(range(len(keys)))
         for found in client.run(_answer_held, keys, latest, on_error="ignore").values():
-            answers |= found
+            sums |= found
 
-        # The others get a task, which waits until Dask has the shard, and reports any error.
-        whole = operator.methodcaller("answer", Request(since, since, list(self._journal), pickled))
-        tasks = {
-            shard.key: client.submit(whole, shard, key=f"answer-{uuid4().hex}")
-            for number, group in enumerate(self._groups)
-            for shard in group
-            if number not in answers and shard.key not in answers
-        }
-        answers |= client.gather(tasks) if tasks else {}
-        sums = [
-            answers[number] if number in answers else add(*map(answers.__getitem__, group))
-            for number, group in enumerate(keys)
-        ]
-        return add(*sums)
+        # The other groups get tasks, which wait until Dask has the shards, and report any error.
+        for request in (latest, Request(since, since, list(self._journal), pickled)):
+            tasks = {n: self._submit(n, request) for n, found in sums.items() if found is None}
+            sums |= client.gather(tasks) if tasks else {}
+        return add(*(found for found in sums.values() if found is not None))
+
+    def _submit(self, group: int, request: Request) -> Future:
+        """The group's sum is taken on the workers, so that the client never holds its terms."""
+        answer, submit = operator.methodcaller("answer", request), self._client.submit
+        terms = [submit(answer, each, key=f"answer-{uuid4().hex}") for each in self._groups[group]]
+        return submit(_add_if_all, *terms, key=f"sum-{uuid4().hex}")
 
 
-async def _answer_held(keys: list[list[Any]], request: Request, dask_worker: Any) -> dict[Any, Any]:
-    """The answers of this worker's shards by key, or for a whole group their sum by its number."""
-    loop, answers = asyncio.get_running_loop(), dict[Any, Any]()
+def _add_if_all(*answers: Any) -> Answer | None:
+    return None if any(answer is None for answer in answers) else add(*answers)
+
+
+async def _answer_held(
+    keys: list[list[Any]], request: Request, dask_worker: Any
+) -> dict[int, Answer]:
+    """The sum of each group whose shards are all on this worker and up to date."""
+    loop, sums = asyncio.get_running_loop(), {}
     for number, group in enumerate(keys):
-        found: dict[Any, Answer] = {}
-        for key in group:
-            if (shard := dask_worker.data.get(key)) is not None:
+        if all(key in dask_worker.data for key in group):
+            total = None
+            for place, key in enumerate(group):
+                shard = dask_worker.data[key]
                 answer = await loop.run_in_executor(dask_worker.executor, shard.answer, request)
-                found |= {} if answer is None else {key: answer}
-        answers |= {number: add(*found.values())} if len(found) == len(group) else found
-    return answers
+                total = _add_if_all(total, answer) if place else answer
+            sums |= {} if total is None else {number: total}
+    return sums
