@@ -85,7 +85,7 @@ class Column:
             return "missing"
         if self.is_categorical:
             return "unseen" if value == UNSEEN else str(self.categories[int(value)])
-        if self.kind == "date":
+        if self.kind == "date" and abs(value) < 1e15:  # A model file can hold any number.
             moment = np.datetime64(int(np.floor(value)), "s")
             return str(moment).replace("T", " ").removesuffix(" 00:00:00")
         return f"{value:.15g}"

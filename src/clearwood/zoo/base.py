@@ -242,7 +242,9 @@ class Model:
         self.layout_ = SavedLayout(content["layout"])
         # The network is built before its weights are compared, so it must not be vast.
         n_weights = sum(array.size for array in content["network"].values())
-        if max(getattr(self, name, 0) for name in ("width", "layers", "latent")) > n_weights:
+        sizes = asdict(self) | self.layout_
+        names = sizes.keys() & {"width", "layers", "latent", "inputs", "actions"}
+        if any(sizes[name] > n_weights for name in names):
             raise ValueError("its settings ask for more weights than it holds")
         with _own_randomness():
             self.network_: Any = self._build().eval()

@@ -28,7 +28,7 @@ def _is_shape(value: Any) -> bool:
 _CHECKS: dict[str, Check] = {
     "shape": _is_shape,
     "shapes": lambda value: _list_of(_is_shape)(value) and len(value) == 2,
-    "classes": _list_of(_text()),
+    "classes": _list_of(_text(r"[^\ud800-\udfff]*")),  # Half a character cannot be written out.
     "labels": _list_of(_text("-?[0-9]+|#[0-9a-fA-F]{6}")),
     "anchor_sides": _list_of(lambda side: type(side) is float and 0 < side < 2**31),
     "first_action": _whole(-(2**31)),
