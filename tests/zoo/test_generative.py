@@ -34,7 +34,7 @@ def digits():
 
 @pytest.fixture(scope="module")
 def drawer(digits, tmp_path_factory):
-    model = zoo.DCGAN(steps=600, latent=16, learning_rate=0.003, discriminator_rate=0.003, **SMALL)
+    model = zoo.DCGAN(steps=1000, latent=16, learning_rate=0.003, discriminator_rate=0.003, **SMALL)
     model.count = 500
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):  # It is healthy.
         return model.fit(digits[0], out=tmp_path_factory.mktemp("g"))
@@ -54,7 +54,7 @@ def test_dcgan_draws_every_digit_and_copies_none(drawer, digits):
 
 def test_dcgan_writes_its_pictures_and_its_file_draws_by_the_seed(drawer, tmp_path):
     sizes = {path.split("/")[-1]: Image.open(path).size for path in drawer.files_[3:]}
-    grids = {"samples": (8, 8), "progress": (12, 8), "walk": (12, 8), "nearest": (12, 2)}
+    grids = {"samples": (8, 8), "progress": (20, 8), "walk": (12, 8), "nearest": (12, 2)}
     assert sizes == {f"{name}.png": (62 * x, 62 * y) for name, (x, y) in grids.items()}
     loaded = zoo.load(drawer.files_[0])
     loaded.count = 3
