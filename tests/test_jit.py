@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import pytest
 
-from clearwood import _jit
+from clearwood._jit import cache
 
 SOURCE = """
 from clearwood._jit import kernel
@@ -29,7 +29,7 @@ def fresh(tmp_path, monkeypatch):
 
     def fresh(factor=1):
         (tmp_path / "loops.py").write_text(SOURCE.format(factor=factor))
-        _jit._fingerprint.cache_clear()
+        cache._fingerprint.cache_clear()
         spec = importlib.util.spec_from_file_location("loops", tmp_path / "loops.py")
         monkeypatch.setitem(sys.modules, "loops", importlib.util.module_from_spec(spec))
         spec.loader.exec_module(sys.modules["loops"])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from clearwood._jit import target_machine
+from clearwood._jit.compiler import target_machine
 
 # An array's memory starts with Numba's header: the count is at byte 0, the data's address at 24.
 _PLAIN_COUNTING = """

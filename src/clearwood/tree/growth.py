@@ -27,9 +27,10 @@ from clearwood.tree.jobs import (
     SPLIT_ROWS,
     Own,
     Shared,
+    help_leader,
+    is_binned,
     is_built_in_halves,
     run,
-    take_part,
 )
 from clearwood.tree.machine import LANES, load, signed, store, zeros
 from clearwood.tree.nodes import SUBSET, branch_of
@@ -74,7 +75,7 @@ def part_rows(parent: int, board: crew.Board, shared: Shared, own: Own, lead: Le
     tests, growing, totals, listed = nodes.tests, nodes.growing, nodes.totals, nodes.listed
     test, node, left = tests[parent], growing[parent], lead.progress.n_nodes
     test.first_child, lead.progress.n_nodes = left, left + 2
-    if len(shared.histograms):
+    if is_binned(shared):
         bin_values = shared.columns.bin_values[test.feature]
         for bin_ in range(shared.columns.info[test.feature].n_bins + 1):
             shared.branches[bin_] = branch_of(test, bin_values[bin_], listed)
@@ -115,7 +116,7 @@ def measure(index: int, shared: Shared, own: Own, lead: Lead) -> None:
     """Find a new node's total and cost, and whether it may be split."""
     node, total, rules = shared.nodes.growing[index], shared.nodes.totals[index], shared.rules
     rows, pure = shared.rows[node.start : node.end], False
-    if not len(shared.histograms):
+    if not is_binned(shared):
         pure = sum_node(rows, shared.statistics, rules, total, shared.nodes.means[index])
     compute_costs(total, 1, rules, node, own.room.costs)
     node.cost, node.put_off = own.room.costs[0], False
@@ -171,7 +172,7 @@ def make_root(board: crew.Board, shared: Shared, own: Own, lead: Lead) -> None:
     root, lead.progress.n_nodes, shared.job.by_subtraction = shared.nodes.growing[0], 1, -1
     root.start, root.end, root.depth, root.histogram = 0, lead.progress.n_rows, 0, -1
     root.lower, root.upper = -shared.rules.max_step, shared.rules.max_step
-    if len(shared.histograms):
+    if is_binned(shared):
         make_histogram(0, board, shared, own, lead)
         total = zeros()
         for bin_ in range(shared.columns.info[0].n_bins + 1):
@@ -204,7 +205,7 @@ def draw_features(node: Record, drawn: NDArray[np.bool_], shared: Shared, lead: 
         other = place + ((lead.progress.random >> 32 & 0xFFFFFFFF) * (len(features) - place) >> 32)
         features[place], features[other] = features[other], features[place]
         feature = features[place]
-        is_exact = not len(shared.histograms)
+        is_exact = not is_binned(shared)
         if not is_exact or varies(shared.columns, feature, shared.rows, node.start, node.end):
             drawn[feature] = True
             wanted -= 1
@@ -250,6 +251,27 @@ def enqueue(index: int, sibling: int, shared: Shared, lead: Lead) -> bool:
     return True
 
 
+@inline
+def search_new_nodes(
+    first: int, parent: int, board: crew.Board, shared: Shared, own: Own, lead: Lead
+) -> None:
+    """Search the root or two siblings, and put those that have a split on the frontier."""
+    growing, draws = shared.nodes.growing, shared.rules.max_features < len(lead.features)
+    if parent >= 0 and is_binned(shared):
+        make_histograms(parent, board, shared, own, lead)
+    elif parent >= 0:
+        run(SPLIT_COLUMNS, parent, board, shared, own)
+    for sibling in range(shared.job.count):
+        if draws and growing[first + sibling].open:
+            draw_features(growing[first + sibling], shared.found.drawn[sibling], shared, lead)
+    run(SEARCH, first, board, shared, own)
+    for sibling in range(shared.job.count):
+        if not enqueue(first + sibling, sibling, shared, lead):
+            release_histogram(growing[first + sibling], lead)
+    while is_binned(shared) and lead.progress.n_free < 2:  # The next split may need two.
+        release_histogram(growing[last_with_histogram(growing, lead)], lead)
+
+
 @kernel(unroll=False)
 def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead) -> bool:
     """Grow the tree further. True when it is complete; else call again, with room for more nodes.
@@ -258,10 +280,7 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
     """
     shared, own, lead = by_reference(shared), by_reference(own), by_reference(lead)
     if not leading:
-        number = crew.await_job(board, 0)
-        while number != crew.DISMISSED:
-            take_part(board, number, shared, own)
-            number = crew.await_job(board, number)
+        help_leader(board, shared, own)
         return True
 
     progress, rules, job, growing = lead.progress, shared.rules, shared.job, shared.nodes.growing
@@ -288,21 +307,8 @@ def grow(leading: bool, board: crew.Board, shared: Shared, own: Own, lead: Lead)
             n_values += (growing[index].end - growing[index].start + 10) * n_features
         if parent >= 0:
             settle_defaults(parent, shared)
-        if not any_open:
+        if any_open:
+            search_new_nodes(first, parent, board, shared, own, lead)
+        else:
             release_histogram(growing[max(parent, 0)], lead)
-            continue
-
-        if parent >= 0 and len(shared.histograms):
-            make_histograms(parent, board, shared, own, lead)
-        elif parent >= 0:
-            run(SPLIT_COLUMNS, parent, board, shared, own)
-        for sibling in range(job.count):
-            if rules.max_features < n_features and growing[first + sibling].open:
-                draw_features(growing[first + sibling], shared.found.drawn[sibling], shared, lead)
-        run(SEARCH, first, board, shared, own)
-        for sibling in range(job.count):
-            if not enqueue(first + sibling, sibling, shared, lead):
-                release_histogram(growing[first + sibling], lead)
-        while len(shared.histograms) and progress.n_free < 2:  # The next split may need two.
-            release_histogram(growing[last_with_histogram(growing, lead)], lead)
     return True

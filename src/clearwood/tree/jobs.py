@@ -85,6 +85,12 @@ class Own(NamedTuple):
 
 
 @inline
+def is_binned(shared: Shared) -> bool:
+    """Whether the tree grows on histograms, as boosting's do, and not on sorted columns."""
+    return len(shared.histograms) > 0
+
+
+@inline
 def share(start: int, end: int, part: int, n_parts: int) -> tuple[int, int]:
     return start + (end - start) * part // n_parts, start + (end - start) * (part + 1) // n_parts
 
@@ -94,7 +100,7 @@ def split_some_rows(shared: Shared, part: int) -> None:
     test, node = shared.nodes.tests[shared.job.node], shared.nodes.growing[shared.job.node]
     start, end = share(node.start, node.end, part, len(shared.n_left))
     rows, codes = shared.rows[start:end], shared.row_branches
-    if len(shared.histograms):
+    if is_binned(shared):
         codes = shared.columns.bins_by_column[test.feature]
     left, right = shared.halves[0][start:], shared.halves[1][start:]
     shared.n_left[part] = split_rows(rows, codes, shared.branches, left, right)
@@ -220,6 +226,15 @@ def take_part(board: crew.Board, number: int, shared: Shared, own: Own) -> None:
             search_some_columns(shared, own, first, last)
         if number != _ALONE:
             crew.finish(board, number, part)
+
+
+@inline
+def help_leader(board: crew.Board, shared: Shared, own: Own) -> None:
+    """Take part in each job that is posted, until the leader is done."""
+    number = crew.await_job(board, 0)
+    while number != crew.DISMISSED:
+        take_part(board, number, shared, own)
+        number = crew.await_job(board, number)
 
 
 @inline

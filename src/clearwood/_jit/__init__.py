@@ -1,0 +1,85 @@
+"""The decorators that turn a Python loop into machine code.
+
+A kernel is a scalar loop. Its caller checks the input, fixes the argument types (so that it
+compiles once) and allocates every array. Kernels release the GIL, so plain threads run them side
+by side. Division follows NumPy: it gives inf or NaN and never raises.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from clearwood._jit.cache import Cache
+from clearwood._jit.compiler import CompactCompiler, Compiler
+from clearwood.errors import ClearwoodError
+
+if numba.config.DISABLE_JIT:
+    raise ClearwoodError("Clearwood's loops only run compiled. Unset NUMBA_DISABLE_JIT.")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+_compile = partial(
+    numba.njit,
+    nogil=True,
+    error_model="numpy",
+    no_cfunc_wrapper=True,
+    pipeline_class=Compiler,
+    forceinline=False,  # Unless it is said, a function takes this over from its first caller.
+    # Kernels allocate nothing, so they can do without Numba's runtime, whose atomic reference
+    # counts would otherwise be updated for each array in each call.
+    _nrt=False,
+)
+
+
+def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
+    """Compile a function that Python calls, and keep the machine code on disk.
+
+    Use it bare, or with options of `numba.njit`: `@kernel(fastmath={"contract"})`. With
+    `unroll=False`, a large kernel of many short loops compiles in a third of the time.
+    """
+    if function is None:
+        return partial(kernel, unroll=unroll, **options)
+    compiled = _compile(pipeline_class=Compiler if unroll else CompactCompiler, **options)(function)
+    # Numba tries the package's folder, then the user's cache folder. With neither writable it
+    # raises, and the kernel is compiled in each process instead.
+    with suppress(RuntimeError):
+        compiled._cache = Cache(function)
+    return compiled
+
+
+def subroutine(function: Function, **options: Any) -> Function:
+    """Compile a function that only kernels call. Leaving out its Python entry saves seconds."""
+    compiled = _compile(no_cpython_wrapper=True, **options)(function)
+    # Numba would compile it once more for each constant that it is ever called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve(
+        [numba.types.unliteral(kind) for kind in kinds], named
+    )
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """A subroutine that is pasted into its callers, for the innermost loops."""
+    return subroutine(function, forceinline=True)
+
+
+@contextmanager
+def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once, when the block first needs a kernel that is not in the cache."""
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
