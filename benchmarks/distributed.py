@@ -7,8 +7,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 from unittest.mock import patch
 
@@ -129,29 +131,32 @@ def peak_megabytes() -> Iterator[list[float]]:
         done.set()
 
 
+def fit_beyond_memory(share: float) -> float:
+    """The client's peak. The table is drawn anew, partition by partition, whenever it is read."""
+    n_rows = int(share * THREADS * MEMORY_LIMIT / (8 * 28))
+    X = da.random.default_rng(0).random((n_rows, 28), chunks=(100_000, 28))
+    y = X.map_blocks(label, drop_axis=1, dtype=bool)
+    with two_workers(memory_limit=MEMORY_LIMIT) as client, peak_megabytes() as peak:
+        workers, start = set(client.nthreads()), time.perf_counter()
+        model = fit(ours(3), X, y)
+        seconds, restarted = time.perf_counter() - start, workers - set(client.nthreads())
+    new = np.random.default_rng(1).random((100_000, 28))
+    report(
+        f"A table of {share} times the workers' memory: rows learnt, share",
+        model.tree_.n_rows[0] / n_rows,
+        at_least=1,
+        detail=f"{n_rows:,} rows, {X.nbytes / 1e9:.2f} GB, {seconds:.0f} s, "
+        f"accuracy {model.score(new, label(new)):.3f}, client's peak {peak[0]:.0f} MB",
+    )
+    report("Workers that were restarted", len(restarted), at_most=0)
+    return peak[0]
+
+
 def beyond_memory() -> None:
-    """The table is drawn anew, partition by partition, whenever it is read."""
-    peaks = {}
-    with two_workers(memory_limit=MEMORY_LIMIT) as client:
-        workers = set(client.nthreads())
-        for share in (0.3, 3):
-            n_rows = int(share * THREADS * MEMORY_LIMIT / (8 * 28))
-            X = da.random.default_rng(0).random((n_rows, 28), chunks=(100_000, 28))
-            y = X.map_blocks(label, drop_axis=1, dtype=bool)
-            start = time.perf_counter()
-            with peak_megabytes() as peak:
-                model = fit(ours(3), X, y)
-            seconds = time.perf_counter() - start
-            peaks[share], new = peak[0], np.random.default_rng(1).random((100_000, 28))
-            report(
-                f"A table of {share} times the workers' memory: rows learnt, share",
-                model.tree_.n_rows[0] / n_rows,
-                at_least=1,
-                detail=f"{n_rows:,} rows, {X.nbytes / 1e9:.2f} GB, {seconds:.0f} s, "
-                f"accuracy {model.score(new, label(new)):.3f}, client's peak {peak[0]:.0f} MB",
-            )
-        report("Workers that were restarted", len(workers - set(client.nthreads())), at_most=0)
-    report("Ten times the rows: times the client's memory", peaks[3] / peaks[0.3], at_most=1.1)
+    # A client each, since a process's second fit peaks higher than its first, whatever the rows.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
+        small, large = processes.map(fit_beyond_memory, (0.3, 3))
+    report("Ten times the rows: times the client's memory", large / small, at_most=1.1)
 
 
 def label(X: np.ndarray) -> np.ndarray:

@@ -162,7 +162,7 @@ async def _answer_held(
     keys: list[list[Any]], request: Request, dask_worker: Any
 ) -> dict[int, Answer]:
     """The sum of each group whose shards are all on this worker and up to date."""
-    loop, sums = asyncio.get_running_loop(), {}
+    loop, sums = asyncio.get_running_loop(), dict[int, Answer]()
     for number, group in enumerate(keys):
         if all(key in dask_worker.data for key in group):
             total = None

@@ -64,7 +64,7 @@ class Piece:
     def grid(self, reading: Reading, expected: list[str]) -> Grid | None:
         """The cells, or None if there are no rows."""
         name = f"{self.path} (add {self.skipped:,} to its lines)" if self.skipped else self.path
-        options = [reading.get(option) for option in _OF_THE_FILE]
+        options = _file_options(reading)
         with naming(name):
             try:
                 if self.span is None:
@@ -131,12 +131,17 @@ def cut(path: Path, reading: Reading) -> list[Piece]:
         return list(_cut_text(path, file, reading))
 
 
+def _file_options(reading: Reading) -> tuple[Any, Any, Any]:
+    encoding, sheet, separator = map(reading.get, _OF_THE_FILE)
+    return encoding, sheet, separator
+
+
 def _cut_text(path: Path, file: IO[bytes], reading: Reading) -> Iterator[Piece]:
     top = _whole_rows(file, b"".join(islice(_lines(file), TOP_ROWS)))
     if b"\r" in top.replace(b"\r\n", b"") and b"\n" not in top:
         yield Piece(path)  # Its lines end as on an old Mac.
         return
-    n_above = grid_of(top, *(reading.get(option) for option in _OF_THE_FILE), ()).lines[0] - 1
+    n_above = grid_of(top, *_file_options(reading), ()).lines[0] - 1
     head = file.seek(len(b"".join(top.splitlines(keepends=True)[:n_above])))
     start, skipped = head, 0
     while text := _whole_rows(file, file.read(PIECE_BYTES) + file.readline(_LONGEST_LINE)):
