@@ -22,7 +22,7 @@ from format_1.make import HERE, ROWS, TABLE_MODELS, ZOO_MODELS, answers
 
 import clearwood
 from clearwood import _archive, explain, export, zoo
-from clearwood.errors import ClearwoodError, ModelFileError
+from clearwood.errors import ClearwoodError, ExportError, ModelFileError
 from clearwood.table.schema import Column
 from clearwood.workflow.summary import describe_model
 
@@ -151,6 +151,7 @@ def test_a_zoo_model_with_a_spoilt_part_is_refused_or_can_be_used(tmp_path):
         ("CharRNN", ("layout", "opening"), "?"),
         ("CharRNN", ("settings", "layers"), 10**9),
         ("DQN", ("layout", "inputs"), 10**9),
+        ("FCN", ("layout", "side"), 10**9),
     ],
 )
 def test_a_part_that_could_only_crash_is_refused_on_loading(name, place, value, tmp_path):
@@ -160,6 +161,12 @@ def test_a_part_that_could_only_crash_is_refused_on_loading(name, place, value, 
     _archive.write(tmp_path / "model.cw", kind, content)
     with pytest.raises(ModelFileError, match="is damaged"):
         load(tmp_path / "model.cw")
+
+
+def test_half_a_character_in_a_category_is_refused_by_sql():
+    model = clearwood.DecisionTreeRegressor().fit([["a"], ["a"], ["\udce9"]], [0, 0, 1])
+    with pytest.raises(ExportError, match="cannot spell"):
+        export.to_sql(model)
 
 
 def test_a_date_beyond_all_calendars_is_shown_as_its_number():

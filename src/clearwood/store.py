@@ -57,7 +57,7 @@ def load(path: FilePath) -> Any:
 
 
 def _model_class(name: str) -> type[TableModel] | None:
-    found = getattr(clearwood, name) if name in clearwood.__all__ else None
+    found = getattr(clearwood, name) if name in dir(clearwood) else None
     return found if isinstance(found, type) and issubclass(found, TableModel) else None
 
 

@@ -1,6 +1,7 @@
 """How DuckDB, SQLite and PostgreSQL each spell a value, read a column and tell names apart."""
 
 import math
+import re
 from decimal import Context, Decimal
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from clearwood.table.schema import Category, Column
 # Ends a line until the query is finished. A name or category may hold a real line break, which
 # must not be indented, but never this character.
 BREAK = "\0"
+_UNSPELLABLE = re.compile(r"[\0\ud800-\udfff]")  # NUL, and the halves of a broken character.
 TERMS_PER_STEP = 50  # Of one sum. SQLite and DuckDB stop at an expression 1,000 deep.
 
 
@@ -73,8 +75,8 @@ class Dialect:
         return f"exp({raw})"
 
     def _quoted(self, text: str, quote: str) -> str:
-        if BREAK in text:
-            raise ExportError(f"SQL cannot spell the NUL character in {shorten(text)}. Remove it.")
+        if found := _UNSPELLABLE.search(text):
+            raise ExportError(f"SQL cannot spell {found[0]!r} in {shorten(text)}. Remove it.")
         return quote + text.replace(quote, 2 * quote) + quote
 
 

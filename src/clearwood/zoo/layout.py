@@ -32,7 +32,8 @@ _CHECKS: dict[str, Check] = {
     "labels": _list_of(_text("-?[0-9]+|#[0-9a-fA-F]{6}")),
     "anchor_sides": _list_of(lambda side: type(side) is float and 0 < side < 2**31),
     "first_action": _whole(-(2**31)),
-    **dict.fromkeys(["side", "inputs", "actions"], _whole(1)),
+    "side": lambda value: _whole(1)(value) and value < 2**14,
+    **dict.fromkeys(["inputs", "actions"], _whole(1)),
     **dict.fromkeys(["alphabet", "opening", "column", "environment"], _text()),
     **dict.fromkeys(["is_on_black", "inverts"], lambda value: type(value) is bool),
 }
