@@ -1,6 +1,5 @@
 """Image files as a viewer shows them: upright, with white behind what is transparent."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.errors import DataError, import_extra
+from clearwood.errors import DataError, ignoring, import_extra
 from clearwood.zoo.readers.files import READ_ERRORS, File
 
 Array = NDArray[Any]
@@ -29,13 +28,18 @@ def is_image(file: File) -> bool:
 def open_image(file: File) -> Iterator[Any]:
     """Pillow's image, not yet decoded. Whatever goes wrong with it raises `DataError`."""
     pillow = import_extra("PIL.Image", "zoo")
-    too_large = (pillow.DecompressionBombError, pillow.DecompressionBombWarning)
     try:
-        with warnings.catch_warnings(), file.open() as stream:
-            warnings.simplefilter("ignore", UserWarning)  # About tags that do not matter here.
-            warnings.simplefilter("error", pillow.DecompressionBombWarning)
-            yield pillow.open(stream, formats=_FORMATS)
-    except too_large:
+        # Pillow warns about tags that do not matter here, and about what is refused below.
+        with (
+            ignoring(UserWarning),
+            ignoring(pillow.DecompressionBombWarning),
+            file.open() as stream,
+        ):
+            image = pillow.open(stream, formats=_FORMATS)
+            if image.width * image.height > (pillow.MAX_IMAGE_PIXELS or float("inf")):
+                raise pillow.DecompressionBombError
+            yield image
+    except pillow.DecompressionBombError:
         raise DataError(f"it has over {pillow.MAX_IMAGE_PIXELS:,} pixels") from None
     except pillow.UnidentifiedImageError:
         raise DataError("it is not an image in a known format") from None
