@@ -10,26 +10,18 @@ from threadpoolctl import ThreadpoolController
 from clearwood._threads import Threads
 
 _libraries = cache(ThreadpoolController)
-_users: set[Threads] = set()
-_limit = ExitStack()
-_lock = threading.Lock()
+_is_limited = threading.Lock()
 
 
 @contextmanager
 def block_threads(n_jobs: int | None) -> Iterator[Threads]:
     """`Threads`, with BLAS held to one thread meanwhile, or the two would fight for the cores.
 
-    The limit is the whole process's, so the first fit to start sets it and the last lifts it.
+    The limit is the whole process's, and threadpoolctl lets only the thread that set it lift it.
+    So of several fits at once, the first sets and lifts it, and the others leave it alone.
     """
-    with Threads(n_jobs) as threads:
-        try:
-            with _lock:
-                if not _users:
-                    _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-                _users.add(threads)
-            yield threads
-        finally:
-            with _lock:
-                _users.discard(threads)
-                if not _users:
-                    _limit.close()
+    with ExitStack() as stack:
+        if _is_limited.acquire(blocking=False):
+            stack.callback(_is_limited.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        yield stack.enter_context(Threads(n_jobs))
