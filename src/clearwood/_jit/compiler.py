@@ -27,8 +27,9 @@ class _Library(codegen.JITCodeLibrary):
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        for function in () if self.for_python else module.functions:
-            if not function.is_declaration:
+        for function in module.functions:
+            # Without this first round, some loops are not vectorised. A wrapper has none.
+            if not (function.is_declaration or function.name.startswith("_ZN7cpython")):
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
 
@@ -38,11 +39,13 @@ class _Library(codegen.JITCodeLibrary):
             self._shared_module = self._final_module.clone()  # What its callers will link in.
         # What is internal is dropped if unused, and is free to lose arguments.
         _relink(self._final_module, "linkonce_odr", "internal")
-        tuning = llvm.create_pipeline_tuning_options(speed_level=3 if self.unroll else 2)
-        tuning.loop_unrolling, tuning.loop_vectorization = self.unroll, True
+        if self.unroll and self.for_python:
+            return super()._optimize_final_module()
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling, tuning.loop_vectorization = False, True
         machine = target_machine()
         passes = llvm.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(self._final_module, passes)
+        return passes.getModulePassManager().run(self._final_module, passes)
 
 
 def _relink(module: Any, old: str, new: str) -> None:
