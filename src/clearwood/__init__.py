@@ -35,6 +35,8 @@ _MODULES = (
     "errors",
     "explain",
     "export",
+    "families",
+    "forms",
     "metrics",
     "model_selection",
     "nn",

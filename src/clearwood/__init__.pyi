@@ -5,6 +5,8 @@ from clearwood import debug as debug
 from clearwood import errors as errors
 from clearwood import explain as explain
 from clearwood import export as export
+from clearwood import families as families
+from clearwood import forms as forms
 from clearwood import metrics as metrics
 from clearwood import model_selection as model_selection
 from clearwood import nn as nn

@@ -6,7 +6,7 @@ reference to a tensor, and a checksum of both. Reading it runs no code.
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,22 @@ from numpy.typing import NDArray
 from clearwood._files import FilePath, write_atomically
 from clearwood.errors import MissingExtraError, ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more.
 _REFERENCE = "$array"
 
 
-def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
-    """Save dicts, lists, JSON scalars and numeric arrays, nested at will, as a file of a `kind`."""
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def write(
+    path: FilePath, kind: str, content: dict[str, Any], flatten: Callable[[Any], Any] = _unchanged
+) -> None:
+    """Save dicts, lists, JSON scalars and numeric arrays, nested at will, as a file of a `kind`.
+
+    flatten: turns any other object into those, or else returns it as it is.
+    """
     arrays: dict[str, NDArray[Any]] = {}
 
     def encode(value: object) -> object:
@@ -35,6 +44,8 @@ def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
             name = str(len(arrays))
             arrays[name] = np.asarray(value, order="C")
             return {_REFERENCE: name}
+        if (plain := flatten(value)) is not value:
+            return plain
         raise ModelFileError(f"A {type(value).__name__} cannot be stored in a model file.")
 
     document = json.dumps({"kind": kind, "content": content}, default=encode)
@@ -49,8 +60,8 @@ def write(path: FilePath, kind: str, content: dict[str, Any]) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, metadata={"clearwood": header}))
 
 
-def read(path: FilePath, kind: str) -> dict[str, Any]:
-    """What `write` saved. Tuples come back as lists."""
+def read(path: FilePath, kind: str, revive: Callable[[Any], Any] = _unchanged) -> dict[str, Any]:
+    """What `write` saved. Tuples come back as lists. `revive` sees each dict, the inner first."""
     Path(path).open("rb").close()  # For the usual error about a missing file or a folder.
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
@@ -72,7 +83,9 @@ def read(path: FilePath, kind: str) -> dict[str, Any]:
             raise ValueError("its checksum does not match")
         saved = json.loads(
             document,
-            object_hook=lambda item: arrays[item[_REFERENCE]] if _REFERENCE in item else item,
+            object_hook=lambda item: (
+                arrays[item[_REFERENCE]] if _REFERENCE in item else revive(item)
+            ),
         )
         if saved["kind"] != kind:
             raise ModelFileError(f"{path} holds a saved {saved['kind']}, not a saved {kind}.")

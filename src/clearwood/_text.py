@@ -6,6 +6,8 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+NO_FORMULAS = "tex2jax_ignore mathjax_ignore"  # Or MathJax would typeset "$5 to $9" in HTML.
+
 
 def printable(text: object) -> str:
     """Text with its line breaks and terminal escapes spelled out, so that it stays on its line."""

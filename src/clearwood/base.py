@@ -9,13 +9,15 @@ import copy
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._checks import suggest
+from clearwood._checks import check_choice, suggest
+from clearwood.description import Description, Section
 from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
+from clearwood.splitting import Splitter
 from clearwood.table.encode import Source, encode, learn_schema
 from clearwood.table.schema import Category, Schema
 from clearwood.table.targets import (
@@ -26,6 +28,9 @@ from clearwood.table.targets import (
     target_matrix,
     target_names,
 )
+
+if TYPE_CHECKING:
+    from clearwood.forms import Form
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -126,22 +131,43 @@ class Rows(NamedTuple):
 
     X: (n, n_features). y: class numbers or targets, (n,), or (n, n_outputs) for a model that takes
     several outputs. weight: (n,). kept: which of the caller's rows these are; None for all.
+    given_splitter: of all the caller's rows; None to split at random.
     """
 
     X: NDArray[np.float64]
     y: NDArray[Any]
     weight: NDArray[np.float64]
     kept: NDArray[np.intp] | None = None
+    given_splitter: Splitter | None = None
+
+    @property
+    def splitter(self) -> Splitter:
+        """What holds some of these rows out."""
+        if self.given_splitter is None:
+            return Splitter(len(self.X))
+        return self.given_splitter if self.kept is None else self.given_splitter.take(self.kept)
 
     def take(self, rows: Any) -> "Rows":
         kept = np.arange(len(self.X)) if self.kept is None else self.kept
-        return Rows(self.X[rows], self.y[rows], self.weight[rows], kept[rows])
+        return Rows(self.X[rows], self.y[rows], self.weight[rows], kept[rows], self.given_splitter)
+
+
+class Encoded(NamedTuple):
+    """A matrix from `model.encode`, to pass in place of X, so that it is read only once."""
+
+    matrix: NDArray[np.float64]
 
 
 class TableModel(BaseEstimator):
-    """A model of Clearwood's own. It learns a schema, and can be saved through `_state`."""
+    """A model that describes itself, through `encode`, `state`, `describe` and `form`.
+
+    Saving, the exports, the explanations and the report use nothing else, and never ask for its
+    class. Its `fit` starts with `_training_rows`, which learns the schema.
+    """
 
     _several_outputs: ClassVar[bool] = False
+    # The kinds of derived column that it can use, under the setting `derive`.
+    _derives: ClassVar[tuple[str, ...]] = ()
 
     schema_: Schema
     target_names_: list[str]
@@ -174,20 +200,43 @@ class TableModel(BaseEstimator):
 
         return model_html(self) if self.__sklearn_is_fitted__() else None
 
-    def _check_fitted(self) -> None:
+    def check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise with_sklearn_twin(NotFittedError, "NotFittedError")(
                 f"This {type(self).__name__} is not fitted yet. Call fit first."
             )
 
-    def _encode(self, X: Any) -> NDArray[np.float64]:
+    def encode(self, X: Any) -> NDArray[np.float64]:
         """New rows as a matrix, which may be the caller's own array: never write to it."""
-        self._check_fitted()
-        return encode(self.schema_, X, type(self).__name__)
+        self.check_fitted()
+        return X.matrix if isinstance(X, Encoded) else encode(self.schema_, X, type(self).__name__)
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+    def describe(self) -> Description:
+        """The fitted model in words and tables."""
+        self.check_fitted()
+        return Description([Section(repr(self))])
+
+    def form(self) -> "Form | None":
+        """What the fitted model computes from the encoded matrix; None if no form can say it."""
+        return None
+
+    def extra_forms(self) -> "dict[str, Form]":
+        """What it gives beside its prediction, by column name, such as an interval's bounds."""
+        return {}
+
+    @property
+    def innermost(self) -> Any:
+        """The model that does the learning: this one, unless it only wraps another."""
+        return self
+
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
+    ) -> Rows:
         """Learn the schema and the target's description. Rows of weight 0 play no part."""
+        check_choice("derive", getattr(self, "derive", False), (True, False))
         source = Source(X)
+        if splitter is not None and splitter.n_rows != source.shape[0]:
+            raise DataError(f"X has {source.shape[0]} rows, but the splitter {splitter.n_rows}.")
         weight = row_weights(sample_weight, source.shape[0])
         kept = None if weight.all() else np.flatnonzero(weight)
         marked = getattr(self, "categorical_features", None)
@@ -200,11 +249,15 @@ class TableModel(BaseEstimator):
             self.n_outputs_ = given.shape[1]
             self.target_names_ = target_names(y, self.n_outputs_)
             targets = self._shaped(self._learn_targets(given if kept is None else given[kept]))
-        return Rows(matrix, targets, weight if kept is None else weight[kept], kept)
+        return Rows(matrix, targets, weight if kept is None else weight[kept], kept, splitter)
+
+    def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """Rows as `fit` saw its own: encoded, weighted by class, and none of an unknown class."""
+        return self._new_rows(X, y, sample_weight)
 
     def _new_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """Labelled rows, encoded as the training rows were. An unknown class becomes -1."""
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         given = target_matrix(y, len(matrix), self._several_outputs)
         if given.shape[1] != self.n_outputs_:
             raise DataError(f"y has {given.shape[1]} columns, but {self.n_outputs_} in training.")
@@ -212,13 +265,15 @@ class TableModel(BaseEstimator):
         rows = Rows(matrix, self._shaped(self._encode_targets(given)), weight)
         return rows if weight.all() else rows.take(weight > 0)
 
-    def _validation_rows(self, X_val: Any, y_val: Any) -> Rows | None:
-        if X_val is None and y_val is None:
+    def _validation_rows(
+        self, X_val: Any, y_val: Any, sample_weight_val: Any = None
+    ) -> Rows | None:
+        if X_val is None and y_val is None and sample_weight_val is None:
             return None
         if X_val is None or y_val is None:
             raise DataError("Validation rows need both X_val and y_val.")
         try:
-            rows = self._new_rows(X_val, y_val)
+            rows = self._new_rows(X_val, y_val, sample_weight_val)
         except DataError as error:
             raise DataError(f"In X_val and y_val: {error}") from None
         if len(rows.X) == 0:
@@ -240,13 +295,13 @@ class TableModel(BaseEstimator):
     def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
         return [numeric_targets(column) for column in given.T]
 
-    def _state(self) -> dict[str, Any]:
-        """What `fit` learnt, as plain values and arrays. Subclasses add to it."""
-        self._check_fitted()
+    def state(self) -> dict[str, Any]:
+        """What `fit` learnt, as plain values, arrays and other models. Subclasses add to it."""
+        self.check_fitted()
         return {"schema": self.schema_.state(), "target_names": self.target_names_}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        """Undo `_state`. The file may hold anything, so check every array that a kernel reads."""
+    def restore(self, state: dict[str, Any]) -> None:
+        """Undo `state`. The file may hold anything, so check every array that a kernel reads."""
         self.schema_ = Schema.restore(state["schema"])
         self.target_names_ = [str(name) for name in state["target_names"]]
         self.n_outputs_ = len(self.target_names_)
@@ -275,12 +330,12 @@ class Classifier(TableModel):
     classes_: Any
 
     @property
-    def _class_lists(self) -> list[NDArray[Any]]:
+    def class_lists(self) -> list[NDArray[Any]]:
         return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
 
     @property
     def n_classes_(self) -> int | list[int]:
-        counts = [len(classes) for classes in self._class_lists]
+        counts = [len(classes) for classes in self.class_lists]
         return counts if self.n_outputs_ > 1 else counts[0]
 
     def predict_proba(self, X: Any) -> Any:
@@ -300,13 +355,20 @@ class Classifier(TableModel):
 
     def _labels(self, codes: list[NDArray[Any]]) -> NDArray[Any]:
         """Class numbers, an array for each output, as the user's labels."""
-        labels = [classes[code] for classes, code in zip(self._class_lists, codes, strict=True)]
+        labels = [classes[code] for classes, code in zip(self.class_lists, codes, strict=True)]
         if len({column.dtype for column in labels}) > 1:
             labels = [column.astype(object) for column in labels]
         return np.column_stack(labels) if self.n_outputs_ > 1 else labels[0]
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
-        return self._with_class_weights(super()._training_rows(X, y, sample_weight))
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
+    ) -> Rows:
+        return self._with_class_weights(super()._training_rows(X, y, sample_weight, splitter))
+
+    def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        rows = self._new_rows(X, y, sample_weight)
+        rows = rows.take((rows.y >= 0).reshape(len(rows.X), self.n_outputs_).all(axis=1))
+        return self._with_class_weights(rows) if len(rows.X) else rows
 
     def _with_class_weights(self, rows: Rows) -> Rows:
         class_weight = getattr(self, "class_weight", None)
@@ -317,7 +379,7 @@ class Classifier(TableModel):
             raise ParameterError("As a list, class_weight needs one entry for each output.")
         weight = rows.weight.copy()
         outputs = rows.y.reshape(len(weight), -1).T
-        for setting, classes, codes in zip(each, self._class_lists, outputs, strict=True):
+        for setting, classes, codes in zip(each, self.class_lists, outputs, strict=True):
             weight *= class_weights(
                 setting, classes, np.bincount(codes, rows.weight, len(classes))
             )[codes]
@@ -333,24 +395,22 @@ class Classifier(TableModel):
 
     def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
         columns = []
-        for known, (found, codes) in zip(
-            self._class_lists, map(class_labels, given.T), strict=True
-        ):
+        for known, (found, codes) in zip(self.class_lists, map(class_labels, given.T), strict=True):
             position = {label: code for code, label in enumerate(known.tolist())}
             recoded = [position.get(label, -1) for label in found.tolist()]
             columns.append(np.array(recoded, dtype=np.intp)[codes])
         return columns
 
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
+    def state(self) -> dict[str, Any]:
+        state = super().state()
         state["classes"] = [
             {"labels": each.tolist(), "dtype": "U" if each.dtype.kind in "UT" else each.dtype.name}
-            for each in self._class_lists
+            for each in self.class_lists
         ]
         return state
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         classes = []
         for saved in state["classes"]:
             labels = saved["labels"]

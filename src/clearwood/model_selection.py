@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._checks import check_choice, check_number
 from clearwood.base import clone
 from clearwood.errors import DataError, ParameterError
 from clearwood.metrics import accuracy, r2_score
 from clearwood.metrics.inputs import columns, groups
+from clearwood.splitting import Split, Splitter
 from clearwood.table.cells import cells_of
 
-__all__ = ["cross_validate", "hold_out", "k_fold", "train_test_split"]
-
-Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # The rows to train on, and those to test on.
+__all__ = ["Splitter", "cross_validate", "hold_out", "k_fold", "train_test_split"]
 
 METRICS = {"classification": accuracy, "regression": r2_score}
 
@@ -32,9 +31,7 @@ def k_fold(n_rows: int, n_folds: int = 5, seed: Any = 0, stratify: Any = None) -
     check_number("n_folds", n_folds, at_least=2, whole=True)
     if n_folds > n_rows:
         raise DataError(f"{n_rows} row(s) cannot fill {n_folds} folds. Use fewer folds.")
-    fold = np.empty(n_rows, np.intp)
-    fold[_shuffled_by_class(_classes(stratify, n_rows), seed)] = np.arange(n_rows) % n_folds
-    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(n_folds)]
+    return Splitter(n_rows).folds(n_folds, seed, _classes(stratify, n_rows))
 
 
 def hold_out(n_rows: int, test_size: float = 0.25, seed: Any = 0, stratify: Any = None) -> Split:
@@ -53,16 +50,7 @@ def hold_out(n_rows: int, test_size: float = 0.25, seed: Any = 0, stratify: Any 
         raise DataError(
             f"test_size={test_size} leaves none of the {n_rows} row(s) to train on. Lower it."
         )
-    generator = random_generator(seed)
-    classes = _classes(stratify, n_rows)
-    order = _shuffled_by_class(classes, generator)
-    sizes = np.bincount(classes)
-    size = sizes[classes[order]]
-    rank = np.arange(n_rows) - (np.cumsum(sizes) - sizes)[classes[order]]
-    # Each class's rows are spaced evenly from 0 to 1, and the lowest places are tested.
-    place = np.where(rank == size - 1, 1, (rank + 0.5) / size)
-    order = order[np.argsort(place, kind="stable")]
-    return generator.permutation(order[n_test:]), generator.permutation(order[:n_test])
+    return Splitter(n_rows).hold_out(n_test / n_rows, seed, _classes(stratify, n_rows))
 
 
 def train_test_split(
@@ -198,11 +186,4 @@ def _classes(stratify: Any, n_rows: int) -> NDArray[np.intp]:
     classes = groups(stratify, "stratify")
     if len(classes) != n_rows:
         raise DataError(f"There are {n_rows} rows, but stratify has {len(classes)} labels.")
-    # Numbered by first appearance, so that the split does not depend on the container.
-    _, first, classes = np.unique(classes, return_index=True, return_inverse=True)
-    return first.argsort().argsort()[classes]
-
-
-def _shuffled_by_class(classes: NDArray[np.intp], seed: Any) -> NDArray[np.intp]:
-    order = random_generator(seed).permutation(len(classes))
-    return order[np.argsort(classes[order], kind="stable")]
+    return classes

@@ -104,7 +104,7 @@ def test_trees_give_brute_force_shapley_values_that_sum_to_the_prediction(name, 
     np.testing.assert_allclose(raw, raw_prediction(model, NEW), atol=1e-12)
     assert len(found.scores) == raw.shape[1]
 
-    expected = np.array([brute_force(model, row) for row in model._encode(NEW)])
+    expected = np.array([brute_force(model, row) for row in model.encode(NEW)])
     if expected.shape[2] > raw.shape[1]:
         expected = np.delete(expected, 2, axis=2)  # The first output has no third class.
     assert np.abs(expected).max() > 0.01
@@ -117,7 +117,7 @@ def test_a_row_in_an_empty_branch_is_explained_too():
     row = [["a", "r"]]
     assert model.tree_.n_rows[model.apply(row)[0]] == 0
     found = explain.contributions(model, row)
-    np.testing.assert_allclose(found.values[0], brute_force(model, model._encode(row)[0]))
+    np.testing.assert_allclose(found.values[0], brute_force(model, model.encode(row)[0]))
 
 
 def test_the_and_of_two_columns_credits_both_equally():

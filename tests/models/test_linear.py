@@ -153,7 +153,7 @@ def test_nearly_dependent_columns_keep_their_digits():
 def test_the_objective_has_the_gradient_of_its_loss(loss, n_scores):
     X, churn, _ = customers()
     model = LogisticRegression().fit(X, churn)
-    matrix, y = DesignMatrix.of(model.design_, model._encode(X)), (churn == "yes").to_numpy() * 1
+    matrix, y = DesignMatrix.of(model.design_, model.encode(X)), (churn == "yes").to_numpy() * 1
     rows = Batch(matrix, y if n_scores > 1 else y[:, None], WEIGHT)
     objective = Objective(rows, loss, 0.3, True, Threads(1), WEIGHT.sum())
     theta = np.random.default_rng(0).normal(0, 0.01, (matrix.n_terms + 1, n_scores))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import clearwood
-from clearwood.tree.picture import NOTEBOOK_NODES
+from clearwood.tree.display.picture import NOTEBOOK_NODES
 
 NAME = "<b>$size$ & 重量"
 SETTINGS = {"n_estimators": 3, "max_iter": 3, "n_clusters": 2, "min_samples_leaf": 2}

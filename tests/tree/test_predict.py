@@ -21,7 +21,7 @@ def test_rows_reach_the_leaves_that_the_tests_define_in_batches_of_any_size(mode
     X, y = mixed_table(1500, n_categories=n_categories or 5)
     model.set_params(categorical_features=[4, 5] if n_categories else None, random_state=0)
     tree = model.fit(X, np.digitize(y, [0, 1])).tree_
-    new = model._encode(mixed_table(600, seed=1, n_categories=n_categories + 3)[0]).copy()
+    new = model.encode(mixed_table(600, seed=1, n_categories=n_categories + 3)[0]).copy()
     thresholds = tree.threshold[(tree.feature == 0) & np.isfinite(tree.threshold)][:100]
     new[: len(thresholds), 0] = thresholds
     expected = np.array([[leaf_of(tree, row, root) for root in tree.roots] for row in new])

@@ -51,8 +51,8 @@ def test_no_scored_row_is_seen_by_the_model_that_scores_it_or_by_its_rivals(
 ):
     events, encode = [], SingleTree._training_rows
 
-    def spy(self, X, y, sample_weight=None):
-        rows = encode(self, X, y, sample_weight)
+    def spy(self, X, y, *others):
+        rows = encode(self, X, y, *others)
         events.append((step, set(rows.X[:, 0])))
         return rows
 

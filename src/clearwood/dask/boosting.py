@@ -24,8 +24,8 @@ from clearwood.tree.machine import LANES
 from clearwood.tree.nodes import GROWING, NODE
 from clearwood.tree.statistics import Floats, Statistics, aligned_zeros
 from clearwood.tree.steps import take_steps
-from clearwood.tree.structure import Tree, concatenate, ranges
 from clearwood.tree.summaries import COLUMN_SIZE, build_histogram
+from clearwood.tree.tree import Tree, concatenate, ranges
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # Dask's workers take each array of over 128 KiB fresh from the system, which costs more than exp.

@@ -191,7 +191,7 @@ def _reduced(combine: Callable[..., Any], items: list[Delayed]) -> Delayed:
 
 def _encode(model: TableModel, factors: Floats | None, partition: Partition) -> Rows:
     if model.task == "clustering":
-        X = model._encode(partition.X)
+        X = model.encode(partition.X)
         return Rows(X, np.empty((len(X), 0)), row_weights(partition.weight, len(X)))
     rows = model._new_rows(*partition)
     if not isinstance(model, Classifier):
@@ -226,7 +226,8 @@ def _column_sums(rows: Rows) -> tuple[Floats, Floats]:
 
 
 def _joined(*parts: Rows) -> Rows:
-    return Rows(*(np.concatenate([part[field] for part in parts]) for field in range(3)))
+    X, y, weight = (np.concatenate([part[field] for part in parts]) for field in range(3))
+    return Rows(X, y, weight)
 
 
 def _make_shard(

@@ -22,7 +22,7 @@ from clearwood.tree.pruning import prune_by_cost
 from clearwood.tree.rules import UNLIMITED, Rules
 from clearwood.tree.stages import count_classes, first_cells, sum_numbers
 from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import concatenate
+from clearwood.tree.tree import concatenate
 
 MOST_LEAVES = 1024  # Unless the user limits a tree. Each node costs a histogram from every worker.
 

@@ -28,8 +28,8 @@ from clearwood.tree.splitting import make_scan
 from clearwood.tree.stages import cost_of, first_cells, search_node
 from clearwood.tree.statistics import ROWS, SQUARES, SUM, WEIGHT, Floats
 from clearwood.tree.steps import newton_steps
-from clearwood.tree.structure import Tree
 from clearwood.tree.subsets import make_summary
+from clearwood.tree.tree import Tree
 from clearwood.tree.values import make_tree, node_values, node_weights
 
 _BYTES_PER_TRIP = 8 << 20  # Of histograms from one worker.

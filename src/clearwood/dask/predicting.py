@@ -29,7 +29,7 @@ def predict_proba(model: Any, X: Any) -> Any:
 def _lazily(model: Any, method: str, X: Any) -> Any:
     if not (isinstance(model, TableModel) and hasattr(model, method)):
         raise ParameterError(f"{type(model).__name__} is no model of Clearwood's with {method}.")
-    model._check_fitted()
+    model.check_fitted()
     if method == "predict_proba" and model.n_outputs_ > 1:
         raise ParameterError("On a cluster, predict_proba takes a model with one output.")
     X = by_rows("X", X)

@@ -55,7 +55,7 @@ def summarise(model: TableModel, partition: Partition) -> Counted:
     for column in own.schema_.columns:
         _check_categories(column)
     y, weight = rows.y.reshape(len(rows.X), own.n_outputs_), rows.weight
-    classes = getattr(own, "_class_lists", [])
+    classes = getattr(own, "class_lists", [])
     class_weights = [np.bincount(y[:, output], weight) for output in range(len(classes))]
     numbers = np.empty((len(y), 0)) if classes else y
     mean = numbers[0] + weight @ (numbers - numbers[0]) / weight.sum()

@@ -13,7 +13,6 @@ from clearwood.errors import ParameterError
 from clearwood.explain.shapley import expected_sum, shapley_values
 from clearwood.models.boosting import BoostedTrees
 from clearwood.models.linear import LinearModel
-from clearwood.models.linear.effects import column_effects
 from clearwood.models.tree_model import TreeModel
 from clearwood.table.schema import UNSEEN, Schema
 
@@ -103,7 +102,7 @@ def contributions(model: Any, X: Any) -> Contributions:
             "Exact contributions exist for Clearwood's trees, forests, boosting and linear models, "
             f"not for a {type(model).__name__}. explain.permutation_importance takes any model."
         )
-    matrix = model._encode(X).copy()
+    matrix = model.encode(X).copy()
     if isinstance(model, LinearModel):
         values, expected = _of_linear_model(model, matrix)
     elif isinstance(model, BoostedTrees):
@@ -133,7 +132,7 @@ def _of_linear_model(model: LinearModel, matrix: Floats) -> tuple[Floats, Any]:
     """Measured from each number's training mean, and from the mean of a column's categories."""
     expected = model._theta[-1].copy()
     values = np.empty((*matrix.shape, len(expected)))
-    for index, effect in enumerate(column_effects(model)):
+    for index, effect in enumerate(model.form().inner.effects):
         cells, mean = matrix[:, index], model.design_.means[index]
         if len(effect.by_category):
             usual = effect.by_category.mean(axis=0)
@@ -153,7 +152,7 @@ def _scores(model: Any, n_scores: int) -> list[tuple[int, str]]:
         return [(i, f"{scale}predicted {name}") for i, name in enumerate(model.target_names_)]
     classes = [
         (output, f"{model.target_names_[output]} = {label}")
-        for output, labels in enumerate(model._class_lists)
+        for output, labels in enumerate(model.class_lists)
         for label in labels.tolist()
     ]
     if isinstance(model, LinearModel | BoostedTrees):

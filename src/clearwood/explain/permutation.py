@@ -87,15 +87,15 @@ def permutation_importance(
 
 
 def on_encoded(model: TableModel) -> Any:
-    """A twin of the model that predicts from the matrix which `model._encode` gives."""
+    """A twin of the model that predicts from the matrix which `model.encode` gives."""
     twin = copy.copy(model)
-    vars(twin)["_encode"] = lambda encoded: encoded
+    vars(twin)["encode"] = lambda encoded: encoded
     return twin
 
 
 def _encoded_once(model: TableModel, X: Any) -> tuple[list[str], Shuffled]:
     """Reading text and dates takes longer than predicting, so it is not done for each shuffle."""
-    return model.schema_.names, _as_given(on_encoded(model), model._encode(X))[1]
+    return model.schema_.names, _as_given(on_encoded(model), model.encode(X))[1]
 
 
 def _as_given(model: Any, X: Any) -> tuple[list[str], Shuffled]:

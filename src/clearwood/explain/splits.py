@@ -15,9 +15,9 @@ from clearwood.models.trees import SingleTree
 from clearwood.tree.candidates import Candidates, Measured, Searcher
 from clearwood.tree.columns import column_info
 from clearwood.tree.criteria import TIE
+from clearwood.tree.display.text import condition, describe_branch
 from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
 from clearwood.tree.stepwise import hand_down
-from clearwood.tree.text import condition, describe_branch
 
 
 def _figure(score: float) -> str:

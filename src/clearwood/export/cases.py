@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 
+from clearwood._types import Floats
 from clearwood.errors import ExportError
 from clearwood.export.dialects import BREAK, Dialect
 from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Schema
 from clearwood.tree.nodes import THRESHOLD
-from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 # Before version 3.46, SQLite's parser holds 100 symbols, and each nested CASE takes six of them.
 MOST_NESTED = 9

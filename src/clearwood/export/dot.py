@@ -5,12 +5,9 @@ from typing import Any
 
 from clearwood._checks import check_number
 from clearwood._text import printable
-from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model, shown_tree
-from clearwood.models.boosting import BoostedTrees
-from clearwood.models.tree_model import TreeModel
-from clearwood.tree.text import condition, top_down
+from clearwood.tree.display.text import condition, top_down
 
 _CLASS_COLOURS = ("#cfe3f5", "#fbdfb8", "#cdebd3", "#f6d2dc", "#e0d6f0", "#f5efb8", "#c8ecec")
 _LINE, _MOST_LINES = 32, 12
@@ -24,11 +21,12 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
     """
     check_model(model)
     check_number("max_depth", max_depth, at_least=0, whole=True, optional=True)
-    if not isinstance(model, TreeModel):
+    description = model.describe()
+    if not description.n_trees:
         raise ExportError(f"A {type(model).__name__} has no tree to draw. Export it as text.")
-    shown, outcome = shown_tree(model, tree)
-    by_class = isinstance(model, Classifier) and model.n_outputs_ == 1 and shown.value.shape[1] > 1
-    target = "" if isinstance(model, BoostedTrees) else f"{', '.join(model.target_names_)}: "
+    about = shown_tree(description, tree)
+    shown, outcome, by_class = about.tree, about.outcome, len(about.classes) > 1
+    target = f"{about.target}: " if about.target else ""
     lines = [
         "digraph tree {",
         '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',
@@ -40,9 +38,7 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
             style = f', fillcolor="{_CLASS_COLOURS[colour]}"'
         else:
             style = ', style="rounded,dashed"' if shown.depth[node] == max_depth else ""
-        label = _label(
-            f"[{node}] {condition(shown, model.schema_, node)}", target + answer, support
-        )
+        label = _label(f"[{node}] {condition(shown, about.schema, node)}", target + answer, support)
         lines.append(f"  {node} [label={label}{style}];")
         if node:
             lines.append(f"  {shown.parent[node]} -> {node};")

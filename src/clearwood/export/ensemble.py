@@ -15,7 +15,7 @@ from clearwood.errors import ExportError
 from clearwood.export.graph import Graph
 from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Column
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 # A runtime keeps a double for each row and each tree's value or table. Groups bound that memory.
 _DOUBLES_PER_GROUP = 512

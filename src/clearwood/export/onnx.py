@@ -15,7 +15,6 @@ from clearwood.export.ensemble import add_trees
 from clearwood.export.graph import Graph
 from clearwood.export.scoring import Output, Scoring, expectation, holds_text, scoring_of
 from clearwood.models.linear import LinearModel
-from clearwood.models.linear.effects import column_effects
 from clearwood.table.schema import Column
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ def _read(graph: Graph, column: Column) -> str:
 
 def _add_effects(graph: Graph, model: LinearModel, inputs: list[str]) -> str:
     terms, numbers = [], {}
-    for name, effect in zip(inputs, column_effects(model), strict=True):
+    for name, effect in zip(inputs, model.form().inner.effects, strict=True):
         if len(effect.by_category):
             table = np.vstack([effect.by_category, np.zeros_like(effect.in_gap), effect.in_gap])
             terms.append(graph.add("Gather", table, name))

@@ -7,9 +7,9 @@ from typing import Self
 
 from clearwood._text import printable
 from clearwood.table.schema import Column, Schema
+from clearwood.tree.display.text import membership
 from clearwood.tree.nodes import MULTIWAY, THRESHOLD
-from clearwood.tree.structure import Tree
-from clearwood.tree.text import membership
+from clearwood.tree.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,14 @@ def rules_text(
     tree: Tree, schema: Schema, outcome: Callable[[int], str], max_depth: int | None = None
 ) -> str:
     """The rules with the most training rows first. Exactly one of them holds for each such row."""
-    everything = [Allowed(frozenset(range(len(each.categories)))) for each in schema.columns]
+    everything = [Allowed(frozenset(range(len(each.categories)))) for each in schema.features]
     rules = []
     stack: list[tuple[int, dict[int, Allowed]]] = [(0, {})]
     while stack:
         node, path = stack.pop()
         children = tree.children(node)
         if not children or tree.depth[node] == max_depth:
-            parts = [allowed.describe(schema.columns[index]) for index, allowed in path.items()]
+            parts = [allowed.describe(schema.features[index]) for index, allowed in path.items()]
             premise = f"if {' and '.join(parts)} then" if parts else "always"
             rules.append((-tree.n_rows[node], node, printable(f"{premise} {outcome(node)}")))
             continue

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._text import shorten
+from clearwood._types import Floats
 from clearwood.base import Classifier
 from clearwood.errors import ExportError
 from clearwood.export.shown import check_model
@@ -19,8 +20,7 @@ from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
 from clearwood.table.schema import Category, Column
 from clearwood.tree.nodes import MULTIWAY
-from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 
 class Output(NamedTuple):
@@ -43,7 +43,7 @@ class Scoring(NamedTuple):
 def scoring_of(model: Any) -> Scoring:
     """Refuses the models that cannot be written in this form."""
     check_model(model)
-    classes = model._class_lists if isinstance(model, Classifier) else None
+    classes = model.class_lists if isinstance(model, Classifier) else None
     if isinstance(model, LinearModel):
         start, divisor = model._theta[-1], 1
         link = "identity" if classes is None else "softmax" if len(start) > 1 else "sigmoid"

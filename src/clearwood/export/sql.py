@@ -18,7 +18,6 @@ from clearwood.export.cases import CaseWriter
 from clearwood.export.dialects import BREAK, DIALECTS, TERMS_PER_STEP, Dialect, DuckDB, PostgreSQL
 from clearwood.export.scoring import Output, Scoring, expectation, scoring_of, unused_prefix
 from clearwood.models.linear import LinearModel
-from clearwood.models.linear.effects import column_effects
 from clearwood.models.trees import SingleTree
 from clearwood.table.schema import Column
 
@@ -51,8 +50,8 @@ class _Query:
         if isinstance(model, LinearModel):
             self.effects = {
                 index: effect
-                for index, effect in enumerate(column_effects(model))
-                if any(part.any() for part in effect)
+                for index, effect in enumerate(model.form().inner.effects)
+                if any(part.any() for part in effect[:3])
             }
             used = list(self.effects)
         else:

@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from clearwood._archive import checked_array
 from clearwood._threads import Threads, blocks
 from clearwood.errors import DataError
+from clearwood.forms import Effect, Linear
 from clearwood.table.schema import Schema
 
 Array = NDArray[Any]
@@ -59,7 +60,7 @@ class Design:
     def terms(self) -> tuple[Term, ...]:
         """In the order of the input columns; within one, its categories and then its gaps."""
         terms = []
-        for index, column in enumerate(self.schema.columns):
+        for index, column in enumerate(self.schema.features):
             if not column.is_categorical:
                 terms.append(Term(column.name, index, "number"))
             for code, category in enumerate(column.categories):
@@ -94,8 +95,8 @@ class Design:
             widest, count = Counter(columns.tolist()).most_common(1)[0]
             raise DataError(
                 f"With a column for each category, these {len(X):,} rows would take over 4 GB: "
-                f"{self.schema.names[widest]!r} alone needs {count:,} columns. Leave it out, merge "
-                "its rare values, or use a tree model."
+                f"{self.schema.features[widest].name!r} alone needs {count:,} columns. Leave it "
+                "out, merge its rare values, or use a tree model."
             )
         matrix = X.take(columns, axis=1)
         gaps = np.isnan(matrix)
@@ -105,13 +106,31 @@ class Design:
         np.copyto(matrix, in_gap, where=gaps)
         return matrix
 
+    def form(self, coefficients: Array, intercept: Array) -> Linear:
+        """The form of `matrix(X) @ coefficients + intercept`. coefficients: (n_terms, n_scores)."""
+        effects, first = [], 0
+        for column, mean in zip(self.schema.features, self.means, strict=True):
+            last = first + (len(column.categories) if column.is_categorical else 1)
+            slope = np.zeros(len(intercept)) if column.is_categorical else coefficients[first]
+            in_gap = slope * mean + (coefficients[last] if column.has_missing else 0)
+            by_category = coefficients[first : first + len(column.categories)]
+            effects.append(Effect(slope, by_category, in_gap, float(mean)))
+            first = last + column.has_missing
+        return Linear(intercept, tuple(effects))
+
+    def shares_by_column(self, by_term: Array) -> Array:
+        """A figure for each term, summed for each input column and scaled to a total of 1."""
+        sources = self.schema.sources[[term.column for term in self.terms]]
+        sums = np.bincount(sources, by_term, len(self.schema.columns))
+        return sums / (sums.sum() or 1)
+
     def state(self) -> dict[str, Any]:
         """Plain values for a model file, which holds the schema already."""
         return {"means": self.means}
 
     @classmethod
     def restore(cls, schema: Schema, state: dict[str, Any]) -> Self:
-        return cls(schema, checked_array(state["means"], np.float64, len(schema.columns)))
+        return cls(schema, checked_array(state["means"], np.float64, len(schema.features)))
 
 
 @dataclass(frozen=True, eq=False)

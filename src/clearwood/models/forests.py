@@ -16,16 +16,18 @@ from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood._threads import Threads
 from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
+from clearwood.description import Description
 from clearwood.errors import DataWarning, ParameterError
 from clearwood.models.tree_model import ExactTreeModel, count_or_share
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from clearwood.splitting import Splitter
 from clearwood.tree.columns import bin_few_values, column_info, keep_rows, sorted_columns
 from clearwood.tree.grower import Grower
 from clearwood.tree.predict import add_values
 from clearwood.tree.pruning import prune_by_cost
 from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import Floats, statistics_of
-from clearwood.tree.structure import Tree, concatenate
+from clearwood.tree.tree import Tree, concatenate
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,6 +42,7 @@ class Forest(ExactTreeModel):
     """
 
     _tree_class: ClassVar[type[SingleTree]]
+    _derives = ("calendar", "text_score", "target_statistics")
 
     n_estimators: int = 100
     max_features: int | float | str | None = "sqrt"
@@ -49,10 +52,12 @@ class Forest(ExactTreeModel):
     ccp_alpha: float = 0.0
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, splitter: Splitter | None = None
+    ) -> Self:
         """Grow the trees, one on each thread at a time."""
         self._check_settings()
-        rows = self._training_rows(X, y, sample_weight)
+        rows = self._training_rows(X, y, sample_weight, splitter)
         seeds = random_generator(self.random_state).integers(2**63, size=self.n_estimators).tolist()
         with (
             self._with_criterion(self._rules(rows), rows) as rules,
@@ -66,15 +71,21 @@ class Forest(ExactTreeModel):
     @property
     def estimators_(self) -> list[SingleTree]:
         """Each tree as a model of its own."""
-        self._check_fitted()
+        self.check_fitted()
         names = self._tree_class._defaults()
-        settings: dict[str, Any] = {name: getattr(self, name, None) for name in names}
+        settings: dict[str, Any] = {
+            name: getattr(self, name) for name in names if hasattr(self, name)
+        }
         shared = ("schema_", "target_names_", "n_outputs_", "classes_")
         models = [self._tree_class(**settings) for _ in self.tree_.roots]
         for number, model in enumerate(models):
             vars(model).update({name: vars(self)[name] for name in shared if name in vars(self)})
             model.tree_ = self.tree_.only(number, number + 1).pruned()
         return models
+
+    def describe(self) -> Description:
+        self.check_fitted()
+        return self._describe_many("Random forest", "It predicts from the mean of their answers.")
 
     def _check_settings(self) -> None:
         check_number("n_estimators", self.n_estimators, at_least=1, whole=True)
@@ -122,10 +133,8 @@ class Forest(ExactTreeModel):
         return threads.map(grow_one, seeds)
 
     def _mean_values(self, X: Any) -> Any:
-        matrix = self._encode(X)
-        sums = np.zeros((len(matrix), self._n_values))
-        add_values(self.tree_, matrix, sums, self.n_jobs)
-        return self._per_output(sums / len(self.tree_.roots))
+        matrix = self.encode(X)
+        return self._per_output(self.form().scores(matrix, self.n_jobs))
 
     def _score_out_of_bag(self, rows: Rows, seeds: list[int], n_given: int) -> None:
         n_rows = len(rows.X)
@@ -151,14 +160,14 @@ class Forest(ExactTreeModel):
     def _score_values(self, values: Floats, rows: Rows) -> float:
         raise NotImplementedError
 
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
+    def state(self) -> dict[str, Any]:
+        state = super().state()
         if hasattr(self, "oob_score_"):
             state["out_of_bag"] = {"score": self.oob_score_, "values": self.oob_values_}
         return state
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         if saved := state.get("out_of_bag"):
             self.oob_score_ = float(saved["score"])
             self.oob_values_ = checked_array(saved["values"], np.float64, None, self._n_values)

@@ -36,15 +36,15 @@ class Recorded(TableModel):
     def n_iter_(self) -> int:
         return len(self.loss_history_)
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
             "losses": np.array(self.loss_history_),
             "validation_losses": np.array(self.validation_loss_history_),
             "converged": self.converged_,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         self.loss_history_, self.validation_loss_history_ = (
             checked_array(state[key], np.float64, None).tolist()
             for key in ("losses", "validation_losses")

@@ -12,8 +12,10 @@ import numpy as np
 
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._text import counted
 from clearwood._threads import Threads
 from clearwood.base import Rows, TableModel, all_or_nothing
+from clearwood.description import Description, Section
 from clearwood.errors import ConvergenceWarning, DataError, ParameterError, with_sklearn_twin
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, check_squares
@@ -105,6 +107,25 @@ class KMeans(TableModel):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, y, sample_weight).transform(X)
+
+    def describe(self) -> Description:
+        self.check_fitted()
+        centers = self.cluster_centers_
+        sizes = np.bincount(self.labels_, minlength=len(centers))
+        rows = [("Rows", *(f"{size:,}" for size in sizes))]
+        for term, values in zip(self.design_.terms, centers.T, strict=True):
+            column = self.schema_.features[term.column]
+            if term.kind != "number":
+                rows.append((term.name, *(f"{abs(value):.0%}" for value in values)))
+            elif column.kind == "date":
+                rows.append((term.name, *map(column.describe, values)))
+            else:
+                rows.append((term.name, *(f"{value:.6g}" for value in values)))
+        words = (
+            f"k-means: {counted(len(centers), 'cluster')}, inertia {self.inertia_:.6g}. "
+            "Each column is a cluster's centre."
+        )
+        return Description([Section(words, ("Cluster", *map(str, range(len(centers)))), rows)])
 
     def _points(self, rows: Rows, threads: Threads) -> Points:
         matrix = self.design_.matrix(rows.X, seen=True)
@@ -198,7 +219,7 @@ class KMeans(TableModel):
         warnings.warn(message, category, stacklevel=4)
 
     def _matrix(self, X: Any) -> Array:
-        encoded = self._encode(X)
+        encoded = self.encode(X)
         return self.design_.matrix(encoded)
 
     def _assign(self, X: Any, sample_weight: Any) -> tuple[Array, float]:
@@ -211,16 +232,16 @@ class KMeans(TableModel):
             points = Points(matrix, weight, centers.mean(axis=0), len(centers), threads)
             return labels, points.assign(centers, labels).inertia
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
             "design": self.design_.state(),
             "centers": self.cluster_centers_,
             "labels": self.labels_,
             "inertias": np.array(self.inertia_history_),
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         self.design_ = Design.restore(self.schema_, state["design"])
         width = len(self.design_.terms)
         self.cluster_centers_ = checked_array(state["centers"], np.float64, None, width)

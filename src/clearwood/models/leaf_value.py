@@ -54,7 +54,7 @@ def checked_leaf_value(model: Any) -> LeafValue | None:
     def value(y: NDArray[Any], weight: Floats) -> Floats:
         if not n_classes:
             return np.array([number(column, weight) for column in y.T])
-        outputs = zip(y.T, model._class_lists, strict=True)
+        outputs = zip(y.T, model.class_lists, strict=True)
         return np.concatenate([shares(codes, weight, classes) for codes, classes in outputs])
 
     return value

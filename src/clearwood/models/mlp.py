@@ -16,8 +16,10 @@ import numpy as np
 from clearwood import losses, nn
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._text import counted
 from clearwood._threads import blocks
 from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
+from clearwood.description import Description, Section
 from clearwood.errors import (
     ConvergenceWarning,
     DataError,
@@ -25,11 +27,11 @@ from clearwood.errors import (
     ParameterError,
     with_sklearn_twin,
 )
-from clearwood.model_selection import hold_out
 from clearwood.models.dense import ACTIVATIONS, BLOCK_ROWS, DenseNetwork, Objective
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.iterative import Callback, Recorded, asks_to_stop, check_callback
 from clearwood.optim import descent
+from clearwood.splitting import Splitter
 
 _DEFAULT_RATE = 1e-3
 
@@ -50,6 +52,8 @@ class MultilayerPerceptron(Recorded):
     After `fit`: `loss_history_`, `validation_loss_history_`, `n_iter_`, `converged_`, and each
     layer's `coefs_` and `intercepts_`, which act on the standardised columns of `design_.names`.
     """
+
+    _derives = ("calendar", "text_score", "target_statistics")
 
     hidden_layer_sizes: Any = (100,)
     activation: str = "relu"
@@ -72,6 +76,7 @@ class MultilayerPerceptron(Recorded):
     beta_2: float = 0.999
     epsilon: float = 1e-8
     categorical_features: Any = None
+    derive: bool = False
     callback: Callback | None = None
     random_state: Any = None
 
@@ -80,14 +85,44 @@ class MultilayerPerceptron(Recorded):
         """scikit-learn's name for `loss_history_`."""
         return self.loss_history_
 
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the first layer's absolute weights, on standardised terms."""
+        self.check_fitted()
+        return self.design_.shares_by_column(np.abs(self.coefs_[0]).mean(axis=1))
+
+    def describe(self) -> Description:
+        self.check_fitted()
+        rows = []
+        for number, weights in enumerate(self.coefs_, 1):
+            is_last = number == len(self.coefs_)
+            name = "output" if is_last else f"hidden {number} ({self.activation_})"
+            sizes = (*weights.shape, weights.size + weights.shape[1])
+            rows.append((name, *(f"{size:,}" for size in sizes)))
+        words = (
+            f"Neural network on {counted(self.n_features_in_, 'column')}, "
+            f"trained for {counted(self.n_iter_, 'iteration')}."
+        )
+        return Description([Section(words, ("Layer", "Inputs", "Outputs", "Weights"), rows)])
+
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        splitter: Splitter | None = None,
     ) -> Self:
         """Train. With `X_val` and `y_val`, keep the epoch that did best on them."""
         self._check_settings()
         generator = random_generator(self.random_state)
-        rows, validation = self._prepare(X, y, sample_weight, X_val, y_val, generator)
+        rows = self._training_rows(X, y, sample_weight, splitter)
+        validation = self._validation_rows(X_val, y_val, sample_weight_val)
+        rows, validation = self._prepare(rows, validation, generator)
         widths = [rows.X.shape[1], *self._hidden_sizes, self._n_scores]
         network = DenseNetwork.random(widths, self.activation, generator).astype(rows.X.dtype)
         self.loss_history_, self.validation_loss_history_ = [], []
@@ -112,17 +147,15 @@ class MultilayerPerceptron(Recorded):
         return self
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, generator: Any
+        self, rows: Rows, validation: Rows | None, generator: Any
     ) -> tuple[Rows, Rows | None]:
         """The standardised rows to train on and to validate on."""
-        rows = self._training_rows(X, y, sample_weight)
-        validation = self._validation_rows(X_val, y_val)
         classifies = self.task == "classification"
         if self.early_stopping and not validation:
             if len(rows.y) * (1 - self.validation_fraction) < 1:
                 raise DataError(f"early_stopping leaves none of {len(rows.y)} row(s) to train on.")
             strata = rows.y if classifies else None
-            split = hold_out(len(rows.y), self.validation_fraction, generator, strata)
+            split = rows.splitter.hold_out(self.validation_fraction, generator, strata)
             rows, validation = map(rows.take, split)
         self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
         matrix = self.design_.matrix(rows.X)
@@ -180,7 +213,7 @@ class MultilayerPerceptron(Recorded):
 
     def _raw(self, X: Any) -> Array:
         """The last layer's outputs, (n, n_scores)."""
-        encoded = self._encode(X)
+        encoded = self.encode(X)
         layers = list(zip(self.coefs_, self.intercepts_, strict=True))
         network = DenseNetwork(layers, self.activation_)
         raw = np.empty((len(encoded), self._n_scores))
@@ -255,8 +288,8 @@ class MultilayerPerceptron(Recorded):
         """The loss of each row."""
         raise NotImplementedError
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
             "design": self.design_.state(),
             "standardization": self.standardization_.state(),
             "activation": self.activation_,
@@ -264,8 +297,8 @@ class MultilayerPerceptron(Recorded):
             "intercepts": self.intercepts_,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         self.design_ = Design.restore(self.schema_, state["design"])
         n_terms = len(self.design_.terms)
         self.standardization_ = Standardization.restore(state["standardization"], n_terms)
@@ -318,9 +351,9 @@ class MLPRegressor(MultilayerPerceptron, Regressor):
     def _loss(self, raw: nn.Tensor, y: Array) -> nn.Tensor:
         return nn.mse_loss(raw, y, reduction="none").sum(axis=1) / (2 * self.n_outputs_)
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"target": self.target_standardization_.state()}
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"target": self.target_standardization_.state()}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         self.target_standardization_ = Standardization.restore(state["target"], self.n_outputs_)

@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 from clearwood._checks import check_choice, check_number
 from clearwood._text import counted
 from clearwood.base import Classifier, Rows, TableModel
+from clearwood.description import Description, Section
+from clearwood.forms import Form, Trees
 from clearwood.tree.criteria import CUSTOM, ENTROPY, GINI, VARIANCE
 from clearwood.tree.custom import with_criterion
+from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.frontier import BEST_FIRST, BREADTH_FIRST, DEPTH_FIRST
 from clearwood.tree.predict import find_leaves
 from clearwood.tree.rules import UNLIMITED, Rules
-from clearwood.tree.structure import Tree, restore_tree
+from clearwood.tree.tree import Tree, restore_tree
 
 _GROWTH = {"depth": DEPTH_FIRST, "breadth": BREADTH_FIRST, "best": BEST_FIRST}
 _FOR_CLASSES = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
 _FOR_NUMBERS = {"squared_error": VARIANCE}
+_TOP_COLUMNS = 10
 
 
 def limit(name: str, value: Any, least: int) -> int:
@@ -67,14 +71,45 @@ class TreeModel(TableModel):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the gain of all splits."""
-        self._check_fitted()
-        gains = np.bincount(self.tree_.feature + 1, self.tree_.gain, self.n_features_in_ + 1)[1:]
+        self.check_fitted()
+        splits = ~self.tree_.is_leaf
+        sources = self.schema_.sources[self.tree_.feature[splits]]
+        gains = np.bincount(sources, self.tree_.gain[splits], self.n_features_in_)
         return gains / (gains.sum() or 1)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The leaf that each row reaches in each tree, numbered from that tree's root."""
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         return find_leaves(self.tree_, matrix, self.n_jobs) - self.tree_.roots
+
+    def form(self) -> Form:
+        """The mean of the trees."""
+        self.check_fitted()
+        return Trees(self.tree_, np.zeros(self._n_values), len(self.tree_.roots))
+
+    def _describe_many(self, title: str, meaning: str) -> Description:
+        """The size of many trees, how they are combined, and the columns that they gain most by."""
+        trees, shares = self.tree_, self.feature_importances_
+        words = (
+            f"{title}: {counted(len(trees.roots), 'tree')}, {trees.is_leaf.sum():,} leaves in all, "
+            f"at most {trees.depth.max()} deep.\n{meaning}"
+        )
+        top = np.argsort(-shares, kind="stable")[:_TOP_COLUMNS]
+        names = self.schema_.names
+        rows = [(names[index], f"{shares[index]:.1%}") for index in top if shares[index]]
+        section = Section(words, ("Column", "Share of the gain"), rows)
+        return Description([section], len(trees.roots), self._shown_tree)
+
+    def _shown_tree(self, number: int) -> ShownTree:
+        root, has_shares = self.tree_.roots[number], self._most_classes and self.n_outputs_ == 1
+        return ShownTree(
+            self.tree_ if len(self.tree_.roots) == 1 else self.tree_.only(number, number + 1),
+            self.schema_,
+            lambda node: self._outcome(root + node),
+            type(self).__name__,
+            ", ".join(self.target_names_),
+            tuple(vars(self)["classes_"].tolist()) if has_shares else (),
+        )
 
     @property
     def _n_values(self) -> int:
@@ -83,7 +118,7 @@ class TreeModel(TableModel):
 
     @property
     def _most_classes(self) -> int:
-        return max(map(len, self._class_lists)) if isinstance(self, Classifier) else 0
+        return max(map(len, self.class_lists)) if isinstance(self, Classifier) else 0
 
     def _per_output(self, values: NDArray[np.float64]) -> Any:
         """Rows of node values in the shape that `predict` or `predict_proba` returns."""
@@ -91,7 +126,7 @@ class TreeModel(TableModel):
             return values if self.n_outputs_ > 1 else values[:, 0]
         blocks = np.split(values, self.n_outputs_, axis=1)
         shares = [
-            block[:, : len(each)] for block, each in zip(blocks, self._class_lists, strict=True)
+            block[:, : len(each)] for block, each in zip(blocks, self.class_lists, strict=True)
         ]
         return shares if self.n_outputs_ > 1 else shares[0]
 
@@ -102,7 +137,7 @@ class TreeModel(TableModel):
         if isinstance(self, Classifier):
             each = values if self.n_outputs_ > 1 else [values]
             labels = [
-                str(known[row.argmax()]) for known, row in zip(self._class_lists, each, strict=True)
+                str(known[row.argmax()]) for known, row in zip(self.class_lists, each, strict=True)
             ]
             support = f"{', '.join(_percent(row.max()) for row in each)} of {rows}"
         else:
@@ -115,11 +150,11 @@ class TreeModel(TableModel):
             f"{', '.join(labels)}  ({support if tree.n_rows[node] else 'no rows: as its parent'})"
         )
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"tree": self.tree_.state()}
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"tree": self.tree_.state()}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         if not self.n_outputs_:
             raise ValueError("it has no target")
         self.tree_ = restore_tree(state["tree"], self.schema_, self._n_values)
@@ -154,6 +189,7 @@ class ExactTreeModel(TreeModel):
     min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
     categorical_features: Any = None
+    derive: bool = False
     random_state: Any = None
     n_jobs: int | None = None
 

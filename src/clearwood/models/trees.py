@@ -11,18 +11,21 @@ from numpy.typing import NDArray
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood._threads import Threads
 from clearwood.base import Classifier, Regressor, Rows, all_or_nothing, clone
+from clearwood.description import Description
 from clearwood.errors import DataWarning, ParameterError
 from clearwood.models.leaf_value import checked_leaf_value
 from clearwood.models.tree_model import ExactTreeModel
+from clearwood.splitting import Splitter
 from clearwood.tree import pruning
 from clearwood.tree.candidates import Searcher
 from clearwood.tree.columns import bin_few_values, column_info, sorted_columns
+from clearwood.tree.display.picture import picture
 from clearwood.tree.grower import Grower
 from clearwood.tree.predict import Paths, find_leaves, find_paths
 from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import statistics_of
 from clearwood.tree.stepwise import Labelled, StepwiseGrower
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -36,17 +39,25 @@ class SingleTree(ExactTreeModel):
     """
 
     _prunings: ClassVar[tuple[str | None, ...]] = (None, "pre", "reduced_error")
+    _derives = ("calendar", "words")
 
     pruning: str | None = None
     leaf_value: Callable[[Any, Any], Any] | None = None
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        splitter: Splitter | None = None,
     ) -> Self:
         """Grow the tree. `X_val` and `y_val` are the rows that `pruning` judges it by."""
         check_choice("pruning", self.pruning, self._prunings)
-        rows = self._training_rows(X, y, sample_weight)
+        rows = self._training_rows(X, y, sample_weight, splitter)
         validation = self._pruning_rows(X_val, y_val)
         with (
             self._with_criterion(self._rules(rows), rows) as rules,
@@ -60,24 +71,33 @@ class SingleTree(ExactTreeModel):
         self._warn_of_identifiers(len(rows.X))
         return self
 
+    def describe(self) -> Description:
+        self.check_fitted()
+        return Description(
+            n_trees=1,
+            tree=self._shown_tree,
+            is_one_tree=True,
+            picture=lambda: picture(self._shown_tree(0)),
+        )
+
     def get_depth(self) -> int:
         """The most tests that a row can pass."""
-        self._check_fitted()
+        self.check_fitted()
         return int(self.tree_.depth.max())
 
     def get_n_leaves(self) -> int:
         """The leaves, empty branches included."""
-        self._check_fitted()
+        self.check_fitted()
         return int(self.tree_.is_leaf.sum())
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the leaf that each row reaches."""
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         return find_leaves(self.tree_, matrix, self.n_jobs)[:, 0]
 
     def decision_path(self, X: Any) -> Paths:
         """The nodes that each row passes through: `paths[i]`, or `paths.toarray()`."""
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         return find_paths(self.tree_, matrix, self.n_jobs)
 
     def _pruning_rows(self, X_val: Any, y_val: Any) -> Labelled | None:
@@ -101,8 +121,9 @@ class SingleTree(ExactTreeModel):
         if validation or rules.by_gain_ratio or (rules.multiway and info["n_categories"].any()):
             if rules.max_features < len(info):
                 raise ParameterError("pruning='pre' looks at all columns. Leave max_features out.")
+            names = [column.name for column in self.schema_.features]
             searcher = Searcher(X, y, info, rules, threads)
-            return StepwiseGrower(searcher, self.schema_.names, leaf_value, validation).grow(weight)
+            return StepwiseGrower(searcher, names, leaf_value, validation).grow(weight)
 
         columns = bin_few_values(sorted_columns(X, info, threads))
         grower = Grower(columns, statistics_of(y, weight, rules.n_classes), rules, threads)
@@ -128,8 +149,8 @@ class SingleTree(ExactTreeModel):
                     stacklevel=4,
                 )
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         if len(self.tree_.roots) != 1:
             raise ValueError("it holds more than one tree")
 
@@ -207,10 +228,12 @@ class Cart(SingleTree):
 
     max_features: how many columns each node draws: a count, a share, "sqrt", "log2" or None.
     ccp_alpha: the price of a leaf in cost-complexity pruning.
+    shrinkage: draws each node's value towards its ancestors', as so many more rows would.
     """
 
     max_features: int | float | str | None = None
     ccp_alpha: float = 0.0
+    shrinkage: float = 0.0
 
     def cost_complexity_pruning_path(
         self, X: Any, y: Any, sample_weight: Any = None
@@ -221,10 +244,11 @@ class Cart(SingleTree):
 
     def _rules(self, rows: Rows) -> Rules:
         check_number("ccp_alpha", self.ccp_alpha, at_least=0)
+        check_number("shrinkage", self.shrinkage, at_least=0)
         return super()._rules(rows)
 
     def _prune(self, tree: Tree) -> Tree:
-        return pruning.prune_by_cost(tree, self.ccp_alpha)
+        return pruning.shrink(pruning.prune_by_cost(tree, self.ccp_alpha), self.shrinkage)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -51,7 +51,7 @@ class Effects:
 def effects(result: Result, order: list[int]) -> Effects:
     model, of_classes = result.model, result.task == "classification"
     most = max(200, min(SURVEYED_ROWS, 4 * MOST_CELLS // model.n_features_in_))
-    surveyed = model._encode(result.X.take(some_rows(len(result.y), most)))
+    surveyed = model.encode(result.X.take(some_rows(len(result.y), most)))
     sample = surveyed[some_rows(len(surveyed), min(AVERAGED_ROWS, most // 4))]
     twin = on_encoded(model)
     predict = twin.predict_proba if of_classes else twin.predict

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clearwood.tree.structure import Indices
+from clearwood._types import Indices
 from clearwood.workflow.result import Result
 
 MOST_CELLS = 500_000  # Of a sample that is predicted again and again.

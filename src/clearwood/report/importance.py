@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from clearwood._types import Indices
 from clearwood.errors import UndefinedMetricWarning, ignoring
 from clearwood.explain.permutation import on_encoded, permutation_importance
 from clearwood.model_selection import METRICS
@@ -13,7 +14,6 @@ from clearwood.models.tree_model import TreeModel
 from clearwood.report.charts import Bar, Floats
 from clearwood.report.evidence import MOST_CELLS, scored_model, some_rows
 from clearwood.report.figures import number
-from clearwood.tree.structure import Indices
 from clearwood.workflow.result import Result
 
 MOST_BARS = 12
@@ -38,7 +38,7 @@ def importance(result: Result) -> Ranking:
     source = held_out if on_unseen_rows else result
     model = source.model
     rows = some_rows(len(source.y), min(MOST_ROWS, max(200, MOST_CELLS // model.n_features_in_)))
-    matrix = np.array(model._encode(source.X.take(rows)), order="C")
+    matrix = np.array(model.encode(source.X.take(rows)), order="C")
     columns = _promising(model, matrix)
     falls = spreads = np.zeros(len(columns))
     if len(rows) > 1:

@@ -22,7 +22,7 @@ from clearwood.report.query import query
 from clearwood.report.reasons import explained_picture
 from clearwood.report.score import score
 from clearwood.report.training import loss_curves
-from clearwood.tree import picture
+from clearwood.tree.display import picture
 from clearwood.workflow.result import Result
 
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from clearwood._text import one_line
+from clearwood._types import Indices
 from clearwood.explain.splits import SplitExplanation, splits
-from clearwood.tree.picture import drawn_nodes, picture
-from clearwood.tree.structure import Indices, Tree
+from clearwood.tree.display.picture import drawn_nodes, picture
+from clearwood.tree.tree import Tree
 from clearwood.workflow.result import Result
 
 MOST_NODES = 20_000
@@ -25,7 +26,7 @@ def explained_picture(result: Result) -> str:
     reasons = {
         why.node: _reason(why, by_ratio) for why in splits(model, result.X, result.y, wanted)
     }
-    return picture(model, MOST_NODES, reasons)
+    return picture(model.describe().tree(0), MOST_NODES, reasons)
 
 
 def _worth_explaining(tree: Tree, n_columns: int) -> Indices:

@@ -112,11 +112,25 @@ class Schema:
     """The input columns in order. Without names of their own they are x0, x1, ...
 
     `target` says how the labels were read, if X came from `Table.split`.
+
+    `derived` are columns that are worked out from the input columns. Each has its `column`, and the
+    position of its `source`. In the matrix they follow the input columns: see `features`.
     """
 
     columns: tuple[Column, ...]
     named: bool
     target: Column | None = None
+    derived: tuple[Any, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns of the matrix that a model computes on."""
+        return (*self.columns, *(each.column for each in self.derived))
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """For each feature, the position of the input column that it is or comes from."""
+        return np.array([*range(len(self.columns)), *(each.source for each in self.derived)])
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +138,8 @@ class Schema:
 
     @cached_property
     def is_categorical(self) -> NDArray[np.bool_]:
-        return np.array([column.is_categorical for column in self.columns])
+        """For each feature."""
+        return np.array([column.is_categorical for column in self.features])
 
     @cached_property
     def all_numbers(self) -> bool:

@@ -25,9 +25,9 @@ from clearwood.tree.statistics import (
     sum_node,
     weight_of,
 )
-from clearwood.tree.structure import Indices
 from clearwood.tree.subsets import Summary, make_summary
 from clearwood.tree.summaries import summarise_sorted
+from clearwood.tree.tree import Indices
 
 
 @inline

@@ -59,8 +59,8 @@ def read_only(X: Floats) -> Floats:
 def column_info(schema: Schema, n_rows: int) -> NDArray[np.void]:
     if n_rows > MAX_ROWS:
         raise DataError(f"A tree takes at most {MAX_ROWS:,} rows. Fit it on a sample.")
-    info = np.zeros(len(schema.columns), COLUMN)
-    info["n_categories"] = [len(column.categories) for column in schema.columns]
+    info = np.zeros(len(schema.features), COLUMN)
+    info["n_categories"] = [len(column.categories) for column in schema.features]
     info["first_listed"] = np.cumsum(info["n_categories"]) - info["n_categories"]
     return info
 

@@ -18,10 +18,10 @@ from clearwood.tree.rules import UNLIMITED, Rules
 from clearwood.tree.search import blank_splits
 from clearwood.tree.splitting import make_scan
 from clearwood.tree.statistics import Statistics, aligned_zeros
-from clearwood.tree.structure import Tree
 from clearwood.tree.subsets import make_summary
 from clearwood.tree.subtrees import graft
 from clearwood.tree.summaries import COLUMN_SIZE
+from clearwood.tree.tree import Tree
 from clearwood.tree.values import make_tree, node_values
 
 _FIRST_NODE_BYTES = 2 << 20  # The room for nodes starts at this, and doubles when it runs out.

@@ -11,7 +11,7 @@ from clearwood._threads import Threads, blocks
 from clearwood.tree.columns import read_only
 from clearwood.tree.routes import Routes, child_of, threshold_branch
 from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Indices, Tree
+from clearwood.tree.tree import Indices, Tree
 
 Walks = NDArray[np.uint32]
 

@@ -1,6 +1,7 @@
 """Cutting a grown tree back: by validation rows, C4.5's error estimate or cost-complexity."""
 
 import heapq
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from clearwood.tree.criteria import TIE
 from clearwood.tree.predict import climb, find_leaves
 from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 from clearwood.tree.values import prediction_errors
 
 
@@ -103,3 +104,19 @@ def weakest_links(tree: Tree) -> tuple[Floats, PruningPath]:
 def prune_by_cost(tree: Tree, alpha: float) -> Tree:
     """The subtree with the least impurity plus `alpha` for each leaf."""
     return tree.pruned(weakest_links(tree)[0] <= alpha) if alpha else tree
+
+
+def shrink(tree: Tree, strength: float) -> Tree:
+    """Hierarchical shrinkage (Agarwal et al. 2022). The splits stay as they are.
+
+    Each change of value from a parent to its child is divided by 1 + strength / the parent's rows.
+    So a value that rests on few rows stays near its ancestors', and no probability is 0 or 1.
+    """
+    if not strength:
+        return tree
+    value = tree.value.copy()
+    for level in list(tree.levels())[1:]:
+        parents = tree.parent[level]
+        change = tree.value[level] - tree.value[parents]
+        value[level] = value[parents] + change / (1 + strength / tree.n_rows[parents, None])
+    return replace(tree, value=value)

@@ -13,8 +13,8 @@ from clearwood.tree.partition import Rows, copy_rows, split_rows
 from clearwood.tree.search import best_column, search_histogram
 from clearwood.tree.splitting import Scan
 from clearwood.tree.statistics import ROWS, SQUARES, SUM, WEIGHT, Floats, Record
-from clearwood.tree.structure import Indices
 from clearwood.tree.subsets import Summary
+from clearwood.tree.tree import Indices
 
 Bytes = NDArray[np.uint8]
 

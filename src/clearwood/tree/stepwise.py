@@ -18,7 +18,7 @@ from clearwood.tree.frontier import priority
 from clearwood.tree.nodes import NODE, SUBSET
 from clearwood.tree.rules import UNLIMITED
 from clearwood.tree.statistics import Floats, Record
-from clearwood.tree.structure import Indices, Tree
+from clearwood.tree.tree import Indices, Tree
 from clearwood.tree.values import LeafValue, make_tree, node_values, prediction_errors
 
 Labelled = tuple[Floats, NDArray[Any]]  # X and y

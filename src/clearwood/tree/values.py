@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clearwood.tree.criteria import TIE
 from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import ROWS, WEIGHT, Floats
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 # A node's value from its targets (n, n_outputs) and weights, in place of the usual one.
 LeafValue = Callable[[NDArray[Any], Floats], Floats]

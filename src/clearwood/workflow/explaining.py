@@ -15,7 +15,7 @@ from clearwood.models.trees import SingleTree
 from clearwood.table import Table
 from clearwood.table.frames import as_table
 from clearwood.table.spelling import match_names
-from clearwood.tree.text import condition
+from clearwood.tree.display.text import condition
 from clearwood.workflow.summary import listing, paragraph
 from clearwood.workflow.target import labelled_rows
 

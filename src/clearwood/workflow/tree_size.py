@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood._types import Floats
 from clearwood.base import clone
 from clearwood.tree.predict import climb, find_leaves
 from clearwood.tree.pruning import weakest_links
-from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 from clearwood.workflow.sample import Sample
 
 MOST_LEAVES = 60
@@ -82,7 +82,7 @@ def _cross_validate(
     model: Any, sample: Sample, alphas: Floats, progress: Callable[[str], None]
 ) -> Floats:
     """For each alpha, the errors of `_errors_as_leaf`, summed over the leaves of all folds."""
-    X, y = model._encode(sample.X), sample.y.to_numpy()
+    X, y = model.encode(sample.X), sample.y.to_numpy()
     unit = 1 if sample.classifies else np.ptp(y) or 1  # It keeps fourth powers from overflowing.
     sums = np.zeros((len(alphas), 4))
     for number, (train, test) in enumerate(sample.folds(), 1):

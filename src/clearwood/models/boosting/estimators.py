@@ -11,6 +11,7 @@ from clearwood import losses
 from clearwood._checks import check_choice, check_number
 from clearwood.base import Classifier, Regressor, Rows
 from clearwood.errors import ParameterError
+from clearwood.forms import Function
 from clearwood.models.boosting.model import BoostedTrees
 from clearwood.models.boosting.user_loss import UserDerivatives, UserRegressionLoss
 from clearwood.tree.statistics import Floats
@@ -62,7 +63,7 @@ class GradientBoostingClassifier(BoostedTrees, Classifier):
         return losses.softmax(raw)
 
     @property
-    def _link(self) -> str:
+    def _link(self) -> Function:
         return "sigmoid" if len(self.classes_) == 2 else "softmax"
 
     def _make_loss(self, rows: Rows) -> losses.Loss:
@@ -98,11 +99,11 @@ class GradientBoostingRegressor(BoostedTrees, Regressor):
         return np.exp(raw[:, 0]) if self._link == "exp" else raw[:, 0]
 
     @property
-    def _link(self) -> str:
+    def _link(self) -> Function:
         return self.link_
 
     def _make_loss(self, rows: Rows) -> losses.Loss:
-        self.link_ = "exp" if self.loss == "poisson" else "identity"
+        self.link_: Function = "exp" if self.loss == "poisson" else "identity"
         if callable(self.loss):
             return UserRegressionLoss(self.loss, losses.SquaredLoss())
         check_choice("loss, unless it is a function,", self.loss, _FOR_NUMBERS)
@@ -122,11 +123,11 @@ class GradientBoostingRegressor(BoostedTrees, Regressor):
                 return losses.QuantileLoss(self.quantile)
         return losses.SquaredLoss()
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"link": self.link_}
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"link": self.link_}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         check_choice("its link", state["link"], ("identity", "exp"))
         self.link_ = state["link"]
 

@@ -10,24 +10,29 @@ from numpy.typing import NDArray
 
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._text import counted, quoted
 from clearwood._threads import Threads
 from clearwood.base import Rows, all_or_nothing
+from clearwood.description import Description, raw_score_meaning
 from clearwood.errors import ParameterError
+from clearwood.forms import Form, Function, Link, Trees
 from clearwood.losses import Loss
 from clearwood.models.boosting.defaults import automatic_settings, validation_plan
 from clearwood.models.boosting.rounds import Booster, Plan, Scores
-from clearwood.models.boosting.stopping import Watch, cross_validate_rounds, held_out_folds
+from clearwood.models.boosting.stopping import Watch, cross_validate_rounds
 from clearwood.models.iterative import Callback, asks_to_stop, check_callback
 from clearwood.models.tree_model import TreeModel, count_or_share, feature_count, limit
+from clearwood.splitting import Splitter
 from clearwood.table.encode import column_position
 from clearwood.tree.binning import MAX_BINS, binned_columns, choose_bins
 from clearwood.tree.columns import column_info
 from clearwood.tree.criteria import NEWTON
+from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.frontier import BEST_FIRST
 from clearwood.tree.predict import add_values
 from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import Floats
-from clearwood.tree.structure import Tree, concatenate
+from clearwood.tree.tree import Tree, concatenate
 
 _PENALTIES = ("l1_regularization", "l2_regularization", "min_split_gain", "min_child_weight")
 
@@ -68,6 +73,8 @@ class BoostedTrees(TreeModel):
     callback: called with (round, training loss). If it returns True, boosting stops.
     """
 
+    _derives = ("calendar", "text_score", "target_statistics")
+
     loss: Any = None
     n_estimators: int | None = None
     learning_rate: float | str = "auto"
@@ -83,6 +90,7 @@ class BoostedTrees(TreeModel):
     min_child_weight: float = 1e-3
     max_bins: int = MAX_BINS
     categorical_features: Any = None
+    derive: bool = False
     monotonic_cst: Any = None
     validation_fraction: float | str = "auto"
     n_iter_no_change: int = 20
@@ -93,11 +101,19 @@ class BoostedTrees(TreeModel):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        splitter: Splitter | None = None,
     ) -> Self:
         """Boost. The loss on `X_val` and `y_val` is recorded, and chooses the number of rounds."""
-        rows = self._training_rows(X, y, sample_weight)
-        validation = self._validation_rows(X_val, y_val)
+        rows = self._training_rows(X, y, sample_weight, splitter)
+        validation = self._validation_rows(X_val, y_val, sample_weight_val)
         plan = self._plan(rows)
         info = column_info(self.schema_, len(rows.X))
         info["monotone"] = self._directions()
@@ -110,7 +126,8 @@ class BoostedTrees(TreeModel):
             n_rounds = self.n_estimators
             if n_rounds is None and validation is None:
                 n_rounds = ROUNDS_UNVALIDATED
-                if folds := held_out_folds(rows.y, *self._held_out_plan(rows), searching):
+                share, n_folds = self._held_out_plan(rows)
+                if folds := rows.splitter.validation_folds(rows.y, share, n_folds, searching):
                     cross_validate_rounds(rows, columns, plan, folds, watch, threads, searching)
                     n_rounds = watch.best_round
             booster = Booster(rows, columns, plan, threads, boosting)
@@ -129,6 +146,26 @@ class BoostedTrees(TreeModel):
     def n_iter_(self) -> int:
         return self.n_estimators_
 
+    def form(self) -> Form:
+        """The sum of the trees, in the link."""
+        self.check_fitted()
+        return Link(Trees(self.tree_, self.baseline_), self._link)
+
+    def describe(self) -> Description:
+        self.check_fitted()
+        start = quoted([float(f"{value:.6g}") for value in self.baseline_])
+        meaning = f"Their sum, starting from {start}, is {raw_score_meaning(self, self._link)}."
+        return self._describe_many("Gradient boosting", meaning)
+
+    def _shown_tree(self, number: int) -> ShownTree:
+        tree, turns = self.tree_.only(number, number + 1), len(self.baseline_)
+        whose = f" for {vars(self)['classes_'][number % turns]}" if turns > 1 else ""
+
+        def step(node: int) -> str:
+            return f"{tree.value[node, 0]:+.6g}{whose}  ({counted(tree.n_rows[node], 'row')})"
+
+        return ShownTree(tree, self.schema_, step, type(self).__name__)
+
     def _boost(
         self, booster: Rounds, n_rounds: int | None, validation: Watched | None, watch: Watch
     ) -> list[Tree]:
@@ -144,7 +181,7 @@ class BoostedTrees(TreeModel):
         return [tree for trees in rounds[: n_rounds or watch.best_round] for tree in trees]
 
     def _size(self, rows: Rows) -> tuple[int, int, int]:
-        return len(rows.X), self.n_features_in_, len(self.baseline_)
+        return len(rows.X), len(self.schema_.features), len(self.baseline_)
 
     def _generators(self) -> list[np.random.Generator]:
         """One for choosing the number of rounds, and one for the rounds themselves."""
@@ -203,7 +240,7 @@ class BoostedTrees(TreeModel):
     def _directions(self) -> NDArray[np.intp]:
         """`monotonic_cst` as a number for each column."""
         given, names = self.monotonic_cst, self.schema_.names
-        directions = np.zeros(len(names), np.intp)
+        directions = np.zeros(len(self.schema_.features), np.intp)
         if given is None:
             return directions
         if not isinstance(given, Mapping):
@@ -229,7 +266,7 @@ class BoostedTrees(TreeModel):
         raise NotImplementedError
 
     @property
-    def _link(self) -> str:
+    def _link(self) -> Function:
         """What turns the raw score into a prediction: "identity", "exp", "sigmoid", "softmax"."""
         raise NotImplementedError
 
@@ -239,29 +276,26 @@ class BoostedTrees(TreeModel):
 
     def _raw(self, X: Any) -> Floats:
         """The baseline plus all trees' steps: (n_rows, n_scores)."""
-        matrix = self._encode(X)
-        raw = np.empty((len(matrix), len(self.baseline_)))
-        raw[:] = self.baseline_
-        add_values(self.tree_, matrix, raw, self.n_jobs)
-        return raw
+        matrix = self.encode(X)
+        return Trees(self.tree_, self.baseline_).scores(matrix, self.n_jobs)
 
     def _staged_raw(self, X: Any) -> Iterator[Floats]:
-        matrix, n_scores = self._encode(X), len(self.baseline_)
+        matrix, n_scores = self.encode(X), len(self.baseline_)
         raw = np.tile(self.baseline_, (len(matrix), 1))
         for first in range(0, len(self.tree_.roots), n_scores):
             add_values(self.tree_.only(first, first + n_scores), matrix, raw, self.n_jobs)
             yield raw.copy()
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
             "baseline": self.baseline_,
             "settings": self.settings_,
             "loss_history": np.array(self.loss_history_),
             "validation_loss_history": np.array(self.validation_loss_history_),
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         n_scores = self._most_classes if self._most_classes > 2 else 1
         self.baseline_ = checked_array(state["baseline"], np.float64, n_scores)
         if self.n_outputs_ != 1 or len(self.tree_.roots) % n_scores:

@@ -27,7 +27,7 @@ from clearwood.tree.predict import add_values
 from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import Floats, gradient_statistics
 from clearwood.tree.steps import newton_steps, take_steps
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 from clearwood.tree.values import make_tree
 
 _SCORES_PER_BLOCK = 2**15  # NumPy's temporary arrays then stay in the cache.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clearwood._threads import Threads
 from clearwood.base import Rows
 from clearwood.models.boosting.rounds import Booster, Plan, Scores
+from clearwood.splitting import Split
 from clearwood.tree.columns import Columns
 
 MAX_ROUNDS = 10_000
@@ -45,22 +45,11 @@ class Watch:
         return before - now <= self.tol * size or len(self.history) >= MAX_ROUNDS
 
 
-def held_out_folds(
-    y: NDArray[np.generic], share: float, n_folds: int, generator: np.random.Generator
-) -> list[NDArray[np.intp]]:
-    """Sets of rows that do not overlap, each spread evenly over the classes or the target."""
-    shuffled = generator.permutation(len(y))
-    order = shuffled[np.argsort(y[shuffled], kind="stable")]
-    size = max(1, int(share * len(y)))
-    places = np.arange(size) * len(y) // size
-    return [np.sort(order[places + fold]) for fold in range(min(n_folds, len(y) // size))]
-
-
 def cross_validate_rounds(
     rows: Rows,
     columns: Columns,
     plan: Plan,
-    folds: list[NDArray[np.intp]],
+    folds: list[Split],
     watch: Watch,
     threads: Threads,
     generator: np.random.Generator,
@@ -68,11 +57,8 @@ def cross_validate_rounds(
     """Boost without each fold, all in step, while `watch` follows their pooled loss."""
     crew = threads if len(folds) == 1 else Threads(1)
     pairs = [
-        (
-            Booster(rows, columns, plan, crew, own, np.delete(np.arange(len(rows.y)), fold)),
-            Scores(rows.take(fold), plan),
-        )
-        for fold, own in zip(folds, generator.spawn(len(folds)), strict=True)
+        (Booster(rows, columns, plan, crew, own, train), Scores(rows.take(test), plan))
+        for (train, test), own in zip(folds, generator.spawn(len(folds)), strict=True)
     ]
 
     def advance(pair: tuple[Booster, Scores]) -> list[float]:

@@ -11,7 +11,9 @@ import numpy as np
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number
 from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.description import Description, Section, raw_score_meaning
 from clearwood.errors import DataError
+from clearwood.forms import Form, Function, Link
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmoid, softmax
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
@@ -21,6 +23,7 @@ from clearwood.models.linear.matrix import DesignMatrix, large_offsets
 from clearwood.models.linear.objective import Centring, Objective
 from clearwood.models.linear.solvers import normal_equations
 from clearwood.models.linear.training import Settings, Training
+from clearwood.splitting import Splitter
 
 # Beyond this many terms, a matrix of all their correlations costs more than it saves.
 MAX_TERMS_EXACT = 2000
@@ -52,10 +55,40 @@ class LinearModel(TableModel):
     @property
     def coefficients_(self) -> dict[str, Any]:
         """Each term's coefficient; a list of them where there are several classes or outputs."""
-        self._check_fitted()
+        self.check_fitted()
         by_term = self._theta[:-1]
         values = by_term[:, 0] if by_term.shape[1] == 1 else by_term
         return dict(zip(self.design_.names, values.tolist(), strict=True))
+
+    def form(self) -> Any:
+        self.check_fitted()
+        theta = self._theta
+        return Link(self.design_.form(theta[:-1], theta[-1]), self._link)
+
+    def describe(self) -> Description:
+        self.check_fitted()
+        classifies = self.task == "classification"
+        dates = {column.name for column in self.schema_.features if column.kind == "date"}
+        terms = [
+            f"{name} (seconds since 1970)" if name in dates else name for name in self.design_.names
+        ]
+        *rows, intercept = [
+            (name, *(f"{value:.6g}" for value in values))
+            for name, values in zip([*terms, "(intercept)"], self._theta, strict=True)
+        ]
+        scores = getattr(self, "classes_", self.target_names_)
+        header = ("Term", *(map(str, scores) if self._n_scores > 1 else ["Coefficient"]))
+        words = (
+            f"{'Logistic' if classifies else 'Linear'} regression. The sum of each term times its "
+            f"coefficient is {raw_score_meaning(self, self._link)}."
+        )
+        return Description([Section(words, header, rows, intercept)])
+
+    @property
+    def _link(self) -> Function:
+        if self.task == "regression":
+            return "identity"
+        return "softmax" if self._n_scores > 1 else "sigmoid"
 
     @property
     def _theta(self) -> Array:
@@ -68,7 +101,7 @@ class LinearModel(TableModel):
 
     def _raw(self, X: Any) -> Array:
         """(n,) where there is one raw score, else (n, n_scores)."""
-        encoded = self._encode(X)
+        encoded = self.encode(X)
         raw = DesignMatrix.of(self.design_, encoded).times(self._theta)
         return raw[:, 0] if raw.shape[1] == 1 else np.ascontiguousarray(raw)
 
@@ -137,11 +170,11 @@ class LinearModel(TableModel):
     def _n_scores(self) -> int:
         return self.n_outputs_
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"design": self.design_.state(), "theta": self._theta}
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"design": self.design_.state(), "theta": self._theta}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
         self.design_ = Design.restore(self.schema_, state["design"])
         shape = len(self.design_.terms) + 1, self._n_scores
         self._keep(checked_array(state["theta"], np.float64, *shape))
@@ -169,17 +202,26 @@ class IterativeModel(Recorded, LinearModel):
     fit_intercept: bool = True
     n_iter_no_change: int | None = 10
     categorical_features: Any = None
+    derive: bool = False
     callback: Callback | None = None
     random_state: Any = None
     n_jobs: int | None = None
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        splitter: Splitter | None = None,
     ) -> Self:
         """Descend. With `X_val` and `y_val`, keep the iteration that did best on them."""
-        rows = self._training_rows(X, y, sample_weight)
-        self._minimize(rows, self._validation_rows(X_val, y_val))
+        rows = self._training_rows(X, y, sample_weight, splitter)
+        self._minimize(rows, self._validation_rows(X_val, y_val, sample_weight_val))
         return self
 
     def _settings(self) -> Settings:
@@ -205,17 +247,20 @@ class LinearRegression(LinearModel, Regressor):
     _: KW_ONLY
     fit_intercept: bool = True
     categorical_features: Any = None
+    derive: bool = False
     n_jobs: int | None = None
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, splitter: Splitter | None = None
+    ) -> Self:
         """Solve the normal equations."""
-        self._minimize(self._training_rows(X, y, sample_weight))
+        self._minimize(self._training_rows(X, y, sample_weight, splitter))
         return self
 
     def _goal(self, rows: Rows) -> Goal:
         check_number("alpha", self.alpha, at_least=0)
-        n_terms = sum(len(each.categories) or 1 for each in self.schema_.columns)
+        n_terms = sum(len(each.categories) or 1 for each in self.schema_.features)
         settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
         return Goal(SquaredLoss(), self.alpha, settings)
 

@@ -42,7 +42,7 @@ class DesignMatrix:
     @classmethod
     def of(cls, design: Design, X: Array, *, seen: bool = False) -> Self:
         """The matrix of encoded rows. `seen` is as in `Design.matrix`."""
-        columns, n_terms = design.schema.columns, len(design.terms)
+        columns, n_terms = design.schema.features, len(design.terms)
         origin = np.array([term.column for term in design.terms])
         is_wide = np.array([len(each.categories) > MAX_SPREAD_CATEGORIES for each in columns])
         ones_at = np.empty((is_wide.sum(), len(X)), np.intp)

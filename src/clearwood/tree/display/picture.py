@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._text import one_line
-from clearwood.tree.structure import Indices, Tree
-from clearwood.tree.text import condition, tree_text
+from clearwood._text import NO_FORMULAS, one_line
+from clearwood.tree.display.shown import ShownTree
+from clearwood.tree.display.text import condition, tree_text
+from clearwood.tree.tree import Indices, Tree
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
-NO_FORMULAS = "tex2jax_ignore mathjax_ignore"  # Or MathJax would typeset "$5 to $9".
 _TEXT_NODES = 63
 _MOST_SHARES = 8  # The classes that one node's bar tells apart.
 
@@ -37,45 +37,39 @@ def drawn_nodes(tree: Tree, most_nodes: int) -> Indices:
 
 
 def picture(
-    model: Any, most_nodes: int = NOTEBOOK_NODES, reasons: Mapping[int, Any] | None = None
+    shown: ShownTree, most_nodes: int = NOTEBOOK_NODES, reasons: Mapping[int, Any] | None = None
 ) -> str:
     """A fitted single tree. `reasons` has, for some nodes, the splits that were tried."""
-    tree = model.tree_
+    tree = shown.tree
     drawn = drawn_nodes(tree, most_nodes)
-    classes = _classes(model)
-    caption = _caption(model, tree, len(drawn))
+    classes = [one_line(label) for label in shown.classes]
+    caption = _caption(shown, tree, len(drawn))
     data = {
         "caption": caption,
-        "target": one_line(", ".join(model.target_names_)),
+        "target": one_line(shown.target),
         "classes": classes,
         "explained": reasons is not None,
         "reasons": reasons or {},
         "frame": f"<style>{_asset('picture.css')}</style>{_asset('picture.html')}",
-        "nodes": _nodes(model, tree, drawn, bool(classes)),
+        "nodes": _nodes(shown, tree, drawn, bool(classes)),
     }
     # No "<" is left, so no text of the user's can end the element or start a comment in it.
     payload = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     # The data attribute keeps JupyterLab's shortcuts from taking the arrow keys.
     return (
         f'<div class="clearwood-tree {NO_FORMULAS}" data-lm-suppress-shortcuts>'
-        f'<pre style="overflow-x: auto">{escape(caption)}\n{escape(_top(model, tree))}</pre>'
+        f'<pre style="overflow-x: auto">{escape(caption)}\n{escape(_top(shown, tree))}</pre>'
         f'<script type="application/json">{payload}</script>'
         f"<script>{script()}</script></div>"
     )
 
 
 def _asset(name: str) -> str:
-    return files("clearwood.tree").joinpath(name).read_text("utf-8")
+    return files("clearwood.tree.display").joinpath(name).read_text("utf-8")
 
 
-def _classes(model: Any) -> list[str]:
-    """The labels, if one bar can show a node's shares of them."""
-    has_shares = model.task == "classification" and model.n_outputs_ == 1
-    return [one_line(label) for label in model.classes_] if has_shares else []
-
-
-def _caption(model: Any, tree: Tree, n_drawn: int) -> str:
-    name, n_leaves = type(model).__name__, int(tree.is_leaf.sum())
+def _caption(shown: ShownTree, tree: Tree, n_drawn: int) -> str:
+    name, n_leaves = shown.name, int(tree.is_leaf.sum())
     if tree.node_count == 1:
         return f"{name}: one leaf, so every row gets the same answer."
     size = f"{name}: {tree.node_count:,} nodes, {n_leaves:,} leaves, depth {tree.depth.max():,}."
@@ -83,7 +77,7 @@ def _caption(model: Any, tree: Tree, n_drawn: int) -> str:
     return size if is_whole else f"{size} The picture has the {n_drawn:,} fullest nodes."
 
 
-def _nodes(model: Any, tree: Tree, drawn: Indices, has_shares: bool) -> list[list[Any]]:
+def _nodes(shown: ShownTree, tree: Tree, drawn: Indices, has_shares: bool) -> list[list[Any]]:
     """[number, parent, rows, nodes below, condition, answer, support, bar] for each node."""
     below = np.zeros(tree.node_count, np.intp)
     for level in reversed(list(tree.levels())[1:]):
@@ -92,9 +86,9 @@ def _nodes(model: Any, tree: Tree, drawn: Indices, has_shares: bool) -> list[lis
     bars = _shares(values) if has_shares else _positions(values)
     nodes = []
     for node, bar in zip(drawn.tolist(), bars, strict=True):
-        answer, _, support = model._outcome(node).rpartition("  (")
+        answer, _, support = shown.outcome(node).rpartition("  (")
         place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
-        words = [condition(tree, model.schema_, node), answer, support.removesuffix(")")]
+        words = [condition(tree, shown.schema, node), answer, support.removesuffix(")")]
         nodes.append([*place, *map(one_line, words), bar])
     return nodes
 
@@ -117,7 +111,7 @@ def _positions(values: Any) -> list[Any]:
     return ((halves - halves.min()) / (np.ptp(halves) or 1)).round(3).tolist()
 
 
-def _top(model: Any, tree: Tree) -> str:
+def _top(shown: ShownTree, tree: Tree) -> str:
     """As many whole levels as make a short text."""
     depth = np.count_nonzero(np.cumsum(np.bincount(tree.depth)) <= _TEXT_NODES) - 1
-    return tree_text(tree, model.schema_, model._outcome, min(int(depth), 6), most=6)
+    return tree_text(tree, shown.schema, shown.outcome, min(int(depth), 6), most=6)

@@ -206,13 +206,15 @@ def _is_forest(tree: Tree) -> bool:
 def _fits_schema(tree: Tree, schema: Schema) -> bool:
     """Whether each test reads a column of its kind, and can only name branches that exist."""
     nodes = tree.nodes
-    if (nodes["feature"] >= len(schema.columns)).any():
+    if (nodes["feature"] >= len(schema.features)).any():
         return False
     if (nodes["first_listed"].astype(np.intp) + nodes["n_listed"] > len(tree.listed)).any():
         return False
     if nodes["n_listed"].sum() != len(tree.listed):
         return False
-    n_categories = np.array([len(column.categories) for column in schema.columns])[nodes["feature"]]
+    n_categories = np.array([len(column.categories) for column in schema.features])[
+        nodes["feature"]
+    ]
     listed = tree.listed[ranges(nodes["first_listed"], nodes["n_listed"])]
     if (listed >= np.repeat(n_categories, nodes["n_listed"])).any():
         return False

@@ -7,7 +7,7 @@ import numpy as np
 from clearwood._text import display_width, pad, printable
 from clearwood.table.schema import Column, Schema
 from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
-from clearwood.tree.structure import Tree
+from clearwood.tree.tree import Tree
 
 _WIDEST_ALIGNED = 72  # A longer condition does not push the other lines' outcomes to the right.
 
@@ -58,7 +58,7 @@ def condition(tree: Tree, schema: Schema, node: int, most: int | None = 12) -> s
     if parent < 0:
         return "all rows"
     test = tree.nodes[parent]
-    listed, column = tree.categories(parent).tolist(), schema.columns[test["feature"]]
+    listed, column = tree.categories(parent).tolist(), schema.features[test["feature"]]
     possible = _possible_codes(tree, parent, column) if test["kind"] == SUBSET else None
     return describe_branch(test, listed, column, node - int(test["first_child"]), most, possible)
 

@@ -1,0 +1,1 @@
+"""A tree for people: in words (`text`), and as a picture that folds (`picture`)."""
