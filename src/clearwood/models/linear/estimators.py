@@ -13,7 +13,7 @@ from clearwood._checks import check_choice, check_number
 from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
 from clearwood.description import Description, Section, raw_score_meaning
 from clearwood.errors import DataError
-from clearwood.forms import Form, Function, Link
+from clearwood.forms import Function, Link
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmoid, softmax
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
