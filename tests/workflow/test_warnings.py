@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from clearwood import datasets, read_table, train
-from clearwood.workflow.screening import why_useless
+from clearwood.workflow.checks.screening import why_useless
 
 N = 400
 

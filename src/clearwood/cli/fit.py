@@ -95,8 +95,8 @@ def fit(
         if scheduler is None:
             result = train(partial(read_table, file, **reading), target, **choices)
         else:
-            from clearwood.workflow.distributed_training import train_on_cluster
-            from clearwood.workflow.scheduler import connect
+            from clearwood.workflow.distributed.scheduler import connect
+            from clearwood.workflow.distributed.training import train_on_cluster
 
             with connect(scheduler) as client:
                 result = train_on_cluster(client, files, target, reading=reading, **choices)

@@ -14,7 +14,7 @@ from clearwood.models.design import Array, Design, Standardization, Term
 from clearwood.models.kmeans import KMeans
 from clearwood.table import Note, Table
 from clearwood.table.encode import Source, learn_schema
-from clearwood.workflow.screening import named_columns, why_useless
+from clearwood.workflow.checks.screening import named_columns, why_useless
 
 MAX_CHOSEN_CLUSTERS = 10
 MAX_CATEGORIES = 100

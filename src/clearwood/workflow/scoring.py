@@ -14,12 +14,12 @@ from clearwood.model_selection import METRICS
 from clearwood.table import Note
 from clearwood.table.encode import encode
 from clearwood.table.frames import as_table
+from clearwood.workflow.checks.repeats import NOTEWORTHY, repeat_by_chance
+from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
 from clearwood.workflow.predict import find_surprises
-from clearwood.workflow.repeats import NOTEWORTHY, repeat_by_chance
 from clearwood.workflow.result import HeldOut
 from clearwood.workflow.sample import Sample
-from clearwood.workflow.target import labelled_rows
 
 FEWEST_TO_HOLD_OUT = 2000  # In a smaller table, each row takes its turn at being held out.
 FEWEST_TO_SPARE = 6

@@ -10,15 +10,15 @@ from clearwood.debug.findings import Finding
 from clearwood.errors import ClearwoodWarning, ParameterError, ignoring
 from clearwood.table import Note, Table
 from clearwood.table.frames import as_table
+from clearwood.workflow.checks.leaks import find_leaks
+from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows
+from clearwood.workflow.checks.screening import screen
+from clearwood.workflow.checks.target import class_imbalance, labelled_rows, settle_task
 from clearwood.workflow.choosing import Recipe
 from clearwood.workflow.families import candidates
-from clearwood.workflow.leaks import find_leaks
-from clearwood.workflow.repeats import copy_groups, duplicate_rows
 from clearwood.workflow.result import ColumnUse, Result
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scoring import Scored, fit_and_score, rows_to_test, shared_rows
-from clearwood.workflow.screening import screen
-from clearwood.workflow.target import class_imbalance, labelled_rows, settle_task
 
 # In place of the words of `diagnose`, which speak of X and y, and of a score other than ours.
 _NO_BETTER = (

@@ -14,7 +14,7 @@ import polars as pl
 from clearwood._text import option
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table
-from clearwood.workflow.repeats import repeat_by_chance
+from clearwood.workflow.checks.repeats import repeat_by_chance
 
 IDENTIFIER = "an identifier"
 CONSTANT = ("the same in every row", "empty")

@@ -26,17 +26,17 @@ from clearwood.errors import ClearwoodWarning, DataError, ignoring
 from clearwood.table import Note, Table
 from clearwood.table.grid import Grid
 from clearwood.table.schema import Schema
+from clearwood.workflow.checks.leaks import find_leaks
+from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows
+from clearwood.workflow.checks.screening import CONSTANT, screen
+from clearwood.workflow.checks.target import class_imbalance, labelled_rows, settle_task
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
+from clearwood.workflow.distributed.scheduler import pieces_of
 from clearwood.workflow.families import candidates
-from clearwood.workflow.leaks import find_leaks
 from clearwood.workflow.pieces import Piece, Reading, first_of_each_kind, naming, typed
-from clearwood.workflow.repeats import copy_groups, duplicate_rows
 from clearwood.workflow.result import Result
 from clearwood.workflow.sample import Sample
-from clearwood.workflow.scheduler import pieces_of
 from clearwood.workflow.scoring import FEWEST_TO_SPARE, HELD_OUT_SHARE, rows_to_test, score_on
-from clearwood.workflow.screening import CONSTANT, screen
-from clearwood.workflow.target import class_imbalance, labelled_rows, settle_task
 from clearwood.workflow.training import result_of
 
 FAMILIES = ("tree", "forest", "boosting", "linear")
