@@ -3,11 +3,9 @@
 (() => {
   "use strict";
 
-  const COLUMN_WIDTH = 215; // Pixels that a level takes, side by side
-  const INDENT = 16; // and in the outline.
-  const FIRST_VIEW = 12; // Branches that end in view at the start,
-  const FULL_VIEW = 1500; // and after "Unfold all".
-  const FIRST_LEVELS = 5; // Levels in view at the start.
+  const LEVEL_WIDTH = 180; // Pixels for each level that the first view of a diagram unfolds.
+  // How many branches may end in view: at the start, after "Unfold all", and on paper.
+  const FIRST_VIEW = 16, FULL_VIEW = 1500, PRINTED = 80;
   const PAGE = 12; // Children that a node shows before it offers more.
   const PATH_ENDS = 4; // Conditions that are kept at each end of a long path.
   // Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -41,9 +39,9 @@
 
   function readNodes(records) {
     const nodes = new Map();
-    for (const [number, above, rows, below, condition, answer, support, value] of records) {
+    for (const [number, above, rows, below, condition, answer, support, value, whole] of records) {
       const parent = nodes.get(above);
-      const node = { number, parent, rows, below, condition, answer, support, value, children: [] };
+      const node = { number, parent, rows, below, condition, answer, support, value, whole, children: [] };
       node.depth = parent ? parent.depth + 1 : 0;
       if (Array.isArray(value)) node.parts = value.map(([code, share]) => [classColour(code), share]);
       else node.parts = value === null ? [] : [[scaleColour(value), 0.03 + 0.97 * value]];
@@ -73,14 +71,14 @@
     return [...ends[0], `… ${counted(hidden, "more condition")} …`, ...ends[1]];
   }
 
-  const joined = (items, separator) => items.flatMap((item, place) => (place ? [separator, item] : [item]));
-
   /** What the panel says about one node. */
   function about(node, data) {
     const verb = node.below ? "would answer" : "answers";
-    const path = abridged(pathTo(node).slice(1), (step) => make("bdi", "", step.condition));
+    const path = abridged(pathTo(node.parent).slice(1), (step) =>
+      Object.assign(make("button", "", make("bdi", "", step.condition)), { name: "step", value: step.number }));
     const answer = make(data.classes.length ? "q" : "span", "", make("bdi", "", node.answer));
     const parts = [make("p", "title", `Node ${node.number} ${verb} `, answer, ` (${node.support})`)];
+    if (node.parent) parts.push(make("p", "whole", "Its condition: ", make("bdi", "", node.whole || node.condition)));
     if (data.classes.length && node.rows) {
       parts.push(make("p", "shares", ...node.value.map(([code, share]) =>
         coloured(make("span", "key", make("bdi", "", data.classes[code]), `: ${percent(share)}`), classColour(code)))));
@@ -100,7 +98,7 @@
     if (node.below && !node.children.length) {
       parts.push(make("p", "", `The ${counted(node.below, "node")} below it are left out of the picture.`));
     }
-    if (path.length) parts.push(make("p", "path", "The way here: ", ...joined(path, " › ")));
+    if (path.length) parts.push(make("p", "path", "The way here: ", ...path.flatMap((step) => [step, " › "]), "this node"));
     return parts;
   }
 
@@ -132,166 +130,193 @@
       this.data = JSON.parse(host.querySelector('script[type="application/json"]').textContent);
       this.nodes = readNodes(this.data.nodes);
       this.root = this.nodes.get(0);
-      this.depth = this.data.nodes.reduce((most, [number]) => Math.max(most, this.nodes.get(number).depth), 0);
       // A shadow root takes the place of the host's own content, the tree as text.
       const shadow = host.attachShadow({ mode: "open" });
       shadow.innerHTML = this.data.frame; // picture.html and picture.css, with nothing of the user's.
       this.find = (selector) => shadow.querySelector(selector);
-      this.tree = this.find(".tree");
-      this.panel = this.find(".panel");
-      this.find(".caption").append(this.data.caption);
+      [this.window, this.tree, this.panel] = [".window", ".tree", ".panel"].map(this.find);
       this.find(".legend").append(...(this.root.parts.length ? legend(this.data) : []));
-      this.find(".tools").hidden = !this.depth;
+      this.find(".tools").hidden = this.nodes.size === 1;
       this.listen();
-      this.width = this.tree.clientWidth;
-      this.reset(false);
+      this.reset();
       new ResizeObserver(() => requestAnimationFrame(() => this.resize())).observe(host);
     }
 
     listen() {
-      this.tree.addEventListener("click", (event) => this.click(event));
+      const [picture, input] = [".picture", "input"].map(this.find);
+      picture.addEventListener("click", (event) => this.click(event));
+      picture.addEventListener("keydown", (event) => event.key === "Escape" && this.unpin());
       this.tree.addEventListener("keydown", (event) => this.press(event));
-      this.find(".unfold").addEventListener("click", () => this.reset(true));
-      this.find(".reset").addEventListener("click", () => this.reset(false));
-      this.find(".close").addEventListener("click", () => this.unpin());
-      const input = this.find("input");
+      this.tree.addEventListener("pointermove", (event) => {
+        if (event.pointerType === "mouse" && event.buttons === 1) this.window.scrollLeft -= event.movementX;
+      });
       input.addEventListener("input", () => input.setCustomValidity(
         this.nodes.has(input.valueAsNumber) ? "" : "The picture has no node with this number."));
       this.find(".tools").addEventListener("submit", (event) => {
         event.preventDefault();
         this.select(this.nodes.get(input.valueAsNumber));
       });
+      // Browsers differ in which of these they announce printing by.
+      addEventListener("beforeprint", () => this.print(true));
+      addEventListener("afterprint", () => this.print(false));
+      matchMedia("print").addEventListener("change", (event) => this.print(event.matches));
     }
 
-    /** Choose the layout, and how many levels it can show at once. */
-    measure() {
-      const columns = Math.min(FIRST_LEVELS, Math.floor(this.width / COLUMN_WIDTH));
-      this.isOutline = columns < 3 || (this.showsAll && this.depth >= columns);
-      const indents = Math.max(5, Math.min(40, Math.floor((this.width - 200) / INDENT)));
-      this.levels = Math.min(this.depth + 1, this.isOutline ? indents : columns);
+    get isNarrow() {
+      return this.window.clientWidth < 3 * LEVEL_WIDTH;
+    }
+
+    reset() {
+      this.width = this.window.clientWidth;
+      this.isOutline = this.isNarrow;
+      this.current = this.selected = this.root;
+      this.panel.classList.remove("pinned");
+      this.find(".about").replaceChildren(...about(this.root, this.data));
+      if (this.isOutline) this.unfold(FIRST_VIEW / 2);
+      else this.unfold(FIRST_VIEW, Math.floor(this.width / LEVEL_WIDTH));
     }
 
     resize() {
-      const [wasUnseen, width] = [!this.width, this.tree.clientWidth];
-      if (!width || width === this.width) return;
+      const [before, width] = [this.width, this.window.clientWidth];
+      if (!width || width === before || this.onScreen) return;
+      if (!before) return this.reset(); // A notebook may lay out a cell after it ran.
       this.width = width;
-      if (wasUnseen) return this.reset(false); // A notebook may lay out a cell after it ran.
-      this.measure();
-      this.reveal(this.current);
-      this.draw(this.tree.matches(":focus-within"));
+      if (this.isNarrow !== before < 3 * LEVEL_WIDTH) this.lay(this.isNarrow);
     }
 
-    /** Start at the root, and unfold the fullest nodes while the view has room. */
-    reset(showsAll) {
-      this.showsAll = showsAll;
-      this.measure();
-      this.top = this.current = this.selected = this.root;
-      for (const node of this.nodes.values()) [node.open, node.listed] = [false, showsAll ? FULL_VIEW : PAGE];
-      const levels = showsAll ? this.levels : Math.min(this.levels, FIRST_LEVELS);
-      let room = (showsAll ? FULL_VIEW : this.isOutline ? FIRST_VIEW / 2 + 2 : FIRST_VIEW) - 1;
+    /** Paper gets an outline, which can run over several pages. Then the screen's view returns. */
+    print(starts) {
+      if (starts === Boolean(this.onScreen)) return;
+      if (starts) {
+        this.onScreen = [this.open, this.listed, this.isOutline, this.current, this.scale];
+        this.isOutline = true;
+        return this.unfold(PRINTED);
+      }
+      [this.open, this.listed, this.isOutline, this.current, this.scale] = this.onScreen;
+      this.onScreen = null;
+      this.draw();
+      this.zoom(this.scale);
+    }
+
+    /** Unfold the fullest nodes, until `room` branches end in view. */
+    unfold(room, levels = Infinity) {
+      const page = room > FIRST_VIEW ? room : PAGE;
+      [this.open, this.listed, this.current] = [new Set(), new Map(), this.root];
       for (const node of [...this.nodes.values()].sort((one, other) => other.rows - one.rows)) {
-        const added = Math.min(node.children.length, node.listed) - 1;
-        const isInView = (node.parent?.open ?? true) && node.depth < levels - 1;
-        node.open = isInView && added > 0 && (added <= room || node === this.root);
-        if (node.open) room -= added;
+        const added = Math.min(node.children.length, page) - 1;
+        const fits = this.open.has(node.parent) && node.depth < levels - 1 && added < room;
+        this.listed.set(node, page);
+        if (added < 0 || !(fits || node === this.root)) continue;
+        this.open.add(node);
+        room -= added;
       }
-      this.panel.classList.remove("pinned");
-      this.find(".about").replaceChildren(...about(this.root, this.data));
-      this.draw(false);
+      this.lay(this.isOutline);
     }
 
-    isUnfolded(node) {
-      return node.open && node.depth - this.top.depth < this.levels - 1;
+    lay(isOutline) {
+      this.isOutline = isOutline;
+      this.draw();
+      this.zoom(isOutline ? 1 : this.fitting());
     }
 
-    /** Unfold the way to a node, and slide the levels in view until they include it. */
-    reveal(node) {
-      const path = pathTo(node);
-      for (const step of path.slice(1)) {
-        step.parent.open = true;
-        step.parent.listed = Math.max(step.parent.listed, step.parent.children.indexOf(step) + 1);
-      }
-      const highest = Math.max(0, node.depth - this.levels + 1);
-      this.top = path[Math.max(highest, Math.min(this.top.depth, node.depth))];
+    /** The scale at which all that is unfolded fits the width. */
+    fitting() {
+      this.tree.style.zoom = 1;
+      const [room, needed] = [this.window.clientWidth, this.window.scrollWidth];
+      return needed > room ? 0.98 * room / needed : 1;
     }
 
-    draw(takesFocus) {
-      this.items = []; // The cards from top to bottom, for the arrow keys.
+    zoom(scale) {
+      this.tree.style.zoom = this.scale = Math.min(Math.max(scale, 0.1), 2);
+      this.find("[name=fit]").textContent = `${Math.round(100 * this.scale)}%`;
+    }
+
+    /** Every card in view becomes a cell of one flat grid, so that no depth is too great. */
+    draw() {
+      const cells = [], stack = [this.root];
       this.onPath = new Set(pathTo(this.selected));
-      this.tree.className = `tree ${this.isOutline ? "outline" : "columns"}`;
-      this.tree.style.setProperty("--levels", this.levels);
-      this.tree.replaceChildren(this.branch(this.top));
-      const above = this.find(".above");
-      above.hidden = this.top === this.root;
-      above.replaceChildren("Above: ", ...joined(abridged(pathTo(this.top.parent), (node) => {
-        const button = make("button", "", make("bdi", "", node.condition));
-        button.addEventListener("click", () => this.moveTo(node));
-        return button;
-      }), " › "));
-      this.focus(this.current.card, takesFocus);
+      let row = 1;
+      while (stack.length) {
+        const node = stack.pop();
+        const cell = make("div", "branch", node.moreOf ? node.card : this.card(node));
+        const children = this.open.has(node) ? this.childrenInView(node) : [];
+        Object.assign(node, { cell, inView: children, start: row });
+        cell.classList.toggle("first", !node.parent || node.parent.inView[0] === node);
+        cell.classList.toggle("last", !node.parent || node.parent.inView.at(-1) === node);
+        Object.assign(node.card, { role: "treeitem", ariaLevel: node.depth + 1, node });
+        cells.push(node);
+        stack.push(...children.toReversed());
+        if (!children.length) row += 1;
+      }
+      for (const node of cells.toReversed()) {
+        node.end = node.inView.at(-1)?.end ?? node.start + 1;
+        node.cell.style.cssText = `--depth: ${node.depth}; grid-area: ${node.start} / ${node.depth + 1} / ${node.end}`;
+      }
+      this.items = cells; // From top to bottom, for the arrow keys.
+      this.tree.className = `tree ${this.isOutline ? "outline" : "diagram"}`;
+      this.tree.replaceChildren(...cells.map((node) => node.cell));
+      this.find("[name=layout]").textContent = this.isOutline ? "Diagram" : "Outline";
+      const count = cells.filter((node) => !node.moreOf).length;
+      this.find(".caption").textContent = this.data.caption + (count < this.nodes.size ? ` In view: ${counted(count, "node")}.` : "");
+      this.focus(this.current, false);
     }
 
-    /** A node with what is unfolded below it. It recurses no deeper than the levels in view. */
-    branch(node) {
-      const branch = make("div", "branch", this.card(node));
-      if (!this.isUnfolded(node)) return branch;
-      const family = make("div", "family", ...node.children.slice(0, node.listed).map((child) => this.branch(child)));
-      const rest = node.children.length - node.listed;
-      if (rest > 0) {
-        const more = this.item(make("div", "node more", `Show more of the other ${rest.toLocaleString("en")}`), node.depth + 1);
-        more.moreOf = node;
-        family.append(make("div", "branch", more));
-      }
-      branch.append(family);
-      return branch;
+    /** A node's first children, and in place of the others a card that offers them. */
+    childrenInView(node) {
+      const listed = node.children.slice(0, this.listed.get(node));
+      const rest = node.children.length - listed.length;
+      const card = rest && make("div", "node more", `Show more of the other ${grouped(rest)}`);
+      return rest ? [...listed, { moreOf: node, parent: node, depth: node.depth + 1, children: [], card }] : listed;
     }
 
     card(node) {
       const answer = coloured(make("bdi", node.colour ? "answer key" : "answer", node.answer), node.colour);
       const card = make("div", "node",
+        make("span", "number", `#${node.number}`),
         make("div", "condition", node.condition),
         make("div", "outcome", answer, " ", make("span", "support", `(${node.support})`)));
       if (node.rows && node.parts.length) card.append(bar(node.parts));
       card.classList.toggle("leaf", !node.below);
       card.classList.toggle("empty", !node.rows);
       card.classList.toggle("on-path", this.onPath.has(node));
-      card.title = node.condition; // A long one is cut short on the card.
       card.dataset.node = node.number;
       card.ariaSelected = node === this.selected;
       if (node.children.length) {
-        const isUnfolded = Boolean(this.isUnfolded(node));
-        const fold = make("span", "fold", isUnfolded ? "−" : "+");
-        fold.title = `${isUnfolded ? "Fold" : "Unfold"}: ${counted(node.below, "node")} below`;
-        fold.ariaHidden = true;
-        card.ariaExpanded = isUnfolded;
-        card.append(fold);
+        const isOpen = this.open.has(node);
+        const title = `${isOpen ? "Fold" : "Unfold"}: ${counted(node.below, "node")} below`;
+        card.ariaExpanded = isOpen;
+        card.append(Object.assign(make("span", "fold", isOpen ? "−" : "+"), { title, ariaHidden: true }));
       }
-      [card.node, node.card] = [node, card];
-      return this.item(coloured(card, node.colour), node.depth);
+      return (node.card = coloured(card, node.colour));
     }
 
-    item(card, depth) {
-      Object.assign(card, { role: "treeitem", ariaLevel: depth + 1, tabIndex: -1 });
-      this.items.push(card);
-      return card;
-    }
-
-    /** Make a card the one that Tab stops at. */
-    focus(card, takesFocus = true) {
-      for (const item of this.items) item.tabIndex = item === card ? 0 : -1;
-      this.current = card.node ?? card.moreOf;
+    /** Make a node's card the one that Tab stops at, and bring it out from under the panel. */
+    focus(node, takesFocus = true) {
+      for (const item of this.items) item.card.tabIndex = item === node ? 0 : -1;
+      this.current = node.moreOf ?? node;
       if (!takesFocus) return;
-      card.focus({ preventScroll: true });
-      card.scrollIntoView({ block: "nearest" });
+      node.card.focus({ preventScroll: true });
+      node.card.scrollIntoView({ block: "nearest", inline: "nearest" });
+      const [card, panel, tools] = [node.card, this.panel, this.find(".tools")].map((each) => each.getBoundingClientRect());
+      scrollBy(0, Math.min(Math.max(card.bottom + 8 - panel.top, 0), card.top - tools.bottom));
     }
 
+    /** Unfold the way to a node, and go there. */
     moveTo(node) {
-      this.current = node;
-      this.reveal(node);
-      this.draw(true);
+      for (const step of pathTo(node).slice(1)) {
+        this.open.add(step.parent);
+        this.listed.set(step.parent, Math.max(this.listed.get(step.parent), step.parent.children.indexOf(step) + 1));
+      }
+      this.draw();
+      this.focus(node);
     }
 
     select(node) {
+      if (node.moreOf) {
+        const listed = this.listed.get(node.moreOf);
+        this.listed.set(node.moreOf, 4 * listed);
+        return this.moveTo(node.moreOf.children[listed]);
+      }
       this.selected = node;
       this.find(".about").replaceChildren(...about(node, this.data));
       this.panel.classList.add("pinned");
@@ -305,40 +330,39 @@
     }
 
     toggle(node) {
-      if (this.isUnfolded(node)) node.open = false;
-      else this.reveal(node.children[0]);
+      if (!this.open.delete(node)) this.open.add(node);
       this.moveTo(node);
-    }
-
-    activate(card) {
-      if (card.node) return this.select(card.node);
-      const { children, listed } = card.moreOf;
-      card.moreOf.listed *= 4;
-      this.moveTo(children[listed]);
+      if (this.open.has(node)) node.inView[0].card.scrollIntoView({ block: "nearest", inline: "nearest" });
     }
 
     click({ target }) {
-      const card = target.closest(".node");
-      if (target.closest(".fold")) this.toggle(card.node);
-      else if (card) this.activate(card);
+      const [card, button] = [target.closest(".node"), target.closest("button")];
+      if (card) return target.closest(".fold") ? this.toggle(card.node) : this.select(card.node);
+      ({
+        unfold: () => this.unfold(FULL_VIEW),
+        restart: () => this.reset(),
+        layout: () => this.lay(!this.isOutline),
+        smaller: () => this.zoom(this.scale / 1.25),
+        larger: () => this.zoom(this.scale * 1.25),
+        fit: () => this.zoom(this.fitting()),
+        step: () => this.select(this.nodes.get(Number(button.value))),
+        close: () => this.unpin(),
+      })[button?.name]?.();
     }
 
     /** The keys of the WAI-ARIA tree view pattern. */
     press(event) {
-      const card = event.target;
-      const { node } = card;
-      const parent = node ? node.parent : card.moreOf;
-      const step = (by) => this.focus(this.items[this.items.indexOf(card) + by] ?? card);
+      const { node } = event.target;
+      const step = (by) => this.focus(this.items[this.items.indexOf(node) + by] ?? node);
       const action = {
         ArrowDown: () => step(1),
-        ArrowUp: () => (node === this.top && parent ? this.moveTo(parent) : step(-1)),
-        ArrowRight: () => node?.children.length && (this.isUnfolded(node) ? step(1) : this.toggle(node)),
-        ArrowLeft: () => (node && this.isUnfolded(node) ? this.toggle(node) : parent && this.moveTo(parent)),
-        Home: () => this.moveTo(this.root),
+        ArrowUp: () => step(-1),
+        ArrowRight: () => node.children.length && (this.open.has(node) ? step(1) : this.toggle(node)),
+        ArrowLeft: () => (this.open.has(node) ? this.toggle(node) : this.focus(node.parent ?? node)),
+        Home: () => this.focus(this.root),
         End: () => this.focus(this.items.at(-1)),
-        Enter: () => this.activate(card),
-        " ": () => this.activate(card),
-        Escape: () => this.unpin(),
+        Enter: () => this.select(node),
+        " ": () => this.select(node),
       }[event.key];
       if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
       event.preventDefault();

@@ -1,8 +1,7 @@
 """A tree as a picture that folds: one piece of HTML, for a report or a notebook.
 
-The nodes travel as data, and picture.js draws the few levels that are in view. Nested markup would
-not do: browsers flatten it beyond a depth of 512. Where scripts do not run, as in a notebook that
-is not trusted, the top of the tree shows as text.
+The nodes travel as data, and picture.js draws those that are unfolded. Where scripts do not run,
+as in a notebook that is not trusted, the top of the tree shows as text.
 """
 
 import json
@@ -13,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._text import NO_FORMULAS, one_line
+from clearwood._text import NO_FORMULAS, one_line, printable
 from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.display.text import condition, tree_text
 from clearwood.tree.tree import Indices, Tree
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
 _TEXT_NODES = 63
+_MOST_NAMES = 8  # The categories that a box lists.
 _MOST_SHARES = 8  # The classes that one node's bar tells apart.
 
 
@@ -78,7 +78,10 @@ def _caption(shown: ShownTree, tree: Tree, n_drawn: int) -> str:
 
 
 def _nodes(shown: ShownTree, tree: Tree, drawn: Indices, has_shares: bool) -> list[list[Any]]:
-    """[number, parent, rows, nodes below, condition, answer, support, bar] for each node."""
+    """[number, parent, rows, nodes below, condition, answer, support, bar, whole] for each node.
+
+    whole: the condition with nothing left out; empty if the short one is that already.
+    """
     below = np.zeros(tree.node_count, np.intp)
     for level in reversed(list(tree.levels())[1:]):
         np.add.at(below, tree.parent[level], below[level] + 1)
@@ -88,8 +91,11 @@ def _nodes(shown: ShownTree, tree: Tree, drawn: Indices, has_shares: bool) -> li
     for node, bar in zip(drawn.tolist(), bars, strict=True):
         answer, _, support = shown.outcome(node).rpartition("  (")
         place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
-        words = [condition(tree, shown.schema, node), answer, support.removesuffix(")")]
-        nodes.append([*place, *map(one_line, words), bar])
+        short = one_line(condition(tree, shown.schema, node, _MOST_NAMES))
+        is_cut = "…" in short or " more}" in short
+        whole = printable(condition(tree, shown.schema, node, None)) if is_cut else ""
+        words = [short, one_line(answer), one_line(support.removesuffix(")"))]
+        nodes.append([*place, *words, bar, whole])
     return nodes
 
 
