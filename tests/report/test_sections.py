@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix
 
 from clearwood import train
+from clearwood._axes import date_axis, log_axis, number, number_axis
 from clearwood.debug.findings import Finding
-from clearwood.report.charts import date_axis, log_axis, number_axis
 from clearwood.report.effects import effects
-from clearwood.report.figures import number, percent
+from clearwood.report.figures import percent
 from clearwood.report.importance import MOST_SHUFFLED, importance
 from clearwood.report.mistakes import MOST_CLASSES, confusion, residuals
 from clearwood.report.score import score

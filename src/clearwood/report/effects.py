@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood._axes import Axis, date_axis, number, number_axis
+from clearwood._types import Floats
 from clearwood.explain.permutation import on_encoded
-from clearwood.report.charts import Axis, Chart, Floats, Line, date_axis, number_axis
+from clearwood.report.charts import Chart, Line
 from clearwood.report.evidence import MOST_CELLS, some_rows
-from clearwood.report.figures import number, percent
+from clearwood.report.figures import percent
 from clearwood.table.schema import Column
 from clearwood.workflow.result import Result
 

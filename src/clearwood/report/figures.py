@@ -1,6 +1,4 @@
-"""Numbers and names as the report writes them."""
-
-import math
+"""Names and shares as the report writes them."""
 
 from markupsafe import Markup
 
@@ -10,19 +8,6 @@ from clearwood._text import one_line
 def name(text: object) -> Markup:
     """A user's word, isolated so that right-to-left text cannot reorder the words around it."""
     return Markup("<bdi>{}</bdi>").format(one_line(text))
-
-
-def number(value: float, precision: float | None = None) -> str:
-    """To three digits, or to as many as show a difference of `precision`."""
-    scale = abs(value if precision is None else precision)
-    if not (value and scale and math.isfinite(value) and math.isfinite(scale)):
-        return f"{value:z,.6g}".replace("-", "−", value < 0)
-    last = math.floor(math.log10(scale)) - (2 if precision is None else 0)
-    if last < -7 or abs(value) >= 1e15:
-        text = f"{value:.{min(17, max(1, math.floor(math.log10(abs(value))) - last + 1))}g}"
-    else:
-        text = f"{value:z,.{max(0, -last)}f}"
-    return text.replace("-", "−", text.startswith("-"))
 
 
 def percent(share: float, decimals: int = 0) -> str:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._types import Indices
+from clearwood._axes import number
+from clearwood._types import Floats, Indices
 from clearwood.errors import UndefinedMetricWarning, ignoring
 from clearwood.explain.permutation import on_encoded, permutation_importance
 from clearwood.model_selection import METRICS
 from clearwood.models.linear import LinearModel
 from clearwood.models.tree_model import TreeModel
-from clearwood.report.charts import Bar, Floats
+from clearwood.report.charts import Bar
 from clearwood.report.evidence import MOST_CELLS, scored_model, some_rows
-from clearwood.report.figures import number
 from clearwood.workflow.result import Result
 
 MOST_BARS = 12

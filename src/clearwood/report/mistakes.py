@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearwood._axes import number_axis, round_step
+from clearwood._types import Floats
 from clearwood.metrics.inputs import coded
-from clearwood.report.charts import Chart, Floats, Line, number_axis, round_step
+from clearwood.report.charts import Chart, Line
 from clearwood.report.evidence import some_rows
 from clearwood.workflow.result import HeldOut
 

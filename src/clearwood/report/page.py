@@ -1,28 +1,20 @@
 """The page. Each section has a module for its figures, and a template for its words."""
 
-import hashlib
-from base64 import b64encode
 from collections import defaultdict
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from clearwood import __version__
 from clearwood._files import FilePath, write_atomically
-from clearwood._text import counted, one_line
 from clearwood.debug.diagnosis import MIN_ROWS
 from clearwood.errors import ParameterError
 from clearwood.models.trees import SingleTree
-from clearwood.report import figures
 from clearwood.report.effects import effects
+from clearwood.report.html import render
 from clearwood.report.importance import importance
 from clearwood.report.mistakes import confusion, residuals
 from clearwood.report.query import query
 from clearwood.report.reasons import explained_picture
 from clearwood.report.score import score
 from clearwood.report.training import loss_curves
-from clearwood.tree.display import picture
 from clearwood.workflow.result import Result
 
 
@@ -33,31 +25,8 @@ def write_report(result: Result, path: FilePath) -> None:
             f"A report needs what clearwood.train returns, not a {type(result).__name__}. "
             "Call write_report(train(table, target=...), path)."
         )
-    write_atomically(path, _page(result).encode(errors="backslashreplace"))
-
-
-def _page(result: Result) -> str:
-    environment = Environment(
-        loader=PackageLoader("clearwood.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        counted=counted,
-        name=figures.name,
-        number=figures.number,
-        percent=figures.percent,
-        one_line=one_line,
-    )
-    script = files(__package__).joinpath("templates/query.js").read_text("utf-8")
-    return environment.get_template("page.html").render(
-        version=__version__,
-        script=script,
-        script_hashes=[_hash(script), _hash(picture.script())],
-        **_sections(result),
-    )
+    page = render("page.html", **_sections(result))
+    write_atomically(path, page.encode(errors="backslashreplace"))
 
 
 def _sections(result: Result) -> dict[str, Any]:
@@ -95,8 +64,3 @@ def _notes(result: Result) -> dict[str | None, list[str]]:
         if note not in warned:
             notes[note.column if note.column in names else None].append(note.message)
     return notes
-
-
-def _hash(script: str) -> str:
-    """How a content security policy names a script that may run."""
-    return f"'sha256-{b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

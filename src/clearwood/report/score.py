@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clearwood._axes import number
 from clearwood.report.charts import Bar
-from clearwood.report.figures import number, percent
+from clearwood.report.figures import percent
 from clearwood.workflow.result import Result
 
 FEWEST_ROWS = 10  # On fewer, the baseline's own score is mostly luck.

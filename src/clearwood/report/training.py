@@ -4,8 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from clearwood._axes import log_axis, number_axis
+from clearwood._types import Floats
 from clearwood.debug.trials import history_of
-from clearwood.report.charts import Chart, Floats, Line, log_axis, number_axis
+from clearwood.report.charts import Chart, Line
 from clearwood.report.evidence import scored_model
 from clearwood.workflow.result import Result
 
