@@ -25,7 +25,7 @@ from benchmarks.measure import THREADS, race, report, times
 from benchmarks.tasks import Task, generated
 from clearwood.dask import fit
 from clearwood.dask.shards import Shards
-from clearwood.workflow.scheduler import local_cluster
+from clearwood.workflow.distributed.scheduler import local_cluster
 
 ROWS, ROUNDS, LEAVES = 5_000_000, 100, 31
 MEMORY_LIMIT = 600 * 10**6  # Of each worker. Python and the libraries take a third of it.

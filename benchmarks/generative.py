@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.measure import DATA, report
 from clearwood import zoo
-from clearwood.zoo import likeness
-from clearwood.zoo.classifying import three_parts
+from clearwood.zoo.common.classifying import three_parts
+from clearwood.zoo.generative import likeness
 from clearwood.zoo.readers.images import read_images
 
 OUT = Path("out")

@@ -10,7 +10,7 @@ from PIL import Image
 
 from clearwood import _archive
 from clearwood.cli import main
-from clearwood.zoo import generated
+from clearwood.zoo.common import generated
 
 SMALL = ("--set", "width=4", "--set", "batch_size=8")
 

@@ -16,9 +16,9 @@ from clearwood.errors import (
     NotFittedError,
     ParameterError,
 )
-from clearwood.zoo import pictures, settings
 from clearwood.zoo.base import Model, Output, Task, setting
-from clearwood.zoo.folder import CHECKPOINT_FILE
+from clearwood.zoo.common import pictures, settings
+from clearwood.zoo.common.folder import CHECKPOINT_FILE
 
 
 @dataclass(kw_only=True, eq=False)

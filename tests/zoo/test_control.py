@@ -8,7 +8,7 @@ from PIL import Image
 from clearwood import zoo
 from clearwood.errors import ClearwoodWarning, DataError, ParameterError
 from clearwood.zoo import dqn, training
-from clearwood.zoo.replay import ReplayBuffer
+from clearwood.zoo.control.replay import ReplayBuffer
 
 
 class Corridor(gymnasium.Env):

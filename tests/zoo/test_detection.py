@@ -10,11 +10,11 @@ from PIL import Image
 
 from clearwood import debug, nn, zoo
 from clearwood.errors import DataError, DataWarning
-from clearwood.zoo import shapes
 from clearwood.zoo.faster_rcnn import boxes, network
 from clearwood.zoo.faster_rcnn.network import Detections
 from clearwood.zoo.faster_rcnn.precision import average_precisions
 from clearwood.zoo.readers.voc import Objects, read_voc
+from clearwood.zoo.scenes import shapes
 
 SCENES = shapes.scenes(80)
 

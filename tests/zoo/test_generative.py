@@ -10,7 +10,9 @@ from scipy.stats import wasserstein_distance
 
 from clearwood import nn, zoo
 from clearwood.errors import ConvergenceWarning, DataError, DataWarning, ParameterError
-from clearwood.zoo import adversarial, dcgan, generated, likeness, training
+from clearwood.zoo import dcgan, training
+from clearwood.zoo.common import generated
+from clearwood.zoo.generative import adversarial, likeness
 from clearwood.zoo.readers.pixels import fit_pixels
 
 SMALL = {"size": 12, "width": 16, "batch_size": 16, "augment": False}

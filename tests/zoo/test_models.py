@@ -8,7 +8,8 @@ from PIL import Image
 
 from clearwood import nn, zoo
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.zoo import generated, imaging, pictures, training
+from clearwood.zoo import training
+from clearwood.zoo.common import generated, imaging, pictures
 
 
 @pytest.fixture(scope="module")

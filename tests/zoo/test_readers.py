@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.zoo.classifying import Parts
+from clearwood.zoo.common.classifying import Parts
 from clearwood.zoo.readers import files, texts
 from clearwood.zoo.readers.images import read_images
 

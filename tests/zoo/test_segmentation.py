@@ -8,9 +8,10 @@ from PIL import Image
 
 from clearwood import debug, nn, zoo
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.zoo import fcn, overlays, shapes, training
+from clearwood.zoo import fcn, training
 from clearwood.zoo.readers.masks import IGNORED, read_masks
-from clearwood.zoo.views import View
+from clearwood.zoo.scenes import overlays, shapes
+from clearwood.zoo.scenes.views import View
 
 SCENES = shapes.scenes(150)
 X, Y = np.stack([s.image for s in SCENES]), np.stack([s.mask for s in SCENES])

@@ -51,7 +51,7 @@ def zoo(
 ) -> None:
     """Train a deep model on images or text, or run a trained one: zoo apply MODEL INPUT."""
     from clearwood._checks import suggest
-    from clearwood.zoo import settings
+    from clearwood.zoo.common import settings
 
     paths, data, assignments = paths or [], data or [], assignments or []
     if name == "apply":
@@ -66,10 +66,9 @@ def zoo(
         raise ParameterError(f"The zoo has no {name!r}. {suggest(name, [*models.NAMES, 'apply'])}")
     if paths:
         raise ParameterError(f"Put --data before {paths[0]!r}.")
-    classes = [getattr(models, each) for each in models.NAMES[name]]
     if "help" in assignments:
-        return _show_settings(classes)
-    chosen = [each for each in classes if each._suits(data, assignments)][-1]
+        return _show_settings([getattr(models, each) for each in models.NAMES[name]])
+    chosen = models.class_for(name, data, assignments)
     model = chosen(**settings.parse(chosen, assignments))
     out = out or Path(f"zoo-{name}")
     try:
@@ -83,7 +82,7 @@ def zoo(
 
 
 def _show_settings(classes: list[Any]) -> None:
-    from clearwood.zoo import settings
+    from clearwood.zoo.common import settings
 
     for each in classes:
         print(each.__doc__.partition("\n")[0])

@@ -16,8 +16,8 @@ from clearwood.table import Table
 from clearwood.table.frames import as_table
 from clearwood.table.spelling import match_names
 from clearwood.tree.display.text import condition
+from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.summary import listing, paragraph
-from clearwood.workflow.target import labelled_rows
 
 MOST_ROWS_SHUFFLED = 5000
 

@@ -4,7 +4,9 @@
     model.metrics_["accuracy"]
     zoo.load("run/model.cw").apply("new_photos/").values["prediction"]
 
-Models are imported on first use, so that `clearwood --help` can list them at once.
+`base` has the steps that a model fills in, and `training` the loop that takes them. The folders
+hold the models' helpers. Models are imported on first use, so that `clearwood --help` can list them
+at once.
 """
 
 from importlib import import_module
@@ -60,8 +62,14 @@ def load(path: str | PathLike[str]) -> "Model":
                 "Install a newer Clearwood."
             )
         model: Model = __getattr__(content["class"])(**content["settings"])
-        model._restore(content)
+        model._restore(content)  # noqa: SLF001 - A model's steps are the zoo's own.
     return model
+
+
+def class_for(name: str, data: list[str], assignments: list[str]) -> "type[Model]":
+    """The class that a name of the command line means, given `--data` and `--set`."""
+    classes = map(__getattr__, NAMES[name])
+    return [each for each in classes if each._suits(data, assignments)][-1]  # noqa: SLF001
 
 
 def __getattr__(name: str) -> Any:

@@ -33,28 +33,16 @@ from clearwood._checks import check_number
 from clearwood._files import FilePath
 from clearwood._text import counted
 from clearwood.errors import DataWarning, DivergenceError, NotFittedError, ParameterError
-from clearwood.zoo import pictures, settings
-from clearwood.zoo.folder import Folder
-from clearwood.zoo.layout import SavedLayout
-from clearwood.zoo.settings import setting
-from clearwood.zoo.training import Figures, Progress, Run, seeded
+from clearwood.zoo.common import pictures, settings
+from clearwood.zoo.common.folder import Folder
+from clearwood.zoo.common.layout import SavedLayout
+from clearwood.zoo.common.settings import setting
+from clearwood.zoo.training import Figures, Progress, Run, Task, Trainee, seeded
 
 Array = NDArray[Any]
 
 MODEL_FILE, MODEL_KIND = "model.cw", "zoo model"
 _SKIPPED_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Task:
-    """What `_read` found."""
-
-    summary: str  # One sentence for the user.
-    layout: dict[str, Any]  # Shapes, classes and the like, as JSON. It is saved with the model.
-    epoch: float  # The steps in one pass over the data.
-    steps: int  # The length of a run, unless the user sets one.
-    arrays: Sequence[Array] = ()  # The data, by which a checkpoint knows its run.
-    skipped: Sequence[str] = ()  # Each file that was left out, with the reason.
 
 
 @dataclass(frozen=True)
@@ -116,7 +104,7 @@ class Model:
         _list_skipped(task.skipped, folder)
         self.layout_ = task.layout
         with _own_randomness():
-            run = Run(self, task, folder, callback)
+            run = Run(self._trainee(), task, folder, callback)
             run.begin(resume, deadline=None if minutes is None else started + 60 * minutes)
             run.finish()
             self.steps_, self.history_ = run.steps, run.history
@@ -210,6 +198,18 @@ class Model:
         with nn.no_grad():
             yield seeded(self._seed)
 
+    def _trainee(self) -> Trainee:
+        def start(steps: int) -> tuple[nn.Module, dict[str, Any]]:
+            self.network_: Any = self._build()
+            return self.network_, self._start(steps)
+
+        def validate() -> Figures:
+            with self._evaluating() as generator:
+                return self._validate(generator)
+
+        run = type(self).__name__, self._seed, asdict(self)
+        return Trainee(*run, start, self._step, validate, self._merit, self._validate_every)
+
     def _checked(self, seed: int, reading: Mapping[str, Any]) -> dict[str, Any]:
         """Check the settings, and return the reading options that were really given."""
         settings.check(self)
@@ -247,7 +247,7 @@ class Model:
         if any(sizes[name] > n_weights for name in names):
             raise ValueError("its settings ask for more weights than it holds")
         with _own_randomness():
-            self.network_: Any = self._build().eval()
+            self.network_ = self._build().eval()
         self.network_.load_state_dict(content["network"])
         self._seed, self.steps_ = content["seed"], content["settings"]["steps"]
         self.metrics_, self.history_, self.files_ = content["metrics"], content["history"], []

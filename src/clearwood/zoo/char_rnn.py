@@ -16,8 +16,8 @@ from clearwood import nn
 from clearwood._text import quoted
 from clearwood._threads import blocks
 from clearwood.errors import DataError, DataWarning
-from clearwood.zoo import generated
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
+from clearwood.zoo.common import generated
 from clearwood.zoo.readers.texts import encode, read_texts
 
 _FEWEST_CHARACTERS, _MOST_VALIDATION_CHARACTERS = 1000, 50_000

@@ -12,25 +12,10 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
-from clearwood.zoo import classifying, imaging
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
-from clearwood.zoo.classifying import Classifier
-
-
-class Residual(nn.Module):
-    """x + f(x)."""
-
-    def __init__(self, *layers: nn.Module) -> None:
-        self.layers = nn.Sequential(*layers)
-
-    def forward(self, inputs: nn.Tensor) -> nn.Tensor:
-        return inputs + self.layers(inputs)
-
-
-def convolution(n_in: int, n_out: int, pooled: bool) -> list[nn.Module]:
-    pooling = [nn.MaxPool2d(2)] if pooled else []
-    layer = nn.Conv2d(n_in, n_out, 3, padding=1, bias=False)
-    return [layer, *pooling, nn.BatchNorm2d(n_out), nn.ReLU()]
+from clearwood.zoo.common import classifying, imaging
+from clearwood.zoo.common.blocks import Residual, convolution
+from clearwood.zoo.common.classifying import Classifier
 
 
 @dataclass(kw_only=True, eq=False)

@@ -16,10 +16,11 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import counted
 from clearwood.errors import ConvergenceWarning, ParameterError
-from clearwood.zoo import adversarial, generated, likeness, pictures
-from clearwood.zoo.adversarial import as_pixels, channels, descend, doubling
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
-from clearwood.zoo.classifying import in_blocks
+from clearwood.zoo.common import generated, pictures
+from clearwood.zoo.common.classifying import in_blocks
+from clearwood.zoo.generative import adversarial, likeness
+from clearwood.zoo.generative.adversarial import as_pixels, channels, descend, doubling
 
 COLLAPSED_VARIETY, WINNING_ACCURACY, HOPELESS_LOSS = 0.5, 0.99, 4.0
 _JUDGED = 512  # Samples, and real images to compare them with.

@@ -17,10 +17,11 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import counted
 from clearwood.errors import ParameterError
-from clearwood.zoo import adversarial, generated, likeness, pictures
-from clearwood.zoo.adversarial import as_pixels, descend, doubling, halving, signed
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
-from clearwood.zoo.classifying import in_blocks, three_parts
+from clearwood.zoo.common import generated, pictures
+from clearwood.zoo.common.classifying import in_blocks, three_parts
+from clearwood.zoo.generative import adversarial, likeness
+from clearwood.zoo.generative.adversarial import as_pixels, descend, doubling, halving, signed
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.pixels import fit_pixels
 

@@ -23,11 +23,11 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import counted, quoted
 from clearwood.errors import DataError, ParameterError
-from clearwood.zoo import episodes
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
+from clearwood.zoo.control import episodes
+from clearwood.zoo.control.replay import Batch, ReplayBuffer
 from clearwood.zoo.readers.environments import Game
 from clearwood.zoo.readers.files import check_size
-from clearwood.zoo.replay import Batch, ReplayBuffer
 from clearwood.zoo.training import seeded
 
 N_GAMES = 4

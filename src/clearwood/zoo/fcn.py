@@ -19,13 +19,13 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import quoted
 from clearwood.errors import DataError, ParameterError
-from clearwood.zoo import overlays, shapes
-from clearwood.zoo.backbone import Backbone
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
-from clearwood.zoo.locating import Locator
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.files import printable
 from clearwood.zoo.readers.masks import IGNORED, read_masks
+from clearwood.zoo.scenes import overlays, shapes
+from clearwood.zoo.scenes.backbone import Backbone
+from clearwood.zoo.scenes.locating import Locator
 
 STRIDES = (2, 4, 8, 16, 32)  # Of the backbone's stages.
 

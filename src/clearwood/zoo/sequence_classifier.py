@@ -15,9 +15,9 @@ from clearwood import metrics, nn
 from clearwood._text import counted
 from clearwood.errors import DataWarning, ParameterError
 from clearwood.table.spelling import fold, tidy
-from clearwood.zoo import classifying, generated, pictures
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
-from clearwood.zoo.classifying import Classifier, Parts
+from clearwood.zoo.common import classifying, generated, pictures
+from clearwood.zoo.common.classifying import Classifier, Parts
 from clearwood.zoo.readers import texts
 
 _UNKNOWN = 0  # The code of a letter that training never saw.

@@ -15,8 +15,8 @@ from numpy.random import Generator
 
 from clearwood import nn
 from clearwood.errors import DataError
-from clearwood.zoo import classifying, imaging, pictures
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
+from clearwood.zoo.common import classifying, imaging, pictures
 
 CANVAS = 1.5  # Times the side of the images: 42 pixels for MNIST's 28.
 _SMALLEST_SIDE = 12

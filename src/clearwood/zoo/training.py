@@ -5,19 +5,17 @@ import math
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood import _archive, nn
 from clearwood.errors import ClearwoodWarning, DivergenceError, ModelFileError, ParameterError
-from clearwood.zoo.folder import CHECKPOINT_FILE, Folder
-
-if TYPE_CHECKING:
-    from clearwood.zoo.base import Model, Task
+from clearwood.zoo.common.folder import CHECKPOINT_FILE, Folder
 
 Figures = dict[str, float]
 # Under "training" and "validation", each figure's points as [step, value].
@@ -30,6 +28,33 @@ _CURVE_POINTS, _VALIDATIONS = 200, 20
 _TIMING_SECONDS = 4.0
 _KEPT = ("identity", "asked", "step", "steps", "history", "recent", "best")
 _SHARE_FOR_STEPS = 0.88  # The rest of the time is for the test, the pictures and a wrong guess.
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model found in the user's data."""
+
+    summary: str  # One sentence for the user.
+    layout: dict[str, Any]  # Shapes, classes and the like, as JSON. It is saved with the model.
+    epoch: float  # The steps in one pass over the data.
+    steps: int  # The length of a run, unless the user sets one.
+    arrays: Sequence[NDArray[Any]] = ()  # The data, by which a checkpoint knows its run.
+    skipped: Sequence[str] = ()  # Each file that was left out, with the reason.
+
+
+@dataclass(frozen=True)
+class Trainee:
+    """All that the loop needs of a model. base.py says what each step does."""
+
+    name: str
+    seed: int
+    settings: dict[str, Any]
+    # From the length of a run to a new network, and the other parts that training changes.
+    start: Callable[[int], tuple[nn.Module, dict[str, Any]]]
+    step: Callable[[int, np.random.Generator], Figures]
+    validate: Callable[[], Figures]
+    merit: Callable[[Figures], float]
+    validate_every: int
 
 
 @dataclass(frozen=True)
@@ -54,19 +79,20 @@ class Run:
 
     def __init__(
         self,
-        model: "Model",
-        task: "Task",
+        model: Trainee,
+        task: Task,
         folder: Folder | None,
         callback: Callable[[Progress], object] | None,
     ) -> None:
         self.model, self.task, self.callback = model, task, callback
         self.checkpoint = folder.path / CHECKPOINT_FILE if folder else None
-        self.asked = math.ceil(model.epochs * task.epoch) if model.epochs else model.steps
+        epochs = model.settings["epochs"]
+        self.asked = math.ceil(epochs * task.epoch) if epochs else model.settings["steps"]
         digest = hashlib.sha256(repr(task.layout).encode())
         for array in task.arrays:
             digest.update(np.ascontiguousarray(array).data)
         # All that decides the result, apart from the length of the run.
-        self.identity = {"model": type(model).__name__, "seed": model._seed, **asdict(model)}
+        self.identity = {"model": model.name, "seed": model.seed, **model.settings}
         self.identity |= {"steps": None, "epochs": None, "data": digest.hexdigest()}
 
     def begin(self, resume: bool, deadline: float | None) -> None:
@@ -106,12 +132,11 @@ class Run:
                 self.recent.clear()
             if self._is_due(self._n_validations(self.steps)):
                 self._validate()
-        self.model.network_.load_state_dict(self.best["network"])
+        self.network.load_state_dict(self.best["network"])
 
     def _reset(self, steps: int) -> None:
-        seeded(self.model._seed)
-        self.model.network_ = self.model._build()
-        self.parts = self.model._start(steps)
+        seeded(self.model.seed)
+        self.network, self.parts = self.model.start(steps)
         self.step, self.steps = 0, steps
         self.history: History = {"training": {}, "validation": {}}
         self.recent: dict[str, list[float]] = defaultdict(list)
@@ -119,7 +144,7 @@ class Run:
 
     def _advance(self) -> None:
         try:
-            figures = self.model._step(self.step, seeded(self.model._seed, self.step))
+            figures = self.model.step(self.step, seeded(self.model.seed, self.step))
         except DivergenceError as error:
             losses = [loss for _, loss in self.history["training"].get("loss", ())]
             raise DivergenceError(f"Step {self.step + 1:,} failed. {error}", losses) from None
@@ -128,20 +153,19 @@ class Run:
         self.step += 1
 
     def _validate(self) -> None:
-        with self.model._evaluating() as generator:
-            figures = self.model._validate(generator)
+        figures = self.model.validate()
         self._record("validation", figures)
-        merit = self.model._merit(figures)
+        merit = self.model.merit(figures)
         if not (self.best and merit < self.best["merit"]):
-            self.best = {"merit": merit, "network": self.model.network_.state_dict()}
-        self.model.network_.train()
+            self.best = {"merit": merit, "network": self.network.state_dict()}
+        self.network.train()
 
     def _is_due(self, times: int) -> bool:
         """True after so many evenly spaced steps, of which one is the last."""
         return self.step * times // self.steps > (self.step - 1) * times // self.steps
 
     def _n_validations(self, steps: int) -> int:
-        return max(1, min(_VALIDATIONS, steps // self.model._validate_every))
+        return max(1, min(_VALIDATIONS, steps // self.model.validate_every))
 
     def _record(self, part: str, figures: Figures) -> None:
         for name, value in figures.items():
@@ -168,7 +192,7 @@ class Run:
         step = (time.monotonic() - start) / max(1, self.step - 1)
         left = (deadline - time.monotonic()) * _SHARE_FOR_STEPS
         # Either a validation follows every so many steps, or there are only `_VALIDATIONS`.
-        frequent = (left - validation) / (step + validation / self.model._validate_every)
+        frequent = (left - validation) / (step + validation / self.model.validate_every)
         steps = int(max(frequent, (left - (_VALIDATIONS + 1) * validation) / step))
         if steps < 1:
             message = "Reading and compiling used up the minutes, so only one step is taken."
@@ -182,7 +206,7 @@ class Run:
         if self.checkpoint is None:
             return
         content = {name: getattr(self, name) for name in _KEPT}
-        content["network"] = self.model.network_.state_dict()
+        content["network"] = self.network.state_dict()
         content["parts"] = {
             name: part if isinstance(part, dict) else part.state_dict()
             for name, part in self.parts.items()
@@ -198,7 +222,7 @@ class Run:
                 self._reset(saved["steps"])
                 self.step, self.history, self.best = saved["step"], saved["history"], saved["best"]
                 self.recent.update(saved["recent"])
-                self.model.network_.load_state_dict(saved["network"])
+                self.network.load_state_dict(saved["network"])
                 for name, part in self.parts.items():
                     load = part.update if isinstance(part, dict) else part.load_state_dict
                     load(saved["parts"][name])

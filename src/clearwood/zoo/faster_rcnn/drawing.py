@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from clearwood.errors import import_extra
-from clearwood.zoo import pictures
 from clearwood.zoo.base import Array
+from clearwood.zoo.common import pictures
 from clearwood.zoo.faster_rcnn.network import Detections
-from clearwood.zoo.locating import colours
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.voc import Objects
+from clearwood.zoo.scenes.locating import colours
 
 _SIDES = (480, 1600)  # Of a picture: large enough for its words, and quick to write.
 

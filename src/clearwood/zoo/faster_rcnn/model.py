@@ -10,15 +10,15 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import counted, quoted
 from clearwood.errors import DataError, DataWarning
-from clearwood.zoo import shapes
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
 from clearwood.zoo.faster_rcnn import boxes, drawing
 from clearwood.zoo.faster_rcnn.network import MOST_DETECTIONS, STRIDE, Detections, Network
 from clearwood.zoo.faster_rcnn.precision import average_precisions
-from clearwood.zoo.locating import Locator
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.voc import Boxed, Objects, read_voc
-from clearwood.zoo.views import View
+from clearwood.zoo.scenes import shapes
+from clearwood.zoo.scenes.locating import Locator
+from clearwood.zoo.scenes.views import View
 
 _LEAST_VISIBLE = 0.3  # The share of an object that a view must show for it to count.
 _LEAST_SCORED = 0.01  # Average precision asks for the unlikely detections too.

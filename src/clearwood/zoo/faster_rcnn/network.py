@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from clearwood import nn
-from clearwood.zoo.backbone import Backbone
 from clearwood.zoo.base import Array
 from clearwood.zoo.faster_rcnn import boxes
 from clearwood.zoo.readers.pixels import Size
 from clearwood.zoo.readers.voc import Objects
+from clearwood.zoo.scenes.backbone import Backbone
 
 STRIDE, BINS = 8, 5
 MOST_DETECTIONS = 100

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from clearwood._text import printable
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.zoo.folder import CHECKPOINT_FILE
+from clearwood.zoo.common.folder import CHECKPOINT_FILE
 
 MAX_BYTES = 2**32  # Of a data set's arrays in memory.
 # What opening and reading a damaged file, or one in a damaged or locked zip, can raise.

@@ -13,8 +13,8 @@ from numpy.random import Generator
 
 from clearwood import nn
 from clearwood.errors import DataError
-from clearwood.zoo import imaging
 from clearwood.zoo.base import Array
+from clearwood.zoo.common import imaging
 from clearwood.zoo.readers.images import Images, read_images
 from clearwood.zoo.readers.pixels import Size, fit_pixels
 

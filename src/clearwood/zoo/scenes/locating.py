@@ -9,11 +9,11 @@ from numpy.random import Generator
 
 from clearwood import nn
 from clearwood.errors import DataError
-from clearwood.zoo import views
 from clearwood.zoo.base import Array, Model, setting
-from clearwood.zoo.classifying import three_parts
+from clearwood.zoo.common.classifying import three_parts
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.files import check_size
+from clearwood.zoo.scenes import views
 
 _FEWEST_IMAGES = 3
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from clearwood.errors import import_extra
-from clearwood.zoo import pictures
 from clearwood.zoo.base import Array
-from clearwood.zoo.locating import colours
+from clearwood.zoo.common import pictures
+from clearwood.zoo.scenes.locating import colours
 
 _MOST_IN_LEGEND = 24
 

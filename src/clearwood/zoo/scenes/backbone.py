@@ -3,7 +3,7 @@
 from typing import Any
 
 from clearwood import nn
-from clearwood.zoo.cnn import Residual, convolution
+from clearwood.zoo.common.blocks import Residual, convolution
 
 
 class Backbone(nn.Module):

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from clearwood import nn
 from clearwood._text import counted
 from clearwood.errors import DataWarning
-from clearwood.zoo import classifying, generated, pictures
 from clearwood.zoo.base import Array, Folder, Output
-from clearwood.zoo.classifying import Parts
+from clearwood.zoo.common import classifying, generated, pictures
+from clearwood.zoo.common.classifying import Parts
 from clearwood.zoo.readers.images import Images, read_images
 
 

@@ -1,0 +1,1 @@
+"""What all the zoo's models can use: settings, files, pictures, blocks and classifiers' parts."""

@@ -1,0 +1,1 @@
+"""What `dqn` plays and learns with."""

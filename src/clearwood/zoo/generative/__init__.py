@@ -1,0 +1,1 @@
+"""What the models that make images share: `dcgan` and `discogan`."""
