@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_choice, suggest
+from clearwood._sklearn import CONFIGURATION, Conventions
 from clearwood.description import Description, Section
 from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
 from clearwood.splitting import Splitter
@@ -35,15 +36,12 @@ if TYPE_CHECKING:
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class BaseEstimator:
+class BaseEstimator(Conventions):
     """Subclass this and write `fit` and `predict` to get a model that every tool accepts.
 
     `__init__` stores each of its arguments under the same name and does nothing else. What `fit`
     learns goes into attributes that end in an underscore.
     """
-
-    # "classification", "regression" or "clustering". If None, tools tell it from the target.
-    task: ClassVar[str | None] = None
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
@@ -85,29 +83,20 @@ class BaseEstimator:
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn import utils  # Only scikit-learn calls this, so it is loaded already.
-
-        kinds = {"classification": "classifier", "regression": "regressor"}
-        kind = "clusterer" if self.task == "clustering" else kinds.get(self.task or "")
-        return utils.Tags(
-            estimator_type=kind,
-            target_tags=utils.TargetTags(required=self.task in kinds),
-            classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
-            regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
-            transformer_tags=utils.TransformerTags() if hasattr(self, "transform") else None,
-        )
-
 
 def clone(model: Any, **changes: Any) -> Any:
     """An unfitted model with the same settings, but for `changes`."""
+    if isinstance(model, type) or inspect.isroutine(model):
+        return model
+    if hasattr(model, "__sklearn_clone__"):  # Such as a frozen model, which stays fitted.
+        own = model.__sklearn_clone__()
+        return own.set_params(**changes) if changes else own
     if not hasattr(model, "get_params"):
         return copy.deepcopy(model)
-    settings = {
-        name: value if inspect.isroutine(value) else clone(value)
-        for name, value in model.get_params(deep=False).items()
-    }
-    return type(model)(**{**settings, **changes})
+    settings = {name: clone(value) for name, value in model.get_params(deep=False).items()}
+    own = type(model)(**{**settings, **changes})
+    vars(own).update({name: vars(model)[name] for name in CONFIGURATION if name in vars(model)})
+    return own
 
 
 def all_or_nothing(fit: Method) -> Method:
@@ -174,6 +163,11 @@ class TableModel(BaseEstimator):
     n_outputs_: int
 
     @property
+    def name(self) -> str:
+        """What messages call the model."""
+        return type(self).__name__
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.schema_.columns)
 
@@ -209,7 +203,7 @@ class TableModel(BaseEstimator):
     def encode(self, X: Any) -> NDArray[np.float64]:
         """New rows as a matrix, which may be the caller's own array: never write to it."""
         self.check_fitted()
-        return X.matrix if isinstance(X, Encoded) else encode(self.schema_, X, type(self).__name__)
+        return X.matrix if isinstance(X, Encoded) else encode(self.schema_, X, self.name)
 
     def describe(self) -> Description:
         """The fitted model in words and tables."""
@@ -248,7 +242,7 @@ class TableModel(BaseEstimator):
             given = target_matrix(y, source.shape[0], self._several_outputs)
             self.n_outputs_ = given.shape[1]
             self.target_names_ = target_names(y, self.n_outputs_)
-            targets = self._shaped(self._learn_targets(given if kept is None else given[kept]))
+            targets = self._shaped(self._learn_targets(given, kept))
         return Rows(matrix, targets, weight if kept is None else weight[kept], kept, splitter)
 
     def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
@@ -289,8 +283,11 @@ class TableModel(BaseEstimator):
     def _shaped(self, columns: list[NDArray[Any]]) -> NDArray[Any]:
         return np.column_stack(columns) if self._several_outputs else columns[0]
 
-    def _learn_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
-        return self._encode_targets(given)
+    def _learn_targets(
+        self, given: NDArray[Any], kept: NDArray[np.intp] | None
+    ) -> list[NDArray[Any]]:
+        """The encoded targets of the rows that are `kept`."""
+        return self._encode_targets(given if kept is None else given[kept])
 
     def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
         return [numeric_targets(column) for column in given.T]
@@ -323,11 +320,16 @@ class Regressor(TableModel):
 
 
 class Classifier(TableModel):
-    """A model of class labels. With several outputs, `classes_` is a list with an array each."""
+    """A model of class labels. With several outputs, `classes_` is a list with an array each.
+
+    positive_: the class of interest. It is the rarer of two, unless `train` was given another.
+    """
 
     task = "classification"
 
     classes_: Any
+    positive_: Any = None
+    positive_is_given_: bool = False
 
     @property
     def class_lists(self) -> list[NDArray[Any]]:
@@ -388,10 +390,21 @@ class Classifier(TableModel):
         rows = rows._replace(weight=weight)
         return rows if weight.all() else rows.take(weight > 0)
 
-    def _learn_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
-        classes, codes = zip(*map(class_labels, given.T), strict=True)
+    def _learn_targets(
+        self, given: NDArray[Any], kept: NDArray[np.intp] | None
+    ) -> list[NDArray[Any]]:
+        """A class stays even if none of its rows is kept. An ensemble counts on its column."""
+        try:
+            classes, codes = zip(*map(class_labels, given.T), strict=True)
+        except DataError:
+            if kept is None:
+                raise
+            return self._learn_targets(given[kept], None)  # A row of no weight may have no label.
         self.classes_ = list(classes) if self.n_outputs_ > 1 else classes[0]
-        return list(codes)
+        found = [each if kept is None else each[kept] for each in codes]
+        if self.n_outputs_ == 1 and len(self.classes_) == 2:
+            self.positive_ = self.classes_.tolist()[int(found[0].mean() <= 0.5)]
+        return found
 
     def _encode_targets(self, given: NDArray[Any]) -> list[NDArray[Any]]:
         columns = []
@@ -407,7 +420,7 @@ class Classifier(TableModel):
             {"labels": each.tolist(), "dtype": "U" if each.dtype.kind in "UT" else each.dtype.name}
             for each in self.class_lists
         ]
-        return state
+        return state | {"positive": self.positive_, "positive_is_given": self.positive_is_given_}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
@@ -422,3 +435,7 @@ class Classifier(TableModel):
         if not classes or len(classes) != self.n_outputs_:
             raise ValueError("its classes do not match its outputs")
         self.classes_ = classes if self.n_outputs_ > 1 else classes[0]
+        if (positive := state.get("positive")) is not None:  # Format 1 has none.
+            if positive not in classes[0].tolist():
+                raise ValueError("its class of interest is none of its classes")
+            self.positive_, self.positive_is_given_ = positive, bool(state["positive_is_given"])

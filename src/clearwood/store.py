@@ -57,10 +57,11 @@ def _unfitted(model: Any) -> dict[str, Any]:
     elif family is not None and family.has(type(model)):
         origin = {"family": family.name}
     else:
+        shown = model.name if isinstance(model, TableModel) else name
         raise ModelFileError(
-            f"Only Clearwood's own estimators can be saved, and {name} is not one of them: "
-            "loading it would need your code. A subclass of clearwood.base.Classifier or Regressor "
-            "can be saved once it is given to families.register."
+            f"Only Clearwood's own estimators can be saved, and {shown} is not one of them: "
+            "loading it would need its code. Keep it with pickle. A subclass of Clearwood's "
+            "Classifier or Regressor can be saved once it is given to families.register."
         )
     settings = {key: _plain(value) for key, value in model.get_params(deep=False).items()}
     return {"class": name, **origin, "settings": settings}

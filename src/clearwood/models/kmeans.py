@@ -12,6 +12,7 @@ import numpy as np
 
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
+from clearwood._sklearn import FrameOutput
 from clearwood._text import counted
 from clearwood._threads import Threads
 from clearwood.base import Rows, TableModel, all_or_nothing
@@ -41,7 +42,7 @@ class Passes(Protocol):
 
 
 @dataclass(repr=False, eq=False)
-class KMeans(TableModel):
+class KMeans(FrameOutput, TableModel):
     """Clusters by Euclidean distance, in the columns' own units: scale them first if those differ.
 
     init: "k-means++", "random" rows, or the centres themselves, (n_clusters, n_terms).
@@ -96,7 +97,13 @@ class KMeans(TableModel):
         """Each row's distance to each centre, (n, n_clusters)."""
         points = self._matrix(X)
         with Threads(self.n_jobs) as threads:
-            return np.sqrt(squared_distances(points, self.cluster_centers_, threads).T, order="C")
+            squares = squared_distances(points, self.cluster_centers_, threads)
+        return self._as_asked(np.sqrt(squares.T, order="C"), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` gives."""
+        self.check_fitted()
+        return np.array([f"kmeans{each}" for each in range(len(self.cluster_centers_))], object)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""
