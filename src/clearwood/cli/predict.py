@@ -39,8 +39,8 @@ def predict(
             write_atomically(out, to_csv(predictions.frame, out.name))
         n_rows, notes = len(predictions.frame), list(predictions.notes)
     else:
-        from clearwood.workflow.distributed_predicting import StreamedPredictions
-        from clearwood.workflow.scheduler import connect
+        from clearwood.workflow.distributed.predicting import StreamedPredictions
+        from clearwood.workflow.distributed.scheduler import connect
 
         fitted = load(model)
         with working("Predicting"), connect(scheduler) as client:

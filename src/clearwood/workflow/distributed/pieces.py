@@ -1,0 +1,170 @@
+"""Many files, or one that is too large for memory, as pieces that a worker can read one by one."""
+
+import codecs
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from clearwood._files import FilePath
+from clearwood.errors import DataError
+from clearwood.table import Note, Table
+from clearwood.table.files import (
+    PARQUET,
+    WORKBOOK,
+    grid_of,
+    parquet_grid,
+    read_grid,
+    reading_parquet,
+)
+from clearwood.table.grid import EmptyTableError, Grid
+from clearwood.table.layout import TOP_ROWS
+from clearwood.table.read import typed_table
+from clearwood.table.schema import Schema
+
+PIECE_BYTES = 16 << 20  # Of text.
+PIECE_CELLS = 4_000_000  # Of Parquet.
+_LONGEST_LINE = 1 << 24
+_LINES_IN_A_CELL = 1000  # A quote that is still open after so many is taken for a stray.
+_OF_THE_FILE = ("encoding", "sheet", "separator")
+
+Reading = dict[str, Any]  # The options of `read_table`.
+
+
+def find_files(pattern: FilePath) -> list[Path]:
+    """The files that a name, a folder or a glob stands for, in order."""
+    path = Path(pattern).expanduser()
+    if path.is_dir():  # Writers of Parquet leave files such as _SUCCESS beside the data.
+        found = [each for each in path.iterdir() if not each.name.startswith(("_", "."))]
+    else:
+        found = [path] if path.exists() else list(map(Path, glob.glob(str(path), recursive=True)))
+    if files := sorted(each.absolute() for each in found if each.is_file()):
+        return files
+    raise DataError(f"No file matches {os.fspath(pattern)!r}.")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """span: rows of Parquet, or bytes of text that go below the first `head` bytes. None for all.
+
+    skipped: the rows or lines of the file that lie before the piece, but for those of the head.
+    """
+
+    path: Path
+    span: tuple[int, int] | None = None
+    head: int | None = None
+    skipped: int = 0
+
+    def grid(self, reading: Reading, expected: list[str]) -> Grid | None:
+        """The cells, or None if there are no rows."""
+        name = f"{self.path} (add {self.skipped:,} to its lines)" if self.skipped else self.path
+        options = _file_options(reading)
+        with naming(name):
+            try:
+                if self.span is None:
+                    grid = read_grid(self.path, *options, expected)
+                elif self.head is None:
+                    with reading_parquet():
+                        rows = pl.scan_parquet(self.path, glob=False)[slice(*self.span)].collect()
+                    grid = parquet_grid(rows)
+                else:
+                    with self.path.open("rb") as file:
+                        head = file.read(self.head)
+                        file.seek(self.span[0])
+                        text = head + file.read(self.span[1] - self.span[0])
+                    grid = grid_of(text, *options, expected)
+            except EmptyTableError:
+                return None
+        return replace(grid, lines=grid.lines + self.skipped, notes=_named(name, grid.notes))
+
+    def table(self, grid: Grid, reading: Reading, schema: Schema | None) -> Table:
+        with naming(self.path):
+            table = typed(replace(grid, notes=()), reading, schema)
+        return replace(table, notes=(*grid.notes, *_named(self.path, table.notes)))
+
+
+def typed(grid: Grid, reading: Reading, schema: Schema | None = None) -> Table:
+    options = {name: value for name, value in reading.items() if name not in _OF_THE_FILE}
+    return typed_table(grid, schema=schema, **options)
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+
+
+def first_of_each_kind(notes: list[Note]) -> list[Note]:
+    """Of a thousand files, each may have the same to say about a column."""
+    kinds: dict[tuple[str, str | None], list[Note]] = {}
+    for note in notes:
+        kinds.setdefault((note.kind, note.column), []).append(note)
+    return [
+        replace(first, message=first.message + " So it is further on, too." * bool(others))
+        for first, *others in kinds.values()
+    ]
+
+
+def cut(path: Path, reading: Reading) -> list[Piece]:
+    """The pieces of one file. What is gzipped, or not in an encoding like ASCII, stays whole."""
+    with naming(path), path.open("rb") as file:
+        start = file.peek(8)
+        if start.startswith(WORKBOOK):
+            raise DataError("--scheduler reads CSV and Parquet. Save the workbook as one of them.")
+        if start.startswith(PARQUET):
+            with reading_parquet():
+                scan = pl.scan_parquet(path, glob=False)
+                n_rows = scan.select(pl.len()).collect().item()
+                step = max(1, PIECE_CELLS // max(1, len(scan.collect_schema())))
+            return [Piece(path, (at, at + step), None, at) for at in range(0, n_rows, step)]
+        is_wide = b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if is_wide or start.startswith(b"\x1f\x8b") or path.stat().st_size <= PIECE_BYTES:
+            return [Piece(path)]
+        return list(_cut_text(path, file, reading))
+
+
+def _file_options(reading: Reading) -> tuple[Any, Any, Any]:
+    encoding, sheet, separator = map(reading.get, _OF_THE_FILE)
+    return encoding, sheet, separator
+
+
+def _cut_text(path: Path, file: IO[bytes], reading: Reading) -> Iterator[Piece]:
+    top = _whole_rows(file, b"".join(islice(_lines(file), TOP_ROWS)))
+    if b"\r" in top.replace(b"\r\n", b"") and b"\n" not in top:
+        yield Piece(path)  # Its lines end as on an old Mac.
+        return
+    n_above = grid_of(top, *_file_options(reading), ()).lines[0] - 1
+    head = file.seek(len(b"".join(top.splitlines(keepends=True)[:n_above])))
+    start, skipped = head, 0
+    while text := _whole_rows(file, file.read(PIECE_BYTES) + file.readline(_LONGEST_LINE)):
+        yield Piece(path, (start, start + len(text)), head, skipped)
+        start, skipped = start + len(text), skipped + text.count(b"\n")
+
+
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.readline(_LONGEST_LINE), b"")
+
+
+def _whole_rows(file: IO[bytes], text: bytes) -> bytes:
+    """Lines that were just read, and as many more as it takes to close a quoted cell."""
+    end, more, n_quotes = file.tell(), [], text.count(b'"')
+    lines = islice(_lines(file), _LINES_IN_A_CELL)
+    while n_quotes % 2:
+        if (line := next(lines, None)) is None:
+            file.seek(end)
+            return text
+        more.append(line)
+        n_quotes += line.count(b'"')
+    return b"".join([text, *more])
+
+
+def _named(name: object, notes: tuple[Note, ...]) -> tuple[Note, ...]:
+    return tuple(replace(note, message=f"{name}: {note.message}") for note in notes)
