@@ -37,7 +37,7 @@ def _spinner(first_step: str) -> Iterator[Callable[[str], None]]:
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
         task = display.add_task(first_step, total=None)
-        yield lambda step: display.update(task, description=step)
+        yield lambda step: display.update(task, description=printable(step))
 
 
 @contextmanager

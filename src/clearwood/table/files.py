@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import os
+import sys
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from clearwood._files import FilePath
+from clearwood._files import STANDARD_STREAM, FilePath
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.delimited import read_delimited
@@ -31,7 +33,7 @@ def read_grid(
     expected: Collection[str],
 ) -> Grid:
     """The data rows under their column names. `expected` names help to find the header."""
-    return grid_of(_unpacked(Path(path).expanduser()), encoding, sheet, separator, expected)
+    return grid_of(_unpacked(path), encoding, sheet, separator, expected)
 
 
 def grid_of(
@@ -54,15 +56,25 @@ def grid_of(
     return grid
 
 
-def _unpacked(path: Path) -> bytes:
+def _unpacked(path: FilePath) -> bytes:
+    data = _content(path)
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        return _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"The gzip file is damaged ({error}). Copy it again.") from None
+
+
+def _content(path: FilePath) -> bytes:
+    if os.fspath(path) == STANDARD_STREAM:
+        if not hasattr(sys.stdin, "buffer") or sys.stdin.isatty():
+            raise DataError("Nothing is piped in. Name a file, or send one in with < or |.")
+        return _read_within_limit(sys.stdin.buffer)
+    path = Path(path).expanduser()
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as file:
-        if not file.peek(2).startswith(b"\x1f\x8b"):
-            return path.read_bytes() if path.is_file() else _read_within_limit(file)
-        try:
-            return _read_within_limit(gzip.GzipFile(fileobj=file))
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise DataError(f"The gzip file is damaged ({error}). Copy it again.") from None
+        return file.read() if path.is_file() else _read_within_limit(file)
 
 
 def _read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
