@@ -5,18 +5,22 @@ import shlex
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 NO_FORMULAS = "tex2jax_ignore mathjax_ignore"  # Or MathJax would typeset "$5 to $9" in HTML.
+# Control characters, halves of surrogate pairs, Unicode's line breaks, and its marks that turn the
+# direction of writing (the property Bidi_Control).
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]"
+)
 
 
-def printable(text: object) -> str:
-    """Text with its line breaks and terminal escapes spelled out, so that it stays on its line."""
-    return "".join(
-        repr(character)[1:-1]
-        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
-        else character
-        for character in str(text)
-    )
+def printable(text: object, keep: str = "") -> str:
+    """Text with its control characters spelled out, but for those to `keep`.
+
+    It stays on its line, and can neither steer a terminal nor turn the words around it about.
+    """
+    return _CONTROLS.sub(lambda c: c[0] if c[0] in keep else repr(c[0])[1:-1], str(text))
 
 
 def one_line(text: object, most: int = 200) -> str:
@@ -29,6 +33,18 @@ def one_line(text: object, most: int = 200) -> str:
 def shorten(value: object) -> str:
     """One value for a message."""
     return repr(f"{value[:57]}..." if isinstance(value, str) and len(value) > 60 else value)
+
+
+def contrasted(one: str, other: str) -> tuple[str, str]:
+    """Two similar texts for a message. Long ones are shown from just before they differ."""
+    differences = (at for at, (a, b) in enumerate(zip_longest(one, other)) if a != b)
+    start = next(differences, 0) - 20
+    if start > 0 and max(len(one), len(other)) > 60:
+        one, other = f"...{one[start:]}", f"...{other[start:]}"
+    # An accent that is joined to its letter looks like one that is not.
+    if unicodedata.normalize("NFC", one) == unicodedata.normalize("NFC", other):
+        return ascii(one[:60]), ascii(other[:60])
+    return shorten(one), shorten(other)
 
 
 def quoted(values: Iterable[object], most: int = 5) -> str:

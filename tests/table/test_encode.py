@@ -183,3 +183,14 @@ def test_a_time_zone_does_not_move_a_moment():
 def test_a_table_that_cannot_be_used_is_refused_with_the_cause(X, marks, error, message):
     with pytest.raises(error, match=message):
         learn(X, marks)
+
+
+def test_the_schema_keeps_what_each_spelling_in_the_file_was_read_as(column):
+    table = column(["North", " north", "NORTH", "North", " ?", "South", "west", "West"])
+    (stored,) = learn(table.select("x").take([0, 5]))[0].columns
+    assert dict(stored.spellings) == {" north": "North", "NORTH": "North", " ?": None}
+    state = json.loads(json.dumps(Schema((stored,), named=True).state()))
+    assert Schema.restore(state).columns[0].spellings == stored.spellings
+    state["columns"][0]["spellings"] = [["east", "East"]]
+    with pytest.raises(ValueError, match="not described properly"):
+        Schema.restore(state)

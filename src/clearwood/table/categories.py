@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from clearwood._text import option, quoted, shorten
+from clearwood._text import contrasted, option, quoted
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked
 from clearwood.table.missing import DOUBTFUL_MARKERS, TEXT_MARKERS, meant_as_values
@@ -95,6 +95,6 @@ def _respelt(column: RawColumn, changes: dict[str, str], reading: Reading) -> Ty
 
 
 def _note_changes(column: RawColumn, changes: dict[str, str], hint: str = "") -> None:
-    pairs = [f"{shorten(old)} as {shorten(new)}" for old, new in list(changes.items())[:5]]
+    pairs = [" as ".join(contrasted(old, new)) for old, new in list(changes.items())[:5]]
     more = f", and {len(changes) - 5:,} more" if len(changes) > 5 else ""
     column.note("merged_spellings", f"read {', '.join(pairs)}{more}.{hint}")

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import suggest
-from clearwood._text import shorten
+from clearwood._text import contrasted
 from clearwood.errors import DataError, DataWarning, ParameterError
 from clearwood.table.cells import Cells, cells_of
-from clearwood.table.missing import spellings
 from clearwood.table.schema import UNSEEN, Column, Reading, Schema
 from clearwood.table.spelling import fold, match_names
 
@@ -26,6 +25,7 @@ class Source:
         self.array: NDArray[Any] | None = None
         self.readings: dict[str, Reading] = {}
         self.target: Column | None = None
+        self.table = X if _is_table(X) else None
         if _is_table(X):
             self.readings, self.target, X = X.readings, X.target_column, X.frame
         if hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose names need not be text or unique
@@ -94,6 +94,8 @@ def learn_schema(
             warn_of_similar(name, categories)
         has_missing, is_empty = bool(missing.any()), bool(missing.all())
         columns.append(Column(name, cells.kind, categories, has_missing, reading, is_empty))
+        if source.table is not None and cells.kind == "category":
+            columns[-1] = columns[-1].with_spellings(source.table.texts(name))
         matrix[index] = _encode_column(columns[-1], cells)
     schema = Schema(tuple(columns), source.names is not None, source.target)
     return schema, _finite(matrix.T, names, rows)
@@ -171,10 +173,9 @@ def _loose_code(column: Column, level: Any) -> float:
     if not isinstance(level, str):
         return UNSEEN
     if (category := column.spelling_of(level)) is None:
-        is_gap = column.reading and level.strip() in spellings(column.reading.missing)
-        return np.nan if is_gap else UNSEEN
+        return np.nan if column.is_gap(level) else UNSEEN
     if column.reading is None:  # Otherwise the training rows were read by this very rule.
-        message = f"Column {column.name!r}: read {shorten(level)} as {shorten(category)}."
+        message = f"Column {column.name!r}: read {' as '.join(contrasted(level, category))}."
         warnings.warn(message, DataWarning, stacklevel=2)
     return column.codes[category]
 
@@ -186,8 +187,9 @@ def warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
     for category in categories:
         if (other := first.setdefault(fold(category), category)) != category:
             warnings.warn(
-                f"Column {name!r} has both {shorten(other)} and {shorten(category)}, which count "
-                "as different categories. If they are one, make them equal or use read_table.",
+                f"Column {name!r} has both {' and '.join(contrasted(other, category))}, which "
+                "count as different categories. If they are one, make them equal or use "
+                "read_table.",
                 DataWarning,
                 stacklevel=2,
             )

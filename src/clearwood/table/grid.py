@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,8 @@ from numpy.typing import NDArray
 
 from clearwood._text import counted
 from clearwood.errors import DataError
-from clearwood.table.spelling import INVISIBLE
-
-SPACES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u202f\u3000" + INVISIBLE
+from clearwood.table.forks import polars_can_run
+from clearwood.table.spelling import SPACES
 
 
 class EmptyTableError(DataError):
@@ -54,6 +54,18 @@ class Grid:
         numbers = {new: self.numbers[old] for old, new in names.items() if old in self.numbers}
         header = {new: self.header.get(old, new) for old, new in names.items()}
         return replace(self, cells=cells, numbers=numbers, header=header)
+
+    def distinct(self, name: str) -> list[str]:
+        """A column's different texts. They are kept, since each fold's model asks for them."""
+        if name not in self._distinct:
+            cells = self.cells[name]
+            texts = set(cells.unique() if polars_can_run() else cells)
+            self._distinct[name] = [text for text in texts if isinstance(text, str)]
+        return self._distinct[name]
+
+    @cached_property
+    def _distinct(self) -> dict[str, list[str]]:
+        return {}
 
     def noting(self, kind: str, message: str, column: str | None = None) -> Self:
         return replace(self, notes=(*self.notes, Note(kind, column, message)))

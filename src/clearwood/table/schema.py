@@ -4,14 +4,16 @@ A model sees every table as one float64 matrix. A number is itself, a date is it
 1970, a category is its position in `Column.categories`, and a missing value is NaN.
 """
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.table.spelling import fold, lookup
+from clearwood.table.missing import spellings
+from clearwood.table.spelling import SPACES, fold, lookup
 
 Kind = Literal["number", "date", "category", "boolean"]
 Category = str | int | float | bool
@@ -51,7 +53,9 @@ class Reading:
 class Column:
     """One input column. `categories` are sorted, and empty for numbers and dates.
 
-    `reading` is None unless the column came from `read_table`.
+    `reading` is None unless the column came from `read_table`. `spellings` has each text of the
+    training file that is no category as it was typed, with the category that it was read as, or
+    None for a missing value. The exports need them, since they have no rules for spelling.
     """
 
     name: str
@@ -60,6 +64,7 @@ class Column:
     has_missing: bool = False
     reading: Reading | None = None
     is_empty: bool = False  # Whether no training row had a value, so that its kind is a guess.
+    spellings: tuple[tuple[str, str | None], ...] = field(default=(), compare=False)
 
     @property
     def is_categorical(self) -> bool:
@@ -79,6 +84,22 @@ class Column:
         """The category that `text` is, but for letter case, spacing or Unicode form."""
         return self._by_key.get(fold(text))
 
+    def is_gap(self, text: str) -> bool:
+        """Whether the training file's reading takes `text` for a missing value."""
+        return self.reading is not None and text.strip(SPACES) in spellings(self.reading.missing)
+
+    def with_spellings(self, texts: Iterable[str]) -> Self:
+        """This column, knowing what becomes of these cells of its file."""
+        if self.kind != "category":
+            return self
+        found: dict[str, str | None] = {}
+        for text in sorted(text for text in texts if text not in self.codes):
+            if self.is_gap(text):
+                found[text] = None
+            elif (category := self.spelling_of(text)) is not None:
+                found[text] = category
+        return replace(self, spellings=tuple(found.items()))
+
     def describe(self, value: float) -> str:
         """An encoded value in the user's own terms."""
         if np.isnan(value):
@@ -93,7 +114,9 @@ class Column:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         reading = None if state["reading"] is None else Reading.restore(state["reading"])
-        column = cls(**{**state, "categories": tuple(state["categories"]), "reading": reading})
+        pairs = tuple((text, category) for text, category in state.get("spellings", ()))
+        categories = tuple(state["categories"])
+        column = cls(**{**state, "categories": categories, "reading": reading, "spellings": pairs})
         if not (
             isinstance(column.name, str)
             and column.kind in KINDS
@@ -102,6 +125,8 @@ class Column:
             and isinstance(column.is_empty, bool)
             and len(column.codes) == len(column.categories)
             and (column.is_categorical or not column.categories)
+            and all(isinstance(text, str) and text not in column.codes for text, _ in pairs)
+            and all(category is None or category in column.codes for _, category in pairs)
         ):
             raise ValueError("a column is not described properly")
         return column

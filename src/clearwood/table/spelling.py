@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 
 INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
+SPACES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u202f\u3000" + INVISIBLE
 CURLY = "‘’“”‐‑–—"
 UNUSABLE_NAME = re.compile(r"|\*|\^.*\$")  # polars takes the last two for patterns.
 _ERASE = dict.fromkeys(map(ord, INVISIBLE))

@@ -75,6 +75,10 @@ class Table:
         """All columns, for reading a second file as this one was read."""
         return Schema(tuple(map(self._describe, self.names)), named=True, target=self.target_column)
 
+    def texts(self, name: str) -> list[str]:
+        """The different cells of a column in the whole file, as they were typed."""
+        return self._grid.distinct(name)
+
     def find(self, name: str) -> str:
         """The name of the column that `name` means, whatever its case, spacing or Unicode form."""
         return name if name in self.readings else find_column(name, self.names)
