@@ -3,7 +3,7 @@
 (() => {
   "use strict";
 
-  const LEVEL_WIDTH = 180; // Pixels for each level that the first view of a diagram unfolds.
+  const LEVEL_WIDTH = 200; // Pixels for each level that the first view of a diagram unfolds.
   // How many branches may end in view: at the start, after "Unfold all", and on paper.
   const FIRST_VIEW = 16, FULL_VIEW = 1500, PRINTED = 80;
   const PAGE = 12; // Children that a node shows before it offers more.

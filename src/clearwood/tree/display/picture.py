@@ -19,7 +19,6 @@ from clearwood.tree.tree import Indices, Tree
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
 _TEXT_NODES = 63
-_MOST_NAMES = 8  # The categories that a box lists.
 _MOST_SHARES = 8  # The classes that one node's bar tells apart.
 
 
@@ -91,7 +90,7 @@ def _nodes(shown: ShownTree, tree: Tree, drawn: Indices, has_shares: bool) -> li
     for node, bar in zip(drawn.tolist(), bars, strict=True):
         answer, _, support = shown.outcome(node).rpartition("  (")
         place = [node, int(tree.parent[node]), int(tree.n_rows[node]), int(below[node])]
-        short = one_line(condition(tree, shown.schema, node, _MOST_NAMES))
+        short = one_line(condition(tree, shown.schema, node))
         is_cut = "…" in short or " more}" in short
         whole = printable(condition(tree, shown.schema, node, None)) if is_cut else ""
         words = [short, one_line(answer), one_line(support.removesuffix(")"))]
