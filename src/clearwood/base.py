@@ -245,6 +245,10 @@ class TableModel(BaseEstimator):
             targets = self._shaped(self._learn_targets(given, kept))
         return Rows(matrix, targets, weight if kept is None else weight[kept], kept, splitter)
 
+    def learn_columns(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """The first step of `fit` alone, without class weights: for one part of a larger table."""
+        return TableModel._training_rows(self, X, y, sample_weight)  # noqa: SLF001
+
     def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """Rows as `fit` saw its own: encoded, weighted by class, and none of an unknown class."""
         return self._new_rows(X, y, sample_weight)
@@ -330,6 +334,7 @@ class Classifier(TableModel):
     classes_: Any
     positive_: Any = None
     positive_is_given_: bool = False
+    class_factors_: list[NDArray[np.float64]] | None = None  # From `class_weight`, for each output.
 
     @property
     def class_lists(self) -> list[NDArray[Any]]:
@@ -365,26 +370,42 @@ class Classifier(TableModel):
     def _training_rows(
         self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
     ) -> Rows:
-        return self._with_class_weights(super()._training_rows(X, y, sample_weight, splitter))
+        rows = super()._training_rows(X, y, sample_weight, splitter)
+        self.class_factors_ = self._class_factors(rows)
+        return self._with_class_weights(rows)
+
+    def _validation_rows(
+        self, X_val: Any, y_val: Any, sample_weight_val: Any = None
+    ) -> Rows | None:
+        rows = super()._validation_rows(X_val, y_val, sample_weight_val)
+        return rows and self._with_class_weights(rows)
 
     def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         rows = self._new_rows(X, y, sample_weight)
         rows = rows.take((rows.y >= 0).reshape(len(rows.X), self.n_outputs_).all(axis=1))
         return self._with_class_weights(rows) if len(rows.X) else rows
 
-    def _with_class_weights(self, rows: Rows) -> Rows:
+    def _class_factors(self, rows: Rows) -> list[NDArray[np.float64]] | None:
         class_weight = getattr(self, "class_weight", None)
         if class_weight is None:
-            return rows
+            return None
         each = class_weight if isinstance(class_weight, list) else [class_weight] * self.n_outputs_
         if len(each) != self.n_outputs_:
             raise ParameterError("As a list, class_weight needs one entry for each output.")
+        outputs = rows.y.reshape(len(rows.y), -1).T
+        return [
+            class_weights(setting, classes, np.bincount(codes, rows.weight, len(classes)))
+            for setting, classes, codes in zip(each, self.class_lists, outputs, strict=True)
+        ]
+
+    def _with_class_weights(self, rows: Rows) -> Rows:
+        """A class weighs what it did in training. A loaded model can only go by these rows."""
+        factors = self.class_factors_ or self._class_factors(rows)
+        if factors is None:
+            return rows
         weight = rows.weight.copy()
-        outputs = rows.y.reshape(len(weight), -1).T
-        for setting, classes, codes in zip(each, self.class_lists, outputs, strict=True):
-            weight *= class_weights(
-                setting, classes, np.bincount(codes, rows.weight, len(classes))
-            )[codes]
+        for factor, codes in zip(factors, rows.y.reshape(len(weight), -1).T, strict=True):
+            weight *= np.where(codes >= 0, factor[codes], 1)
         if not weight.any():
             raise ParameterError("class_weight is zero for every class, so no row is left.")
         rows = rows._replace(weight=weight)

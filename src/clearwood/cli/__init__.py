@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from clearwood import __version__
+from clearwood.cli.outputs import with_safe_output
 from clearwood.cli.terminal import say
 from clearwood.errors import ClearwoodError
 
@@ -37,6 +38,7 @@ app = typer.Typer(
 )
 
 
+@with_safe_output
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"clearwood {__version__}")
@@ -52,7 +54,7 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
 
 
 for name in COMMANDS:
-    app.command()(getattr(import_module(f"clearwood.cli.{name}"), name))
+    app.command()(with_safe_output(getattr(import_module(f"clearwood.cli.{name}"), name)))
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ Neither step can raise the inertia, Σ weight · ‖row - its centre‖² (Lloyd
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -39,6 +40,11 @@ class Passes(Protocol):
     def new_labels(self) -> Array: ...
     def assign(self, centers: Array, labels: Array) -> Sums: ...
     def refill(self, centers: Array, empty: Array) -> None: ...
+
+
+def points_of(design: Design, n_clusters: int, rows: Rows, threads: Threads) -> Points:
+    origin = design.matrix(design.means[None])[0] * design.is_number
+    return Points(design.matrix(rows.X, seen=True), rows.weight, origin, n_clusters, threads)
 
 
 @dataclass(repr=False, eq=False)
@@ -89,6 +95,16 @@ class KMeans(FrameOutput, TableModel):
         self._warn_if_short(best)
         return self
 
+    def fit_summed(self, n_rows: int, sample: Rows, passes: Callable[[], Passes]) -> None:
+        """`fit` for rows on other machines, once `design_` is set. Starts come from `sample`."""
+        self._check_settings()
+        self._check_size(n_rows)
+        with block_threads(self.n_jobs) as threads:
+            starts = self._starts(points_of(self.design_, self.n_clusters, sample, threads))
+        best = self._keep_best(passes(), starts)
+        self.labels_ = best.labels
+        self._warn_if_short(best)
+
     def predict(self, X: Any) -> Array:
         """The number of each row's nearest centre."""
         return self._assign(X, None)[0]
@@ -135,9 +151,7 @@ class KMeans(FrameOutput, TableModel):
         return Description([Section(words, ("Cluster", *map(str, range(len(centers)))), rows)])
 
     def _points(self, rows: Rows, threads: Threads) -> Points:
-        matrix = self.design_.matrix(rows.X, seen=True)
-        origin = self.design_.matrix(self.design_.means[None])[0] * self.design_.is_number
-        return Points(matrix, rows.weight, origin, self.n_clusters, threads)
+        return points_of(self.design_, self.n_clusters, rows, threads)
 
     def _keep_best(self, points: Passes, starts: list[Array]) -> Run:
         best = None
