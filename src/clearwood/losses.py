@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._jit import kernel
 from clearwood.errors import DataError
 
 Array = NDArray[Any]
@@ -59,6 +60,18 @@ class Loss:
     def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
         """The gradient and the diagonal of the hessian, each shaped like `raw`."""
         raise NotImplementedError
+
+    def summed(self, y: Array, raw: Array, weight: Array) -> float:
+        """The weighted sum of the rows' losses."""
+        with np.errstate(all="ignore"):
+            return float((self(y, raw) * weight).sum())
+
+    def differentiate(self, y: Array, raw: Array, weight: Array, pairs: Array) -> float:
+        """Fill `pairs`, (n_scores, n, 2), with the weighted `derivatives`. Returns `summed`."""
+        with np.errstate(all="ignore"):
+            for lane, derivative in enumerate(self.derivatives(y, raw)):
+                np.multiply(derivative.T, weight, out=pairs[:, :, lane])
+        return self.summed(y, raw, weight)
 
     def best_constant(self, y: Array, weight: Array) -> float | Array:
         """The one raw score with the least loss on all rows."""
@@ -173,12 +186,32 @@ class LogisticLoss(Loss):
         probability = sigmoid(raw)
         return probability - y, probability * (1 - probability)
 
+    def differentiate(self, y: Array, raw: Array, weight: Array, pairs: Array) -> float:
+        # The commonest loss takes one compiled pass, but for exp and log, where NumPy is faster.
+        odds = np.abs(raw)
+        np.exp(np.negative(odds, out=odds), out=odds)
+        return _logistic_pass(y, raw, weight, odds, np.log1p(odds), pairs[0].reshape(-1))
+
     def best_constant(self, y: Array, weight: Array) -> float:
         share = np.clip(np.average(y, weights=weight), 1e-15, 1 - 1e-15)
         return float(np.log(share / (1 - share)))
 
     def inverse_link(self, raw: Array) -> Array:
         return sigmoid(raw)
+
+
+@kernel(fastmath={"reassoc"})
+def _logistic_pass(
+    y: Array, raw: Array, weight: Array, odds: Array, softplus: Array, pairs: Array
+) -> float:
+    """`LogisticLoss`, given the odds exp(-|f|) of the less likely class, and log(1 + odds)."""
+    total = 0.0
+    for row in range(len(y)):
+        probability = (1.0 if raw[row] > 0 else odds[row]) / (1 + odds[row])
+        pairs[np.uint64(2 * row)] = weight[row] * (probability - y[row])
+        pairs[np.uint64(2 * row + 1)] = weight[row] * probability * (1 - probability)
+        total += weight[row] * (abs(raw[row]) * ((raw[row] > 0) != y[row]) + softplus[row])
+    return total
 
 
 @dataclass

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from clearwood.workflow.scheduler import local_cluster
+from clearwood.workflow.distributed.scheduler import local_cluster
 
 
 @pytest.fixture(scope="session")

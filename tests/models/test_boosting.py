@@ -7,7 +7,6 @@ from tree_oracle import CATEGORICAL, mixed_table, same_trees
 
 from clearwood import GradientBoostingClassifier, GradientBoostingRegressor, losses
 from clearwood.errors import DivergenceError, ParameterError
-from clearwood.models.boosting.derivatives import differentiate
 from clearwood.tree import grower
 
 PLAIN = {
@@ -79,7 +78,7 @@ def test_the_compiled_logistic_loss_is_the_one_in_losses():
     raw = np.append(np.linspace(-30, 30, 41), [-800, 800, 0])
     y, weight, pairs = np.arange(44) % 2, np.linspace(1, 2, 44), np.empty((1, 44, 2))
     loss = losses.LogisticLoss()
-    assert differentiate(loss, y, raw, weight, pairs) == pytest.approx(loss(y, raw) @ weight)
+    assert loss.differentiate(y, raw, weight, pairs) == pytest.approx(loss(y, raw) @ weight)
     np.testing.assert_allclose(pairs[0].T, weight * loss.derivatives(y, raw), atol=1e-14)
 
 

@@ -15,11 +15,11 @@ from clearwood.dask.binned import BinnedPart, Routed, bin_table
 from clearwood.dask.dataset import Dataset
 from clearwood.dask.growth import SummingGrower
 from clearwood.dask.shards import Answer, Shards
-from clearwood.models.boosting.derivatives import differentiate, summed_loss
-from clearwood.models.boosting.model import ROUNDS_UNVALIDATED, BoostedTrees
-from clearwood.models.boosting.rounds import Plan, Scores, check_descent
-from clearwood.models.boosting.stopping import Watch
-from clearwood.tree.columns import Columns, column_info, read_only
+from clearwood.models.boosting.model import BoostedTrees
+from clearwood.models.boosting.plan import Plan, make_plan, two_generators
+from clearwood.models.boosting.rounds import Scores, check_descent
+from clearwood.models.boosting.stopping import ROUNDS_UNVALIDATED, EarlyStopping, boost
+from clearwood.tree.columns import Columns, read_only
 from clearwood.tree.machine import LANES
 from clearwood.tree.nodes import GROWING, NODE
 from clearwood.tree.statistics import Floats, Statistics, aligned_zeros
@@ -38,10 +38,9 @@ def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | No
     if model.task == "regression":  # The Poisson loss checks the least target.
         y, weight = np.append(summary.least, summary.mean), np.array([0, summary.weight])
         outline = outline._replace(y=y, weight=weight)
-    plan = model._plan(outline)
-    info = column_info(model.schema_, 0)
-    info["monotone"] = model._directions()
-    searching, boosting = model._generators()
+    plan = make_plan(model, outline)
+    model.baseline_, info = plan.baseline, plan.info
+    searching, boosting = two_generators(model.random_state)
     n_scores = len(plan.baseline)
 
     with ExitStack() as stack:
@@ -49,22 +48,22 @@ def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | No
         grower = SummingGrower(stack.enter_context(shards), bins, plan.rules)
         n_rounds, share = model.n_estimators, 0.0
         if n_rounds is None and validation is None:
-            n_rounds, share = ROUNDS_UNVALIDATED, model._held_out_plan(outline)[0]
+            n_rounds, share = ROUNDS_UNVALIDATED, plan.held_out
         booster = _Booster(grower, plan, searching if share else boosting, share)
-        watch = Watch(model.n_iter_no_change, model.tol, booster.start)
+        stopping = EarlyStopping(model.n_iter_no_change, model.tol, booster.start)
         if share:
-            while booster.held_out_loss is not None and not watch.has_settled:
+            while booster.held_out_loss is not None and not stopping.has_settled:
                 booster.next_round()
-                watch.note(booster.held_out_loss)
-            n_rounds = watch.best_round if watch.history else n_rounds
+                stopping.note(booster.held_out_loss)
+            n_rounds = stopping.best_round if stopping.history else n_rounds
             booster = _Booster(grower, plan, boosting, 0.0)
         watched = None
         if validation:
             size = 8 * (len(info) + n_scores + 2)
             watched = _Watched(stack.enter_context(validation.shards(partial(_scores, plan), size)))
-        trees = model._boost(booster, n_rounds, watched, watch)
+        trees = boost(booster, n_rounds, watched, stopping, model.callback)
     model.tree_ = concatenate(trees).pruned()
-    model.loss_history_, model.validation_loss_history_ = booster.loss_history, watch.history
+    model.loss_history_, model.validation_loss_history_ = booster.loss_history, stopping.history
 
 
 class _Booster:
@@ -134,14 +133,14 @@ class BoostedPart(BinnedPart):
     def differentiate(self) -> None:
         scores = self.scores
         self.loss = sum(
-            differentiate(scores.loss, *scores.of(block), self.pairs[:, block])
+            scores.loss.differentiate(*scores.of(block), self.pairs[:, block])
             for block in blocks(len(self.y), max(256, _SCORES_PER_BLOCK // len(self.pairs)))
         )
 
     def losses(self) -> Answer:
         """The summed loss and the weight, of all rows and of those that are held out."""
         y, raw, weight = self.scores.of(np.flatnonzero(self.is_held))
-        held = summed_loss(self.scores.loss, y, raw, weight)
+        held = self.scores.loss.summed(y, raw, weight)
         return self.loss, self.scores.total_weight, held, float(weight.sum())
 
     def histograms(self, nodes: dict[int, Any]) -> Answer:

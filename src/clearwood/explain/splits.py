@@ -45,7 +45,10 @@ class Candidate:
 
 @dataclass(frozen=True, repr=False)
 class SplitExplanation:
-    """The candidates at one node, best first. A column that cannot split the node has none."""
+    """The candidates at one node, best first. A column that cannot split the node has none.
+
+    by_ratio: whether the gain ratio ranks them, as in C4.5, and not the gain.
+    """
 
     node: int
     path: tuple[str, ...]
@@ -54,6 +57,7 @@ class SplitExplanation:
     impurity: float
     candidates: list[Candidate]
     reason: str
+    by_ratio: bool = False
 
     def __repr__(self) -> str:
         rows = [["  Best split of each column", "After", "Gain", "Gain ratio"]]
@@ -127,11 +131,12 @@ def _explain(
 ) -> SplitExplanation:
     tree = model.tree_
     name = getattr(model.criterion, "__name__", str(model.criterion))
-    empty = SplitExplanation(node, (), 0, name, 0.0, [], "No row reaches this node.")
+    by_ratio = searcher.rules.by_gain_ratio
+    empty = SplitExplanation(node, (), 0, name, 0.0, [], "No row reaches this node.", by_ratio)
     if measured is None:
         return empty
 
-    found, by_ratio = searcher.search(measured), searcher.rules.by_gain_ratio
+    found = searcher.search(measured)
     scale = measured.statistics.weight.sum() * model.n_outputs_
     impurity = float(measured.node["cost"] / scale) + 0.0
     used = -1 if not tree.children(node) else int(tree.nodes[node]["feature"])
@@ -160,7 +165,7 @@ def _ranking(found: Candidates, by_ratio: bool) -> list[int]:
 def _candidate(
     model: SingleTree, found: Candidates, feature: int, impurity: float, scale: float, chosen: bool
 ) -> Candidate:
-    test, column = found.splits[feature], model.schema_.columns[feature]
+    test, column = found.splits[feature], model.schema_.features[feature]
     listed = found.listed[test["first_listed"] :][: test["n_listed"]].tolist()
     gain = float(found.gains[feature] / scale) if abs(found.gains[feature]) > found.tie else 0.0
     return Candidate(

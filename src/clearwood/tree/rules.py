@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clearwood.tree.columns import column_info as column_info
 from clearwood.tree.statistics import Record, cell_width
 
 UNLIMITED = 2**31 - 1

@@ -1,12 +1,10 @@
 """Gradient boosting: a sum of small trees, each fitted to what the earlier ones got wrong.
 
-rounds       one round: derivatives of the loss, a tree on them, its leaves added to the scores
-derivatives  the gradient and hessian of each row
-line_search  leaf values where a Newton step on the tree's own sums will not do
-stopping     how many rounds validation rows ask for
-defaults     the settings that follow from a table's size
-user_loss    a user's gradient and hessian as a loss
 model        the settings, `fit` and the raw score; `estimators` adds what each task needs
+plan         the settings in the engine's terms; `defaults` has those that follow from the size
+stopping     the loop over the rounds, and how many of them validation rows ask for
+rounds       one round: derivatives of the loss, a tree on them, its leaves added to the scores
+line_search  leaf values where a Newton step on the tree's own sums will not do
 """
 
 from clearwood.models.boosting.estimators import (

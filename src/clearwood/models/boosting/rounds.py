@@ -8,7 +8,6 @@ With more than two classes, each class has its own raw score and gets its own tr
 """
 
 import math
-from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
@@ -18,31 +17,17 @@ from numpy.typing import NDArray
 from clearwood._threads import Threads, blocks
 from clearwood.base import Rows
 from clearwood.errors import DivergenceError
-from clearwood.losses import Loss
-from clearwood.models.boosting.derivatives import differentiate, summed_loss
 from clearwood.models.boosting.line_search import search_steps
+from clearwood.models.boosting.plan import Plan
 from clearwood.tree.columns import Columns
 from clearwood.tree.grower import Grower
 from clearwood.tree.predict import add_values
-from clearwood.tree.rules import Rules
 from clearwood.tree.statistics import Floats, gradient_statistics
 from clearwood.tree.steps import newton_steps, take_steps
 from clearwood.tree.tree import Tree
 from clearwood.tree.values import make_tree
 
 _SCORES_PER_BLOCK = 2**15  # NumPy's temporary arrays then stay in the cache.
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What all rounds share. newton: False to grow trees on the gradient alone, as Friedman did."""
-
-    loss: Loss
-    baseline: Floats
-    rules: Rules
-    newton: bool
-    learning_rate: float
-    subsample: float
 
 
 def check_descent(start: float, history: list[float], learning_rate: float) -> None:
@@ -70,7 +55,7 @@ class Scores:
         return self.rows.y[block], raw, self.rows.weight[block]
 
     def mean_loss(self) -> float:
-        total = sum(summed_loss(self.loss, *self.of(block)) for block in self.blocks)
+        total = sum(self.loss.summed(*self.of(block)) for block in self.blocks)
         return total / self.total_weight
 
     def add(self, trees: list[Tree]) -> None:
@@ -136,10 +121,10 @@ class Booster:
         self.loss = self.plan.loss.for_round(*scores.of(slice(None)))
 
         def task(block: slice) -> float:
-            total = differentiate(self.loss, *scores.of(block), self.pairs[:, block])
+            total = self.loss.differentiate(*scores.of(block), self.pairs[:, block])
             # The history measures all rounds alike, though Huber's loss changes between them.
             is_alike = self.loss is scores.loss
-            return total if is_alike else summed_loss(scores.loss, *scores.of(block))
+            return total if is_alike else scores.loss.summed(*scores.of(block))
 
         return sum(self.threads.map(task, scores.blocks)) / scores.total_weight
 

@@ -1,21 +1,41 @@
 """How many rounds to boost: as long as the loss falls on rows that the trees do not see."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from clearwood._threads import Threads
 from clearwood.base import Rows
-from clearwood.models.boosting.rounds import Booster, Plan, Scores
+from clearwood.models.boosting.plan import Plan
+from clearwood.models.boosting.rounds import Booster, Scores
+from clearwood.models.iterative import Callback, asks_to_stop
 from clearwood.splitting import Split
 from clearwood.tree.columns import Columns
+from clearwood.tree.tree import Tree
 
 MAX_ROUNDS = 10_000
+ROUNDS_UNVALIDATED = 50  # Where no rows can be held out.
 _ROUNDS_PER_TASK = 5
 
 
+class Rounds(Protocol):
+    """A `Booster`, wherever its rows lie."""
+
+    loss_history: list[float]
+
+    def next_round(self) -> list[Tree]: ...
+
+
+class HeldOut(Protocol):
+    """The `Scores` of validation rows, wherever they lie."""
+
+    def add(self, trees: list[Tree]) -> None: ...
+    def mean_loss(self) -> float: ...
+
+
 @dataclass
-class Watch:
+class EarlyStopping:
     """Follows a validation loss until it has stopped falling.
 
     That is when `patience` rounds have lowered it by less than the share `tol` of its size.
@@ -45,19 +65,38 @@ class Watch:
         return before - now <= self.tol * size or len(self.history) >= MAX_ROUNDS
 
 
+def boost(
+    booster: Rounds,
+    n_rounds: int | None,
+    held_out: HeldOut | None,
+    stopping: EarlyStopping,
+    callback: Callback | None,
+) -> list[Tree]:
+    """The trees of `n_rounds` rounds or, if that is None, up to the best round on `held_out`."""
+    rounds: list[list[Tree]] = []
+    while not (stopping.has_settled if n_rounds is None else len(rounds) == n_rounds):
+        rounds.append(booster.next_round())
+        if held_out:
+            held_out.add(rounds[-1])
+            stopping.note(held_out.mean_loss())
+        if asks_to_stop(callback, len(rounds), booster.loss_history[-1]):
+            break
+    return [tree for trees in rounds[: n_rounds or stopping.best_round] for tree in trees]
+
+
 def cross_validate_rounds(
     rows: Rows,
     columns: Columns,
     plan: Plan,
     folds: list[Split],
-    watch: Watch,
+    stopping: EarlyStopping,
     threads: Threads,
     generator: np.random.Generator,
 ) -> None:
-    """Boost without each fold, all in step, while `watch` follows their pooled loss."""
-    crew = threads if len(folds) == 1 else Threads(1)
+    """Boost without each fold, all in step, while `stopping` follows their pooled loss."""
+    own_threads = threads if len(folds) == 1 else Threads(1)
     pairs = [
-        (Booster(rows, columns, plan, crew, own, train), Scores(rows.take(test), plan))
+        (Booster(rows, columns, plan, own_threads, own, train), Scores(rows.take(test), plan))
         for (train, test), own in zip(folds, generator.spawn(len(folds)), strict=True)
     ]
 
@@ -69,6 +108,6 @@ def cross_validate_rounds(
             losses.append(held_out.mean_loss())
         return losses
 
-    while not watch.has_settled:
+    while not stopping.has_settled:
         for loss in np.mean(threads.map(advance, pairs), axis=0):
-            watch.note(float(loss))
+            stopping.note(float(loss))
