@@ -14,6 +14,7 @@ from clearwood.base import clone
 from clearwood.errors import DataError, ParameterError
 from clearwood.metrics import accuracy, r2_score
 from clearwood.metrics.inputs import columns, groups
+from clearwood.metrics.registry import metric_for
 from clearwood.splitting import Split, Splitter
 from clearwood.table.cells import cells_of
 
@@ -88,7 +89,7 @@ def cross_validate(
     y: Any,
     cv: int | Iterable[Split] = 5,
     *,
-    metric: Callable[..., float] | None = None,
+    metric: str | Callable[..., float] | None = None,
     task: str | None = None,
     sample_weight: Any = None,
     seed: Any = 0,
@@ -96,7 +97,8 @@ def cross_validate(
     """Fit a copy of anything with `fit` and `predict` on each training part, and score it.
 
     cv: a number of shuffled folds, stratified for classes, or (train, test) pairs of row numbers.
-    metric: a function of (y_true, y_pred); by default accuracy or R².
+    metric: a name such as "roc_auc", or a function of (y_true, y_pred); by default accuracy or R².
+        A function gets probabilities if its second argument is named for them, as `y_score` is.
     """
     guess = task_of(model, y, task)
     if metric is None and guess == "clustering":
@@ -108,16 +110,18 @@ def cross_validate(
     def weights(rows: Any) -> dict[str, Any]:
         return {} if sample_weight is None else {"sample_weight": take_rows(sample_weight, rows)}
 
-    models, scores = [], []
+    models, scores, scorer = [], [], None
     for train, test in cv:
         models.append(clone(model))
         models[-1].fit(take_rows(X, train), take_rows(y, train), **weights(train))
-        predicted = models[-1].predict(take_rows(X, test))
-        metric = metric or METRICS[task_of(models[-1], y, task, predicted)]
-        scores.append(metric(take_rows(y, test), predicted, **weights(test)))
-    if not scores:
+        X_test, y_test = take_rows(X, test), take_rows(y, test)
+        if scorer is None:
+            found = task_of(models[-1], y, task, models[-1].predict(X_test))
+            scorer = metric_for(metric or METRICS[found], found, model)
+        scores.append(scorer.of(models[-1], X_test, y_test, **weights(test)))
+    if scorer is None:
         raise ParameterError("cv holds no (train, test) pair. Pass some, or a number of folds.")
-    return CrossValidation(getattr(metric, "__name__", "score"), np.array(scores), models)
+    return CrossValidation(scorer.name, np.array(scores), models)
 
 
 def task_of(model: Any, y: Any, task: str | None = None, predicted: Any = None) -> str:

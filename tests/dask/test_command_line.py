@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from clearwood import datasets, load, read_table, save, train
 from clearwood._spreadsheet import to_csv
 from clearwood.cli import main
-from clearwood.workflow import pieces
+from clearwood.workflow.distributed import pieces
 from clearwood.workflow.distributed import training as distributed_training
 from clearwood.workflow.predict import predict_file
 

@@ -91,7 +91,7 @@ def input_files(file: Path, scheduler: str | None) -> list[Path]:
     if scheduler is None:
         return [file]
     import_extra("distributed", "dask")
-    from clearwood.workflow.pieces import find_files
+    from clearwood.workflow.distributed.pieces import find_files
 
     return find_files(file)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from clearwood._checks import check_choice
 from clearwood.errors import DataError, ParameterError
+from clearwood.metrics.estimates import area_under_roc
 from clearwood.metrics.inputs import (
     Array,
     coded,
@@ -145,13 +146,10 @@ def roc_auc(y_true: Any, scores: Any, sample_weight: Any = None, *, labels: Any 
             f"none of class {classes[np.argmin(present)]!r}. The result is NaN."
         )
         return np.nan
-    areas = []
-    for code in [1] if len(classes) == 2 else range(len(classes)):
-        _, rank = np.unique(given[:, min(code, given.shape[1] - 1)], return_inverse=True)
-        positives = np.bincount(rank, share * (truth == code))
-        negatives = np.bincount(rank, share * (truth != code))
-        beaten = np.cumsum(negatives) - negatives / 2
-        areas.append(positives @ beaten / (positives.sum() * negatives.sum()))
+    areas = [
+        area_under_roc(truth == code, given[:, min(code, given.shape[1] - 1)], share).value
+        for code in ([1] if len(classes) == 2 else range(len(classes)))
+    ]
     return float(np.mean(areas))
 
 

@@ -71,7 +71,7 @@ def numbers(array: Array, name: str) -> Array:
 
 def coded(**arrays: Array) -> tuple[list[Any], list[Array]]:
     """The sorted classes of all the arrays together, and each array as positions among them."""
-    distinct = {name: _distinct(array, name) for name, array in arrays.items()}
+    distinct = {name: distinct_values(array, name) for name, array in arrays.items()}
     found = {}
     for name, cells in distinct.items():
         found[name] = [cells.levels[code] for code in np.flatnonzero(np.bincount(cells.values))]
@@ -95,10 +95,10 @@ def coded(**arrays: Array) -> tuple[list[Any], list[Array]]:
 
 def groups(values: Any, name: str) -> Array:
     """A number from 0 up for each distinct value."""
-    return _distinct(one_column(values, name), name).values
+    return distinct_values(one_column(values, name), name).values
 
 
-def _distinct(column: Array, name: str) -> Cells:
+def distinct_values(column: Array, name: str) -> Cells:
     cells = cells_of(column, name).coded()
     if cells.missing.any():
         raise DataError(

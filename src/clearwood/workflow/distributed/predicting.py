@@ -13,8 +13,8 @@ from clearwood.dask.dataset import portable
 from clearwood.dask.partitions import sealed
 from clearwood.errors import DataError
 from clearwood.table import Note
+from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind
 from clearwood.workflow.distributed.scheduler import pieces_of
-from clearwood.workflow.pieces import Piece, Reading, first_of_each_kind
 from clearwood.workflow.predict import predict_table
 
 

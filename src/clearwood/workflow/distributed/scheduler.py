@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from clearwood.errors import ClearwoodError, ParameterError, import_extra
-from clearwood.workflow.pieces import Piece, Reading, cut
+from clearwood.workflow.distributed.pieces import Piece, Reading, cut
 
 
 @contextmanager

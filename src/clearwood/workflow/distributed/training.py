@@ -31,9 +31,9 @@ from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows
 from clearwood.workflow.checks.screening import CONSTANT, screen
 from clearwood.workflow.checks.target import class_imbalance, labelled_rows, settle_task
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
+from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind, naming, typed
 from clearwood.workflow.distributed.scheduler import pieces_of
 from clearwood.workflow.families import candidates
-from clearwood.workflow.pieces import Piece, Reading, first_of_each_kind, naming, typed
 from clearwood.workflow.result import Result
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scoring import FEWEST_TO_SPARE, HELD_OUT_SHARE, rows_to_test, score_on
@@ -147,7 +147,12 @@ def _fit(
     if reports:
         model.callback = None
     # Later files are to be read as these were.
-    columns = [replace(c, reading=sample.X.readings[c.name]) for c in model.schema_.columns]
+    columns = [
+        replace(column, reading=sample.X.readings[column.name]).with_spellings(
+            sample.X.texts(column.name)
+        )
+        for column in model.schema_.columns
+    ]
     model.schema_ = Schema(tuple(columns), named=True, target=sample.X.target_column)
     return Fitted(model, family, sizing)
 

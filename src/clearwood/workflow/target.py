@@ -1,3 +1,0 @@
-"""Moved to `checks.target`."""
-
-from clearwood.workflow.checks.target import labelled_rows as labelled_rows
