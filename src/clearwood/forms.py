@@ -8,6 +8,7 @@ A regressor's form gives its prediction for each output. A classifier's gives th
 each class or, for two classes, that of the second alone.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -113,6 +114,8 @@ class Axis(NamedTuple):
 class Lookup:
     """A table of values, (places of each axis..., n_scores), read by one feature or by two.
 
+    An axis has len(cuts) + 3 places for a number, and len(categories) + 2 for a category.
+
     weight: the training rows in each place. Contributions are measured from the mean under these
         weights, or from 0 without them.
     """
@@ -157,14 +160,16 @@ class Link:
 
     "log" and "logit" take probabilities. "logit" gives one score, the second class's log-odds.
 
+    shift: one number, or one for each of the inner form's scores.
     threshold: for two classes, predict class number `positive` where its probability is at least
-        this, and else the other. Without one, the likeliest class is predicted.
+        this, and else the other. Without one, the likeliest class is predicted. Only that of a
+        model's outermost form counts.
     """
 
     inner: "Form"
     function: Function = "identity"
     scale: float = 1.0
-    shift: float = 0.0
+    shift: float | Floats = 0.0
     threshold: float | None = None
     positive: int = 1
 
@@ -173,7 +178,10 @@ class Link:
         return 1 if self.function == "logit" else self.inner.n_scores
 
     def scores(self, X: Floats, n_jobs: int | None = None) -> Floats:
-        return through(self.function, self.scale * self.inner.scores(X, n_jobs) + self.shift)
+        return self.of(self.inner.scores(X, n_jobs))
+
+    def of(self, inner_scores: Floats) -> Floats:
+        return through(self.function, self.scale * inner_scores + self.shift)
 
 
 Form = Trees | Linear | Lookup | Sum | Link
@@ -201,3 +209,13 @@ def before_links(form: Form) -> Form:
     while isinstance(form, Link):
         form = form.inner
     return form
+
+
+def parts(form: Form) -> Iterator[Form]:
+    """The form and every form inside it, each after its own parts."""
+    if isinstance(form, Link):
+        yield from parts(form.inner)
+    elif isinstance(form, Sum):
+        for term in form.terms:
+            yield from parts(term)
+    yield form

@@ -41,23 +41,33 @@ class Engine:
         self.name = request.param
         self.database = request.getfixturevalue("postgresql") if self.name == "postgresql" else None
 
-    def export(self, model):
+    def export(self, model, probabilities=False):
         if self.name == "onnx":
             return export.to_onnx(model)
-        return export.to_sql(model, dialect=self.name)
+        return export.to_sql(model, dialect=self.name, probabilities=probabilities)
+
+    def answers(self, model, frame, probabilities=True):
+        """A list for each column that the export adds."""
+        if self.name == "onnx":
+            return run_onnx(self.export(model), frame)
+        return run_sql(self.export(model, probabilities), frame, self.name, self.database)
 
     def predict(self, model, frame):
         """A list for each output."""
-        if self.name == "onnx":
-            return run_onnx(self.export(model), frame)
-        return run_sql(self.export(model), frame, self.name, self.database)
+        return self.answers(model, frame, probabilities=False)[: model.n_outputs_]
 
-    def check(self, model, frame):
+    def check(self, model, frame, probabilities=False):
         expected = model.predict(frame).reshape(len(frame), -1).T
-        if model.task == "classification":
-            assert self.predict(model, frame) == expected.tolist()
-        else:
-            np.testing.assert_allclose(self.predict(model, frame), expected, rtol=1e-9, atol=1e-9)
+        found = self.answers(model, frame, probabilities)
+        predictions, others = found[: len(expected)], found[len(expected) :]
+        if model.task != "classification":
+            np.testing.assert_allclose(predictions, expected, rtol=1e-9, atol=1e-9)
+            return
+        assert predictions == expected.tolist()
+        if probabilities:
+            shares = model.predict_proba(frame)
+            shares = np.hstack(shares) if model.n_outputs_ > 1 else shares
+            np.testing.assert_allclose(others, shares.T, rtol=0, atol=1e-9)
 
 
 @pytest.fixture(params=["duckdb", "sqlite", "postgresql", "onnx"])

@@ -94,7 +94,9 @@ def fitted(number):
 @pytest.mark.parametrize("number", range(len(MODELS)), ids=[" ".join(m[:2]) for m in MODELS])
 def test_every_family_on_every_kind_of_column(engine, number):
     assert len(np.unique(fitted(number).predict(ROWS))) > 1
-    engine.check(fitted(number), ROWS)
+    engine.check(fitted(number), ROWS, probabilities=True)
+    if engine.name != "onnx" and fitted(number).task == "classification":
+        engine.check(fitted(number), ROWS)
 
 
 def test_values_at_a_threshold_and_on_each_side(engine):
@@ -182,6 +184,7 @@ def test_a_tree_that_is_deep_on_every_side(database):
     model.fit(bits, bits.sum_horizontal() % 2)
     assert model.node_count_ == 2**12 - 1 and cases.MOST_NESTED < 11
     database.check(model, bits)
+    database.check(model, bits, probabilities=True)
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -217,7 +220,7 @@ def test_log_odds_too_small_to_show_in_a_probability_still_decide(engine):
 def test_more_classes_than_a_function_takes_arguments(engine):
     rows = pl.DataFrame({"x": range(130)})
     model = RandomForestClassifier(n_estimators=2, random_state=0).fit(rows, range(130))
-    engine.check(model, rows)
+    engine.check(model, rows, probabilities=True)
 
 
 @pytest.mark.parametrize(

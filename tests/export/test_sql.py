@@ -46,7 +46,7 @@ def tree_on(values, y):
 
 
 @pytest.mark.parametrize("family", [DecisionTreeClassifier, RandomForestClassifier])
-@pytest.mark.parametrize("table", ["my order", "inputs", "sums_1"])
+@pytest.mark.parametrize("table", ["my order", "inputs", "step_1"])
 def test_it_returns_the_tables_own_columns_and_rows_then_the_prediction(
     database, connection, family, table
 ):

@@ -13,8 +13,8 @@ from clearwood.errors import ParameterError
 _FORMS = {
     "text": ("rules", "max_depth", "tree"),
     "dot": ("max_depth", "tree"),
-    "sql": ("dialect", "table", "verify", "database"),
-    "onnx": ("verify",),
+    "sql": ("dialect", "table", "verify", "database", "probabilities"),
+    "onnx": ("verify", "probabilities"),
 }
 _LARGE_QUERY = 10_000_000
 
@@ -40,6 +40,9 @@ def export(
     rules: Annotated[bool, typer.Option("--rules", help="Text as flat if-then rules.")] = False,
     max_depth: Annotated[int | None, _option("N", "Show only so many levels of a tree.")] = None,
     tree: Annotated[int | None, _option("N", "Which of many trees to show, from 0.")] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="In SQL, add each class's probability.")
+    ] = False,
 ) -> None:
     """Write a model as text, a Graphviz picture, a SQL query or ONNX."""
     from clearwood import export as exports
@@ -51,7 +54,9 @@ def export(
     settings = {"dialect": dialect, "table": table, "max_depth": max_depth, "tree": tree}
     settings = {name: value for name, value in settings.items() if value is not None}
     settings |= {"rules": True} if rules else {}
-    _check_options(to, [*settings, *["verify"] * bool(verify), *["database"] * bool(database)])
+    others = {"verify": verify, "database": database, "probabilities": probabilities}
+    _check_options(to, [*settings, *(name for name, value in others.items() if value)])
+    settings |= {"probabilities": probabilities} if to == "sql" else {}
     if verify is None and (database or any(reading.values())):
         raise ParameterError("--database and the options for reading a table need --verify FILE.")
     if to == "onnx" and out is None and verify is None:
@@ -67,14 +72,18 @@ def export(
             "to plan it. ONNX suits a model of this size better."
         )
     is_printed = out is None and to != "onnx"
+    if is_printed and to == "sql" and sys.stdout.isatty():
+        _check_printable(exported)
     if verify is not None:
         engine = "onnx" if to == "onnx" else dialect or "duckdb"
         with working("Verifying"):
-            result = exports.verify(fitted, verify, engine, database=database, **reading)
+            result = exports.verify(
+                fitted, verify, engine, database=database, probabilities=probabilities, **reading
+            )
         for note in result.notes:
             say(f"Warning: {note.message}")
         if result.notes:
-            say("The export was given the rows as they were read. Give it typed, clean columns.")
+            say("The export was given text as it was typed, and numbers as they were read.")
         print(result, file=sys.stderr if is_printed else sys.stdout)
         if not result.passed:
             raise typer.Exit(1)
@@ -94,3 +103,14 @@ def _check_options(form: str, given: list[str]) -> None:
         if name not in _FORMS[form]:
             others = " or ".join(other for other, names in _FORMS.items() if name in names)
             raise ParameterError(f"--{name.replace('_', '-')} is for --to {others}, not {form}.")
+
+
+def _check_printable(query: str) -> None:
+    """A terminal is shown escapes in place of control characters, and a name has none in SQL."""
+    from clearwood._text import printable
+
+    if printable(query, keep="\n") != query:
+        raise ParameterError(
+            "A name in the query holds a control character, which a terminal cannot show. "
+            "Write the query to a file, as in --out model.sql."
+        )

@@ -1,11 +1,12 @@
-"""A tree as a SQL CASE expression that nests no deeper than a database can parse.
+"""A tree or a lookup as a SQL CASE expression that nests no deeper than a database can parse.
 
 The tallest branch of a test is not nested: its tests follow in the same CASE. So a tree of L
 leaves nests at most log₂ L deep (its Strahler number), and a chain of any length not at all.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from clearwood._types import Floats
 from clearwood.errors import ExportError
 from clearwood.export.dialects import BREAK, Dialect
 from clearwood.export.scoring import branch_table
-from clearwood.table.schema import Schema
+from clearwood.table.schema import Column, Schema
 from clearwood.tree.nodes import THRESHOLD
 from clearwood.tree.tree import Tree
 
@@ -23,12 +24,11 @@ MOST_TESTS = 5_000_000  # Some 400 MB of SQL, which takes a database many times 
 
 
 class CaseWriter:
-    """Writes the trees of one model, once for each score."""
+    """Writes the trees of one form, once for each score. `names` has the features they test."""
 
-    def __init__(self, tree: Tree, schema: Schema, dialect: Dialect) -> None:
-        self.tree, self.schema = tree, schema
+    def __init__(self, tree: Tree, schema: Schema, names: dict[int, str], dialect: Dialect) -> None:
+        self.tree, self.schema, self.names = tree, schema, names
         self.dialect = dialect.for_tests(int(np.count_nonzero(~tree.is_leaf)))
-        self.names = [dialect.name(name) for name in schema.names]
         self.first_child = tree.nodes["first_child"].tolist()
         self.n_children = tree.nodes["n_children"].tolist()
         self.parents = [level[~tree.is_leaf[level]] for level in tree.levels()][:-1]
@@ -94,12 +94,12 @@ class CaseWriter:
                     stack.append((first + branches[0], depth, (*conditions, condition)))
 
     def _literals(self, feature: int) -> list[str]:
-        return list(map(self.dialect.literal, self.schema.columns[feature].categories))
+        return list(map(self.dialect.literal, self.schema.features[feature].categories))
 
     def _condition(self, node: int, branches: tuple[int, ...]) -> str:
         """True for the rows that take one of the branches. For the others it is false or NULL."""
         test = self.tree.nodes[node]
-        name, threshold = self.names[test["feature"]], float(test["threshold"])
+        name, threshold = self.names[int(test["feature"])], float(test["threshold"])
         if test["kind"] != THRESHOLD:
             known = self._membership(node, branches)
         elif threshold < np.inf:
@@ -126,3 +126,52 @@ class CaseWriter:
 
 def _opening(conditions: tuple[str, ...]) -> str:
     return f"WHEN {' AND '.join(conditions)} THEN" if conditions else "ELSE"
+
+
+class Key(NamedTuple):
+    """An axis of a lookup, with the name that its feature has in the query."""
+
+    name: str
+    column: Column
+    cuts: Floats | None = None
+
+
+def lookup_case(keys: Sequence[Key], values: Floats, dialect: Dialect, gap: str = BREAK) -> str:
+    """The expression that gives a row's place in `values`, which has an axis for each key.
+
+    It has a line for each place of the first key. Places with equal values share one.
+    """
+    if not keys:
+        return dialect.number(float(values))
+    key = keys[0]
+    results = [lookup_case(keys[1:], row, dialect, gap=" ") for row in values]
+    whens, otherwise = (_by_category if key.cuts is None else _by_range)(key, results, dialect)
+    # Comparing NULL is never true, so without a line of its own it gets the ELSE.
+    if results[-1] != otherwise:
+        whens.insert(0, (f"{key.name} IS NULL", results[-1]))
+    if not whens:
+        return otherwise
+    lines = [f"WHEN {condition} THEN {result}" for condition, result in whens]
+    inner_gap = f"{gap}  " if gap == BREAK else gap
+    return inner_gap.join(["CASE", *lines, f"ELSE {otherwise}"]) + f"{gap}END"
+
+
+Whens = list[tuple[str, str]]  # Conditions, each with its result.
+
+
+def _by_range(key: Key, results: list[str], dialect: Dialect) -> tuple[Whens, str]:
+    assert key.cuts is not None
+    whens = [
+        (f"{key.name} <= {dialect.threshold(cut, key.name)}", results[place])
+        for place, cut in enumerate(key.cuts.tolist())
+        if results[place] != results[place + 1]
+    ]
+    return whens, results[len(key.cuts)]
+
+
+def _by_category(key: Key, results: list[str], dialect: Dialect) -> tuple[Whens, str]:
+    unseen, groups = results[-2], dict[str, list[str]]()
+    for category, result in zip(key.column.categories, results[:-2], strict=True):
+        if result != unseen:
+            groups.setdefault(result, []).append(dialect.literal(category))
+    return [(dialect.among(key.name, each), result) for result, each in groups.items()], unseen

@@ -1,20 +1,23 @@
-"""How DuckDB, SQLite and PostgreSQL each spell a value, read a column and tell names apart."""
+"""How DuckDB, SQLite and PostgreSQL each spell a value, read a column and do arithmetic."""
 
 import math
 import re
 from decimal import Context, Decimal
+from itertools import groupby
 from typing import ClassVar
 
 from clearwood._text import shorten
 from clearwood.errors import ExportError
-from clearwood.export.scoring import holds_text
-from clearwood.table.schema import Category, Column
+from clearwood.export.inputs import gap_values, holds_text, other_spellings
+from clearwood.table.schema import Category, Column, Reading
 
-# Ends a line until the query is finished. A name or category may hold a real line break, which
-# must not be indented, but never this character.
+# Ends a line until the query is finished. A name may hold a real line break, which must not be
+# indented, but never this character.
 BREAK = "\0"
 _UNSPELLABLE = re.compile(r"[\0\ud800-\udfff]")  # NUL, and the halves of a broken character.
 TERMS_PER_STEP = 50  # Of one sum. SQLite and DuckDB stop at an expression 1,000 deep.
+_MOST_ARGUMENTS = 100  # Of a function, in SQLite.
+_LAST_SECOND = 253_402_300_799  # Of the year 9999.
 
 
 class Dialect:
@@ -23,17 +26,44 @@ class Dialect:
     title: ClassVar[str]
     most_columns: ClassVar[float]
     greatest: ClassVar[str] = "GREATEST"
+    least: ClassVar[str] = "LEAST"
+    character: ClassVar[str] = "chr"
 
     # SQL that reads a column of each kind, which stands at {0}.
     read_number: ClassVar[str]
     read_text: ClassVar[str]
     read_date: ClassVar[str]
-    read_boolean: ClassVar[str] = "CAST({0} AS BOOLEAN)"
+    # By way of text, since not every numeric type can be cast to a boolean.
+    read_boolean: ClassVar[str] = (
+        "CAST(NULLIF(regexp_replace(lower(CAST({0} AS text)), '[.]0*$|^nan$', ''), '') AS boolean)"
+    )
 
-    def read(self, column: Column, source: str) -> str:
+    def read(self, column: Column, cell: str) -> list[str]:
+        """The steps that read a column from `cell`. Each finds the last under the column's name."""
+        if holds_text(column):
+            return [self._respelt(column, self.read_text.format(cell))]
+        *earlier, last = self._read_typed(column, cell)
+        for value in gap_values(column):
+            last = f"NULLIF({last}, {self.number(value)})"
+        return [*earlier, last]
+
+    def _read_typed(self, column: Column, cell: str) -> list[str]:
         by_kind = {"date": self.read_date, "boolean": self.read_boolean}
-        other = self.read_text if holds_text(column) else self.read_number
-        return by_kind.get(column.kind, other).format(f"{source}.{self.name(column.name)}")
+        return [by_kind.get(column.kind, self.read_number).format(cell)]
+
+    def _respelt(self, column: Column, text: str) -> str:
+        spellings = other_spellings(column)
+        is_exact = column.reading is not None and column.reading.exact
+        # In a file with a space after each comma, every category has a second spelling.
+        if not is_exact and any(typed.strip(" ") != typed for typed in spellings):
+            text = f"NULLIF(trim({text}, ' '), '')"
+            spellings = {typed.strip(" "): meant for typed, meant in spellings.items()}
+        whens = [
+            f"  WHEN {self.literal(typed)} THEN {'NULL' if meant is None else self.literal(meant)}"
+            for typed, meant in spellings.items()
+            if typed not in ("", meant)
+        ]
+        return BREAK.join([f"CASE {text}", *whens, f"  ELSE {text}", "END"]) if whens else text
 
     def name(self, name: str) -> str:
         if not name:
@@ -46,7 +76,7 @@ class Dialect:
 
     def literal(self, value: Category) -> str:
         if isinstance(value, str):
-            return self._quoted(value, "'")
+            return self._text(value)
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
         return str(value) if isinstance(value, int) else self.number(value)
@@ -66,7 +96,7 @@ class Dialect:
         """What the column `name` is compared with."""
         return self.number(value)
 
-    def among(self, name: str, literals: list[str], negate: bool) -> str:
+    def among(self, name: str, literals: list[str], negate: bool = False) -> str:
         if len(literals) == 1:
             return f"{name} {'<>' if negate else '='} {literals[0]}"
         return f"{name} {'NOT IN' if negate else 'IN'} ({', '.join(literals)})"
@@ -74,10 +104,50 @@ class Dialect:
     def exp(self, raw: str) -> str:
         return f"exp({raw})"
 
+    def times(self, name: str, factor: float) -> str:
+        return f"{name} * {self.number(factor)}"
+
+    def divided(self, name: str, divisor: int) -> str:
+        return f"{name} / {divisor}"
+
+    def clipped(self, value: str, low: float, high: float) -> str:
+        return f"{self.least}({self.greatest}({value}, {self.number(low)}), {self.number(high)})"
+
+    def highest(self, values: list[str]) -> str:
+        while len(values) > 1:
+            some, rest = values[:_MOST_ARGUMENTS], values[_MOST_ARGUMENTS:]
+            values = [*rest, f"{self.greatest}({', '.join(some)})"]
+        return values[0]
+
+    def _text(self, text: str) -> str:
+        """Invisible characters go by number, so that they survive a terminal and a clipboard."""
+        if text.isprintable():
+            return self._quoted(text, "'")
+        _check_spellable(text)
+        pieces: list[str] = []
+        for is_visible, run in groupby(text, str.isprintable):
+            if is_visible:
+                pieces.append(self._quoted("".join(run), "'"))
+            else:
+                pieces += [f"{self.character}({ord(each)})" for each in run]
+        return concatenated(pieces)
+
     def _quoted(self, text: str, quote: str) -> str:
-        if found := _UNSPELLABLE.search(text):
-            raise ExportError(f"SQL cannot spell {found[0]!r} in {shorten(text)}. Remove it.")
+        _check_spellable(text)
         return quote + text.replace(quote, 2 * quote) + quote
+
+
+def concatenated(pieces: list[str]) -> str:
+    """Texts end to end, bracketed so that the expression stays shallow however many there are."""
+    while len(pieces) > 1:
+        starts = range(0, len(pieces), TERMS_PER_STEP)
+        pieces = [f"({' || '.join(pieces[at : at + TERMS_PER_STEP])})" for at in starts]
+    return pieces[0]
+
+
+def _check_spellable(text: str) -> None:
+    if found := _UNSPELLABLE.search(text):
+        raise ExportError(f"SQL cannot spell {found[0]!r} in {shorten(text)}. Remove it.")
 
 
 class DuckDB(Dialect):
@@ -96,7 +166,7 @@ class DuckDB(Dialect):
         text = repr(value)
         return text if "e" in text else f"{text.removesuffix('.0')}e0"
 
-    def among(self, name: str, literals: list[str], negate: bool) -> str:
+    def among(self, name: str, literals: list[str], negate: bool = False) -> str:
         if len(literals) < 5:
             return super().among(name, literals, negate)
         # A longer IN (...) is planned as a join, which every row has to pass through.
@@ -106,17 +176,71 @@ class DuckDB(Dialect):
 class SQLite(Dialect):
     title = "SQLite"
     most_columns = 2000
-    greatest = "max"
-    # Any column may hold text, and a bare CAST reads '' or 'NaN' as 0.
-    read_number = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
+    greatest, least, character = "max", "min", "char"
     read_text = "NULLIF(CAST({0} AS TEXT), '') COLLATE BINARY"
-    # strftime rounds to milliseconds, so the fraction of a second is read apart from the rest.
-    read_date = (
-        "CASE WHEN typeof({0}) <> 'text' THEN {0} ELSE ("
-        "strftime('%s', substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')) * 1000000"
-        " + CAST(substr(printf('%.9f', '0' || substr({0}, 20)), 3, 6) AS INTEGER)) / 1e6 END"
-    )
-    read_boolean = "CASE WHEN {0} <> '' THEN lower({0}) IN ('1', '1.0', 'true') END"
+
+    def _read_typed(self, column: Column, cell: str) -> list[str]:
+        """Any column may hold text, which a bare CAST reads as 0 and a date function as NULL.
+
+        Text without a digit, such as '' or 'NA', is a missing value. Other text that cannot be
+        read stops the query, since the model may well read it.
+        """
+        reading = column.reading or Reading(column.kind)
+        has_digits = f"{cell} GLOB '*[0-9]*'"
+        markers = [self.literal(each) for each in reading.missing if re.search("[0-9]", each)]
+        if markers and column.has_missing:
+            has_digits += f" AND {self.among(cell, markers, negate=True)}"
+        number = f"WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL)"
+        if column.kind == "date":
+            text = f"replace(replace(upper(trim({cell})), 'UTC', 'Z'), 'GMT', 'Z')"
+            return [f"CASE {number} WHEN {has_digits} THEN {text} END", *self._seconds(column)]
+        if column.kind == "boolean":
+            word = f"lower(trim({cell}))"
+            known = (
+                f"WHEN {word} IN ('1', '1.0', 'true', 't', 'yes', 'y') THEN 1 "
+                f"WHEN {word} IN ('0', '0.0', 'false', 'f', 'no', 'n') THEN 0"
+            )
+            refusal = self._refusal(column, cell, "boolean")
+            return [f"CASE {known} WHEN {has_digits} THEN {refusal} END"]
+        if reading.lenient and not (reading.unit or reading.grouped or reading.decimal == ","):
+            return [f"CASE {number} END"]
+        refusal = self._refusal(column, cell, "plain number")
+        return [f"CASE {number}{BREAK}  WHEN {has_digits} THEN {refusal}{BREAK}END"]
+
+    def _seconds(self, column: Column) -> list[str]:
+        """Two steps from a number or ISO text, under the column's name, to seconds."""
+        name, two = self.name(column.name), "[0-9][0-9]"
+        # SQLite takes the zone +02:00, but neither +02 nor +0200.
+        zoned = [
+            "CASE",
+            f"  WHEN {name} GLOB '*:*[+-]{two}' THEN {name} || ':00'",
+            f"  WHEN {name} GLOB '*:*[+-]{two}{two}'",
+            f"    THEN substr({name}, 1, length({name}) - 2) || ':' || substr({name}, -2)",
+            f"  ELSE {name}",
+            "END",
+        ]
+        # strftime rounds to milliseconds, so the fraction of a second is read apart from the rest.
+        whole = (
+            f"CASE substr({name}, 20, 1) WHEN '.' THEN substr({name}, 1, 19) || "
+            f"ltrim(substr({name}, 21), '0123456789') ELSE {name} END"
+        )
+        fraction = f"CAST(substr(printf('%.9f', '0' || substr({name}, 20)), 3, 6) AS INTEGER)"
+        seconds = ["coalesce(CASE"]
+        # Where the training file wrote a day as 20240701, a number is not likely to be seconds.
+        if not (column.reading and column.reading.date_format.replace("%", "").isalpha()):
+            is_seconds = f"typeof({name}) = 'real' AND abs({name}) <= {_LAST_SECOND}"
+            seconds.append(f"  WHEN {is_seconds} THEN {name}")
+        seconds += [
+            f"  WHEN {name} GLOB '{two}{two}-*' THEN (strftime('%s', {whole}) * 1000000",
+            f"    + {fraction}) / 1e6",
+            f"END, {self._refusal(column, name, 'ISO date or seconds since 1970')})",
+        ]
+        return [BREAK.join(zoned), BREAK.join(seconds)]
+
+    def _refusal(self, column: Column, cell: str, wanted: str) -> str:
+        """A query has no way to raise an error but to make one. That of a bad path quotes it."""
+        message = self.literal(f"The column {column.name} holds no {wanted}: ")
+        return f"json_extract('0', {message} || {cell})"
 
     def literal(self, value: Category) -> str:
         return super().literal(int(value) if isinstance(value, bool) else value)
@@ -144,7 +268,7 @@ class _SQLiteAtScale(SQLite):
     def threshold(self, value: float, name: str) -> str:
         return f"ifnull({self.number(value)}, {name})"
 
-    def among(self, name: str, literals: list[str], negate: bool) -> str:
+    def among(self, name: str, literals: list[str], negate: bool = False) -> str:
         if 2 < len(literals) <= 50:
             literals = [*literals[:-1], f"ifnull({literals[-1]}, {name})"]
         return super().among(name, literals, negate)
@@ -160,16 +284,31 @@ class PostgreSQL(Dialect):
     def identity(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()
 
-    def literal(self, value: Category) -> str:
-        if isinstance(value, str) and "\\" in value:  # In '...', a setting decides what it means.
-            return "E" + super().literal(value.replace("\\", "\\\\"))
-        return super().literal(value)
-
     def number(self, value: float) -> str:
         return f"{repr(value).removesuffix('.0')}::float8"
 
+    # A result that overflows, or that rounds to 0, is an error here.
+
     def exp(self, raw: str) -> str:
-        return f"exp(GREATEST({raw}, -745))"  # A result that rounds to 0 is an error here.
+        finite = f"exp(GREATEST({raw}, -745))"
+        return f"CASE WHEN {raw} > 709.782712893384 THEN 'Infinity'::float8 ELSE {finite} END"
+
+    def times(self, name: str, factor: float) -> str:
+        return self._unless_tiny(name, abs(factor), super().times(name, factor))
+
+    def divided(self, name: str, divisor: int) -> str:
+        return self._unless_tiny(name, 1 / divisor, super().divided(name, divisor))
+
+    def _unless_tiny(self, name: str, factor: float, product: str) -> str:
+        if not 0 < factor < 1:
+            return product
+        least = f"1e{math.ceil(-320 - math.log10(factor))}"  # The least double is 5e-324.
+        return f"CASE WHEN abs({name}) < {least} THEN 0 ELSE {product} END"
+
+    def _quoted(self, text: str, quote: str) -> str:
+        if quote == "'" and "\\" in text:  # In '...', a setting decides what it means.
+            return "E" + super()._quoted(text.replace("\\", "\\\\"), quote)
+        return super()._quoted(text, quote)
 
 
 DIALECTS = {"duckdb": DuckDB(), "sqlite": SQLite(), "postgresql": PostgreSQL()}

@@ -23,7 +23,7 @@ def to_dot(model: Any, *, max_depth: int | None = None, tree: int = 0) -> str:
     check_number("max_depth", max_depth, at_least=0, whole=True, optional=True)
     description = model.describe()
     if not description.n_trees:
-        raise ExportError(f"A {type(model).__name__} has no tree to draw. Export it as text.")
+        raise ExportError(f"A {model.name} has no tree to draw. Export it as text.")
     about = shown_tree(description, tree)
     shown, outcome, by_class = about.tree, about.outcome, len(about.classes) > 1
     target = f"{about.target}: " if about.target else ""

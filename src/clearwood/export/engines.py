@@ -1,5 +1,6 @@
 """Running an export on the real engine, with the columns of a typed frame."""
 
+import math
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from clearwood.export.dialects import DIALECTS
 from clearwood.export.scoring import unused_prefix
 
 _ROWS_PER_RUN = 4096
+# A row of PostgreSQL holds 8 kB, and a cell may take 24 bytes before it is stored elsewhere.
+_COLUMNS_PER_TABLE = 250
 
 
 def run_sql(query: str, frame: pl.DataFrame, dialect: str, database: str | None) -> list[list[Any]]:
@@ -30,16 +33,14 @@ def run_sql(query: str, frame: pl.DataFrame, dialect: str, database: str | None)
 
 
 def run_onnx(graph: Any, frame: pl.DataFrame) -> list[list[Any]]:
-    """The columns of `prediction`."""
+    """The columns of all the outputs, in order."""
     runtime = import_extra("onnxruntime", "verify")
     session = runtime.InferenceSession(
         graph.SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    parts = [
-        session.run(["prediction"], onnx_inputs(rows))[0].reshape(len(rows), -1)
-        for rows in frame.iter_slices(_ROWS_PER_RUN)
-    ]
-    return np.concatenate(parts).T.tolist()
+    runs = [session.run(None, onnx_inputs(rows)) for rows in frame.iter_slices(_ROWS_PER_RUN)]
+    outputs = (np.concatenate(parts).reshape(len(frame), -1) for parts in zip(*runs, strict=True))
+    return [column for output in outputs for column in output.T.tolist()]
 
 
 def onnx_inputs(frame: pl.DataFrame) -> dict[str, Any]:
@@ -79,10 +80,20 @@ def _on_duckdb(query: str, frame: pl.DataFrame, names: list[str]) -> list[Any]:
 def _on_sqlite(query: str, frame: pl.DataFrame, names: list[str]) -> list[Any]:
     cells = [each.dt.to_string() if each.dtype.is_temporal() else each for each in frame]
     with _blaming("SQLite", sqlite3.Error), closing(sqlite3.connect(":memory:")) as connection:
+        _add_math_functions(connection)
         connection.execute(f"CREATE TABLE data ({', '.join(names)})")
         insert = f"INSERT INTO data VALUES ({', '.join('?' * len(names))})"
         connection.executemany(insert, zip(*cells, strict=True))
         return connection.execute(query).fetchall()
+
+
+def _add_math_functions(connection: sqlite3.Connection) -> None:
+    """Some builds of SQLite have none. The one that the query is meant for may be another."""
+    try:
+        connection.execute("SELECT exp(0)")
+    except sqlite3.OperationalError:
+        connection.create_function("exp", 1, math.exp)
+        connection.create_function("ln", 1, math.log)
 
 
 def _on_postgresql(
@@ -102,8 +113,16 @@ def _on_postgresql(
     with _blaming("PostgreSQL", psycopg.Error), psycopg.connect(database) as connection:
         # Temporary tables come first in the search, whatever else the server calls `data`.
         connection.execute("SET LOCAL jit = off; SET LOCAL search_path = pg_temp")
-        connection.execute(f"CREATE TEMPORARY TABLE data ({', '.join(columns)}) ON COMMIT DROP")
-        with connection.cursor().copy("COPY data FROM STDIN") as copy:
-            for row in frame.iter_rows():
-                copy.write_row(row)
+        tables = []
+        for first in range(1, len(names), _COLUMNS_PER_TABLE):
+            chosen = [0, *range(first, len(names))[:_COLUMNS_PER_TABLE]]  # 0 is the row's number.
+            tables.append(f"columns_from_{first}")
+            declared = ", ".join(columns[index] for index in chosen)
+            connection.execute(f"CREATE TEMPORARY TABLE {tables[-1]} ({declared}) ON COMMIT DROP")
+            with connection.cursor().copy(f"COPY {tables[-1]} FROM STDIN") as copy:
+                for row in frame[:, chosen].iter_rows():
+                    copy.write_row(row)
+        connection.execute(
+            f"CREATE TEMPORARY VIEW data AS SELECT * FROM {' NATURAL JOIN '.join(tables)}"
+        )
         return connection.execute(query, binary=True).fetchall()

@@ -36,9 +36,17 @@ class _Fork(NamedTuple):
 
 
 def add_trees(
-    graph: Graph, tree: Tree, columns: Sequence[Column], inputs: list[str], total: str, width: int
+    graph: Graph,
+    tree: Tree,
+    columns: Sequence[Column],
+    inputs: dict[int, str],
+    total: str,
+    width: int,
 ) -> str:
-    """`total` (n, width) plus the value of each tree, in order."""
+    """`total` (n, width) plus the value of each tree, in order.
+
+    inputs: by their position in `columns`, the first feature and those that the trees test.
+    """
     if (depth := tree.depth.max()) > MOST_DEPTH:
         raise ExportError(
             f"A tree is {depth:,} deep, and past {MOST_DEPTH:,} it may crash an ONNX runtime. "
@@ -114,10 +122,19 @@ def _forks(tree: Tree, columns: Sequence[Column]) -> tuple[list[int], list[_Fork
         forks.append(_Fork((0, table), 0, True, link[root], ~len(leaves)))
         leaves.append(root)
         link[root] = len(forks) - 1
+
+    # ONNX Runtime 1.21 to 1.23 take a root for a leaf if its two children have the same number,
+    # though one is a fork and the other a leaf (microsoft/onnxruntime#24679). That leaf gets a new
+    # number. There are more leaves than forks, so no fork has it.
+    for number in (link[root] for root in tree.roots.tolist()):
+        if (fork := forks[number]).left == ~fork.right:
+            side = "left" if fork.left < 0 else "right"
+            forks[number] = fork._replace(**{side: ~len(leaves)})  # type: ignore[arg-type]
+            leaves.append(leaves[max(fork.left, fork.right)])
     return leaves, forks, [link[root] for root in tree.roots.tolist()]
 
 
-def _feature_matrix(graph: Graph, features: list[Feature], inputs: list[str]) -> str:
+def _feature_matrix(graph: Graph, features: list[Feature], inputs: dict[int, str]) -> str:
     parts = []
     for index, own in groupby(features, key=lambda feature: feature[0]):
         tables = np.column_stack([np.frombuffer(table, np.uint32) for _, table in own])

@@ -1,5 +1,6 @@
 """Building an ONNX graph one operator at a time."""
 
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ _MOST_BYTES = 2**31 - 2**20  # Protobuf's limit, less room for the graph's own f
 
 
 class Graph:
-    """Values go by name. An operand or attribute may also be an array, which is a constant."""
+    """Values go by name. An operand or attribute may also be an array, which is a constant.
+
+    What is added twice is kept once, so forms that share a part share its nodes.
+    """
 
     def __init__(self, input_names: list[str]) -> None:
         self.onnx = import_extra("onnx", "onnx")
@@ -25,6 +29,7 @@ class Graph:
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
+        self.names_by_digest: dict[bytes, str] = {}
 
     def input(self, name: str, dtype: np.dtype, description: str) -> None:
         self.inputs.append(self._declared(name, dtype, [1], description))
@@ -43,9 +48,11 @@ class Graph:
             if isinstance(value, np.ndarray):
                 attributes[key] = self.onnx.numpy_helper.from_array(value)
         domain = _ML if operator in ("TreeEnsemble", "LabelEncoder") else ""
-        result = f"{self.prefix}{len(self.nodes)}"
-        node = self.helper.make_node(operator, names, [result], domain=domain, **attributes)
-        self.nodes.append(node)
+        node = self.helper.make_node(operator, names, [], domain=domain, **attributes)
+        result, is_new = self._name_of(node)
+        if is_new:
+            node.output.append(result)
+            self.nodes.append(node)
         return result
 
     def cast(self, value: str, dtype: Any) -> str:
@@ -64,9 +71,17 @@ class Graph:
         )
 
     def _constant(self, value: Any) -> str:
-        name = f"{self.prefix}constant_{len(self.constants)}"
-        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
-        return name
+        tensor = self.onnx.numpy_helper.from_array(np.asarray(value))
+        tensor.name, is_new = self._name_of(tensor)
+        if is_new:
+            self.constants.append(tensor)
+        return tensor.name
+
+    def _name_of(self, part: Any) -> tuple[str, bool]:
+        """The name for a node's result or a constant, and whether it is the first of its kind."""
+        digest, new = sha256(part.SerializeToString()).digest(), len(self.names_by_digest)
+        name = self.names_by_digest.setdefault(digest, f"{self.prefix}{new}")
+        return name, len(self.names_by_digest) > new
 
     def _declared(self, name: str, dtype: np.dtype, shape: list[int], description: str) -> Any:
         if name in self.taken:

@@ -27,7 +27,7 @@ def to_text(
     if not description.n_trees:
         if rules or max_depth is not None or tree is not None:
             raise ParameterError(
-                f"A {type(model).__name__} has no trees, so no rules, depth or tree can be chosen."
+                f"A {model.name} has no trees, so no rules, depth or tree can be chosen."
             )
         return str(description)
 

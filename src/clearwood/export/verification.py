@@ -1,6 +1,7 @@
 """Running an export on a file's rows, and comparing its answers with those of `predict`."""
 
 import math
+import operator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,14 +17,14 @@ from clearwood.export.scoring import scoring_of
 from clearwood.export.sql import to_sql
 
 if TYPE_CHECKING:
-    from clearwood.table import Note
+    from clearwood.table import Note, Table
 
 TOLERANCE = 1e-9  # Absolute, or relative for numbers above 1.
 _MOST_SHOWN = 20
 
 
 class Difference(NamedTuple):
-    """A line of the file, with what the model and the export give for each output."""
+    """A line of the file, with what the model and the export give for each answer."""
 
     line: int
     model: tuple[Any, ...]
@@ -32,7 +33,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Verification:
-    """notes: what `read_table` had to mend in the file, which an export does not do."""
+    """notes: what `read_table` had to mend in the file, and what of that an export does not."""
 
     engine: str
     n_rows: int
@@ -63,49 +64,59 @@ def verify(
     engine: str = "duckdb",
     *,
     database: str | None = None,
+    probabilities: bool = False,
     **reading: Any,
 ) -> Verification:
     """Export a model, run that on a file's rows, and compare each answer with that of `predict`.
 
     engine: "duckdb", "sqlite", "postgresql" or "onnx".
     database: for PostgreSQL, the connection string of a server that allows a temporary table.
+    probabilities: as in `to_sql`. ONNX always has them.
     reading: the options of `read_table`.
     """
-    import polars as pl
-
+    from clearwood.export.cells import cells_for
     from clearwood.export.engines import run_onnx, run_sql
     from clearwood.table import read_table
 
     check_choice("engine", engine, (*DIALECTS, "onnx"))
     if database is not None and engine != "postgresql":
         raise ParameterError("--database is for --dialect postgresql. The others need no server.")
-    is_classifier, schema = bool(scoring_of(model).outputs[0].labels), model.schema_
-    table = read_table(path, schema=replace(schema, target=None), **reading)
+    probabilities = probabilities or engine == "onnx"
+    answers = scoring_of(model).answers(probabilities)
+    table = read_table(path, schema=replace(model.schema_, target=None), **reading)
     if not len(table):
         raise DataError(f"{path} has no rows to verify the export on.")
-    expected = model.predict(table).reshape(len(table), -1).tolist()
+    expected = _answers_of(model, table, probabilities)
 
-    names = schema.names if schema.named else table.names
-    cells = []
-    for column, name in zip(schema.columns, names, strict=True):
-        values = table.frame[name].alias(column.name)
-        # A column that was empty in training is taken as numbers, and anything else in it as gaps.
-        is_blank = column.is_empty and not values.dtype.is_numeric()
-        cells.append(pl.Series(column.name, np.full(len(table), np.nan)) if is_blank else values)
+    cells, notes = cells_for(engine, model.schema_, table)
     if engine == "onnx":
-        title, answers = "ONNX Runtime", run_onnx(to_onnx(model), pl.DataFrame(cells))
+        title, found = "ONNX Runtime", run_onnx(to_onnx(model), cells)
     else:
-        query, title = to_sql(model, dialect=engine), DIALECTS[engine].title
-        answers = run_sql(query, pl.DataFrame(cells), engine, database)
+        query = to_sql(model, dialect=engine, probabilities=probabilities)
+        title, found = DIALECTS[engine].title, run_sql(query, cells, engine, database)
 
-    rows = zip(table.lines.tolist(), map(tuple, expected), zip(*answers, strict=True), strict=True)
+    tests = [operator.eq if answer.labels else _close for answer in answers]
+    rows = zip(
+        table.lines.tolist(), zip(*expected, strict=True), zip(*found, strict=True), strict=True
+    )
     differences = [
         Difference(line, ours, theirs)
         for line, ours, theirs in rows
-        if ours != theirs and (is_classifier or not all(map(_close, ours, theirs)))
+        if ours != theirs and not all(map(operator.call, tests, ours, theirs))
     ]
-    notes = [note for note in table.notes if note.column is None or note.column in names]
     return Verification(title, len(table), tuple(differences), tuple(notes))
+
+
+def _answers_of(model: Any, table: "Table", probabilities: bool) -> list[list[Any]]:
+    """The model's own answers, a list for each column that the export adds."""
+    blocks = [model.predict(table)]
+    if probabilities and model.task == "classification":
+        shares = model.predict_proba(table)
+        blocks += shares if model.n_outputs_ > 1 else [shares]
+    if extras := model.extra_forms():
+        matrix = model.encode(table)
+        blocks += [form.scores(matrix) for form in extras.values()]
+    return [column for each in blocks for column in np.reshape(each, (len(table), -1)).T.tolist()]
 
 
 def _close(ours: float, theirs: float | None) -> bool:
