@@ -46,6 +46,8 @@ class LinearModel(TableModel):
     `design_.terms` says what each coefficient multiplies. `coefficients_` has them by name.
     """
 
+    _derives = ("calendar", "indicators", "text_score")
+
     fit_intercept: bool
     n_jobs: int | None
     design_: Design
@@ -125,6 +127,18 @@ class LinearModel(TableModel):
             self._solve(
                 goal, rows, large_offsets(design, rows.X), partial(objective_of, rows), watched
             )
+
+    def fit_summed(
+        self,
+        outline: Rows,
+        offsets: Array,
+        training: Callable[[Loss, Centring, float], Objective],
+        validation: Callable[[Loss, Centring, float], Objective] | None,
+    ) -> None:
+        """`fit` for rows on other machines, once `design_` is set."""
+        goal = self._goal(outline)
+        watched = partial(validation, goal.loss) if validation else None
+        self._solve(goal, outline, offsets, partial(training, goal.loss), watched)
 
     def _solve(
         self,

@@ -1,0 +1,71 @@
+"""The setting `derive`: which columns are free text, and which are left as they are."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from clearwood._checks import check_choice
+from clearwood.derived.tokens import words_per_text
+from clearwood.errors import ParameterError
+from clearwood.table.encode import Source, column_position, marked_columns
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FEWEST_WORDS = 3  # With fewer on average, the cells are names or codes.
+
+
+class Request(NamedTuple):
+    """texts: the columns of free text, by position. plain: those that nothing is derived from."""
+
+    texts: "dict[int, pl.Series]"
+    plain: set[int]
+
+
+def requested(model: Any, source: Source) -> Request | None:
+    """What a model's settings ask to be derived from a table; None for nothing."""
+    setting = getattr(model, "derive", False)
+    if not isinstance(setting, Mapping):
+        check_choice("derive, unless it is a dict by column,", setting, (True, False))
+        if not setting:
+            return None
+        setting = {}
+    names = source.names or [f"x{index}" for index in range(source.shape[1])]
+    marked = marked_columns(getattr(model, "categorical_features", None), names)
+    roles: dict[int, str | None] = dict.fromkeys(marked, "category")
+    for column, role in setting.items():
+        check_choice(f"derive[{column!r}]", role, ("text", "category", None))
+        roles[column_position(column, names, "derive")] = role
+
+    texts = {}
+    for index, name in enumerate(names):
+        if roles.get(index, "text") != "text":
+            continue
+        strings = source.strings(index, name)
+        if strings is None and index in roles:
+            raise ParameterError(f"derive calls {name!r} text, but it holds no strings.")
+        if strings is not None and (index in roles or is_free_text(strings)):
+            texts[index] = strings
+    plain = {index for index, role in roles.items() if role is None}
+    return Request(texts, plain | _monotone_columns(getattr(model, "monotonic_cst", None), names))
+
+
+def is_free_text(strings: "pl.Series") -> bool:
+    """Whether the cells have several words, and most of them differ."""
+    known = strings.drop_nulls()
+    if len(known) < 2 or words_per_text(known) < FEWEST_WORDS:
+        return False
+    known = known.gather_every(1 + len(known) // 100_000)
+    return known.n_unique() == len(known) or known.n_unique() > max(20, len(known) / 2)
+
+
+def _monotone_columns(constraints: Any, names: list[str]) -> set[int]:
+    """A prediction that depends on a date's weekday could not keep rising with the date."""
+    if isinstance(constraints, Mapping):
+        return {
+            column_position(column, names, "monotonic_cst")
+            for column, direction in constraints.items()
+            if direction
+        }
+    # The model itself refuses a setting that is neither a dict nor a list.
+    listed = constraints if hasattr(constraints, "__len__") else ()
+    return {index for index, direction in enumerate(listed) if direction in (-1, 1)}
