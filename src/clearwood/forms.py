@@ -164,6 +164,7 @@ class Link:
     threshold: for two classes, predict class number `positive` where its probability is at least
         this, and else the other. Without one, the likeliest class is predicted. Only that of a
         model's outermost form counts.
+    limits: the results are clipped to these, of which either may be infinite.
     """
 
     inner: "Form"
@@ -172,6 +173,7 @@ class Link:
     shift: float | Floats = 0.0
     threshold: float | None = None
     positive: int = 1
+    limits: tuple[float, float] | None = None
 
     @property
     def n_scores(self) -> int:
@@ -181,7 +183,8 @@ class Link:
         return self.of(self.inner.scores(X, n_jobs))
 
     def of(self, inner_scores: Floats) -> Floats:
-        return through(self.function, self.scale * inner_scores + self.shift)
+        scores = through(self.function, self.scale * inner_scores + self.shift)
+        return scores if self.limits is None else np.clip(scores, *self.limits)
 
 
 Form = Trees | Linear | Lookup | Sum | Link

@@ -15,8 +15,7 @@ from clearwood.errors import ExportError
 from clearwood.export.dialects import BREAK, Dialect
 from clearwood.export.scoring import branch_table
 from clearwood.table.schema import Column, Schema
-from clearwood.tree.nodes import THRESHOLD
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import THRESHOLD, Tree
 
 # Before version 3.46, SQLite's parser holds 100 symbols, and each nested CASE takes six of them.
 MOST_NESTED = 9

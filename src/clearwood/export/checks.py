@@ -7,8 +7,7 @@ import numpy as np
 
 from clearwood.forms import Axis, Effect, Form, Function, Linear, Link, Lookup, Sum, Trees, parts
 from clearwood.table.schema import Column
-from clearwood.tree.nodes import THRESHOLD
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import THRESHOLD, Tree
 
 
 class FormError(Exception):
@@ -105,6 +104,12 @@ def _check_link(form: Link) -> None:
     _check_array("a Link's scale", np.array(form.scale))
     shift = np.array(form.shift)
     _check_array("a Link's shift", shift, *[form.inner.n_scores][: shift.ndim])
+    if (limits := form.limits) is not None:
+        is_range = len(limits) == 2 and limits[0] <= limits[1]
+        _require(
+            is_range and limits[0] < np.inf and limits[1] > -np.inf,
+            "a Link's limits must be (low, high)",
+        )
     if form.threshold is not None:
         _check_array("a Link's threshold", np.array(form.threshold))
         _require(form.positive in (0, 1), "a Link's positive is a class's number, 0 or 1")

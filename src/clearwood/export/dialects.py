@@ -110,8 +110,11 @@ class Dialect:
     def divided(self, name: str, divisor: int) -> str:
         return f"{name} / {divisor}"
 
-    def clipped(self, value: str, low: float, high: float) -> str:
-        return f"{self.least}({self.greatest}({value}, {self.number(low)}), {self.number(high)})"
+    def clipped(self, value: str, low: float, high: float = math.inf) -> str:
+        for function, limit in ((self.greatest, low), (self.least, high)):
+            if math.isfinite(limit):
+                value = f"{function}({value}, {self.number(float(limit))})"
+        return value
 
     def highest(self, values: list[str]) -> str:
         while len(values) > 1:

@@ -33,7 +33,10 @@ class FormNodes:
             case Sum():
                 return self._sum(form)
             case Link():
-                return self._link(form)
+                scores = self._link(form)
+                if form.limits is None:
+                    return scores
+                return self.add("Clip", scores, *map(float, form.limits))
 
     def _trees(self, form: Trees) -> str:
         inputs = {each: self.features.name(each) for each in (0, *tested_features(form.tree))}

@@ -8,8 +8,7 @@ from typing import Self
 from clearwood._text import printable
 from clearwood.table.schema import Column, Schema
 from clearwood.tree.display.text import membership
-from clearwood.tree.nodes import MULTIWAY, THRESHOLD
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import MULTIWAY, THRESHOLD, Tree
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from clearwood.export.inputs import check_categories
 from clearwood.export.shown import check_model
 from clearwood.forms import Effect, Form, Link
 from clearwood.table.schema import Category
-from clearwood.tree.nodes import MULTIWAY
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import MULTIWAY, Tree
 
 
 class Answer(NamedTuple):
@@ -122,7 +121,7 @@ def _classified(form: Form, suffixes: list[str], class_lists: list[list[Category
 
 def _complement(form: Form) -> Form:
     """1 - p. As sigmoid(-x), a small probability keeps its digits."""
-    if isinstance(form, Link) and form.function == "sigmoid":
+    if isinstance(form, Link) and form.function == "sigmoid" and form.limits is None:
         return replace(form, scale=-form.scale, shift=-np.asarray(form.shift))
     return Link(form, scale=-1.0, shift=1.0)
 
@@ -140,7 +139,7 @@ def _decided(likeliest: Answer, probabilities: list[Answer]) -> Answer:
     # Raw scores still differ where their probabilities round to the same number.
     while isinstance(form, Link) and _changes_nothing(form):
         form = form.inner
-    is_raw = isinstance(form, Link) and form.function in ("sigmoid", "softmax")
+    is_raw = isinstance(form, Link) and form.function in ("sigmoid", "softmax") and not form.limits
     if isinstance(form, Link) and is_raw:
         form = replace(form, function="identity")
     if len(scores) == len(labels):
@@ -149,7 +148,9 @@ def _decided(likeliest: Answer, probabilities: list[Answer]) -> Answer:
 
 
 def _changes_nothing(link: Link) -> bool:
-    return link.function == "identity" and link.scale == 1 and not np.any(link.shift)
+    return (link.function, link.scale, link.limits) == ("identity", 1, None) and not np.any(
+        link.shift
+    )
 
 
 def _with_cut(answer: Answer, is_second: Callable[[float], bool]) -> Answer:

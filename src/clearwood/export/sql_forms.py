@@ -87,7 +87,10 @@ class FormWriter:
                 constant = Expression(self.number(form.constant[score]))
                 return self.steps.total([constant, *self._terms(form, score)], TERMS_PER_STEP)
             case Link():
-                return self._link(form, score)
+                name = self._link(form, score)
+                if form.limits is None:
+                    return name
+                return self.steps.named(self.dialect.clipped(name, *form.limits), name)
 
     def _trees(self, form: Trees, score: int) -> str:
         n_lanes = form.tree.value.shape[1]
@@ -146,7 +149,7 @@ class FormWriter:
                 within = self.dialect.clipped(raw, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
                 text = f"1 / (1 + exp(-{within}))"
             case "log":
-                text = f"ln({self.dialect.highest([raw, self.number(LEAST_PROBABILITY)])})"
+                text = f"ln({self.dialect.clipped(raw, LEAST_PROBABILITY)})"
             case "logit":
                 within = self.dialect.clipped(raw, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
                 raw = self.steps.named(within, raw)
@@ -166,8 +169,8 @@ class FormWriter:
         """The numerators of a softmax, each as exp(score - highest score), and their sum."""
         self.needs_exp = True
         raws = [self._argument(link, score) for score in range(link.n_scores)]
-        top, floor = self.steps.named(self.dialect.highest(raws), *raws), -_LARGEST_EXPONENT
-        exponents = (self.dialect.highest([f"{raw} - {top}", self.number(floor)]) for raw in raws)
+        top = self.steps.named(self.dialect.highest(raws), *raws)
+        exponents = (self.dialect.clipped(f"{raw} - {top}", -_LARGEST_EXPONENT) for raw in raws)
         shares = [
             self.steps.named(f"exp({exponent})", raw, top)
             for exponent, raw in zip(exponents, raws, strict=True)
