@@ -27,6 +27,10 @@ from clearwood.models.trees import C45Classifier as C45Classifier
 from clearwood.models.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from clearwood.models.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from clearwood.models.trees import ID3Classifier as ID3Classifier
+from clearwood.models.wrappers import CalibratedClassifier as CalibratedClassifier
+from clearwood.models.wrappers import IntervalRegressor as IntervalRegressor
+from clearwood.models.wrappers import LogTargetRegressor as LogTargetRegressor
+from clearwood.models.wrappers import ThresholdClassifier as ThresholdClassifier
 from clearwood.store import load as load
 from clearwood.store import save as save
 from clearwood.table import read_table as read_table

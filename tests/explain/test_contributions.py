@@ -8,7 +8,7 @@ import pytest
 import clearwood
 from clearwood import DecisionTreeClassifier, DecisionTreeRegressor, explain
 from clearwood.errors import NotFittedError, ParameterError
-from clearwood.tree.nodes import MULTIWAY, THRESHOLD
+from clearwood.tree.tree import MULTIWAY, THRESHOLD
 
 
 def table(n_rows, seed, colours=("red", "green", "blue", "grey")):

@@ -8,22 +8,23 @@ from numpy.typing import NDArray
 
 from clearwood._checks import check_number
 from clearwood._text import counted, printable, tabulate
-from clearwood.base import Classifier
+from clearwood._types import Floats
+from clearwood.base import TableModel
 from clearwood.errors import ParameterError
-from clearwood.explain.shapley import expected_sum, shapley_values
-from clearwood.models.boosting import BoostedTrees
-from clearwood.models.linear import LinearModel
-from clearwood.models.tree_model import TreeModel
-from clearwood.table.schema import UNSEEN, Schema
+from clearwood.explain.cells import cell_words
+from clearwood.explain.parts import Additive, additive_part, parts_of
+from clearwood.table.schema import Schema
 
-Floats = NDArray[np.float64]
+# What a classifier's raw score is, by the link that it goes into.
+_SCALES = {"identity": "probability", "sigmoid": "log-odds"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contributions:
     """`expected_value + values.sum(axis=1)` is the model's raw prediction for each row.
 
-    values: (n_rows, n_features), or (n_rows, n_features, n_scores) where it has several scores.
+    values: (n_rows, n_columns), or (n_rows, n_columns, n_scores) where it has several scores.
+        An input column's includes those of the columns that are derived from it.
     expected_value: a number, or (n_scores,).
     scores: what each raw score is, in words, such as "log-odds of yes".
     """
@@ -33,7 +34,9 @@ class Contributions:
     scores: tuple[str, ...]
     _schema: Schema
     _X: Floats
+    _by_feature: Floats  # (n_rows, n_features, n_scores), with the derived columns apart.
     _outputs: tuple[int, ...]  # For each score, the output that it belongs to.
+    _classes: dict[Any, str]  # For each class of a lone output, what its score would be called.
 
     @property
     def features(self) -> list[str]:
@@ -51,18 +54,35 @@ class Contributions:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype, copy=copy)
 
-    def describe(self, row: int, most: int = 15) -> str:
-        """One row's `most` largest contributions, for the class that wins, as a table."""
+    def describe(self, row: int, most: int = 15, *, positive: Any = None) -> str:
+        """One row's `most` largest contributions, as a table.
+
+        It is for the class `positive`. Without one, it is for the class that wins, or for the
+        second of two where they share one score.
+        """
         check_number("row", row, at_least=0, below=len(self._X), whole=True)
         check_number("most", most, at_least=1, whole=True)
         values, expected = np.atleast_3d(self.values)[row], np.atleast_1d(self.expected_value)
+        if positive is not None:
+            if positive not in self._classes:
+                known = list(self._classes)
+                raise ParameterError(f"positive is {positive!r}, but the classes are {known}.")
+            title = self._classes[positive]
+            if title in self.scores:
+                return self._table(row, self.scores.index(title), title, most)
+            return self._table(row, 0, title, most, against=True)
         raw, tables = (expected + values.sum(axis=0)).round(12), []
         for output in dict.fromkeys(self._outputs):
-            score = np.where(np.equal(self._outputs, output), raw, -np.inf).argmax()
-            tables.append(self._table(row, values[:, score], expected[score], score, most))
+            score = int(np.where(np.equal(self._outputs, output), raw, -np.inf).argmax())
+            tables.append(self._table(row, score, self.scores[score], most))
         return "\n\n".join(tables)
 
-    def _table(self, row: int, values: Floats, expected: float, score: Any, most: int) -> str:
+    def _table(self, row: int, score: int, title: str, most: int, against: bool = False) -> str:
+        """`against` turns the one score of two classes into that of the first."""
+        values = np.atleast_3d(self.values)[row, :, score]
+        expected, own = np.atleast_1d(self.expected_value)[score], values
+        if against:
+            values, expected = -values, title.startswith("probability") - expected
         # One number of decimals for all, so that the figures line up and can be added by eye.
         largest = max(np.abs(values).max(), 1e-6 * abs(expected)) or 1
         decimals = max(0, 3 - int(np.floor(np.log10(largest))))
@@ -70,16 +90,14 @@ class Contributions:
         shown = [index for index in order[:most] if values[index]]
         rows = [("Expected value", f"{expected:z.{decimals}f}")]
         for index in shown:
-            column, cell = self._schema.columns[index], self._X[row, index]
-            is_known = not np.isnan(cell) and not (column.is_categorical and cell == UNSEEN)
-            text = f"{cell:.10g}" if is_known and column.kind == "number" else column.describe(cell)
-            words = f"{column.name} {'=' if is_known else 'is'} {text}"
+            push = self._by_feature[[row], :, score] * np.sign(own[index])
+            (words,) = cell_words(self._schema, index, self._X[[row]], push)
             rows.append((f"  {words}", f"{values[index]:+z.{decimals}f}"))
         if len(rest := order[len(shown) :]):
             others = counted(len(rest), "other column")
             rows.append((f"  {others}", f"{values[rest].sum():+z.{decimals}f}"))
         rows.append(("This row", f"{expected + values.sum():z.{decimals}f}"))
-        return f"Contributions to the {printable(self.scores[score])}\n{tabulate(rows)}"
+        return f"Contributions to the {printable(title)}\n{tabulate(rows)}"
 
     def __repr__(self) -> str:
         if len(self._X) == 1:
@@ -92,71 +110,64 @@ class Contributions:
 
 
 def contributions(model: Any, X: Any) -> Contributions:
-    """Each column's part in each raw prediction of a tree, forest, boosting or linear model.
+    """Each column's part in each raw prediction of a model that has a form.
 
-    The raw prediction is `predict` or `predict_proba` for trees and forests. For boosting and
-    linear models it is the sum before the link: the log-odds, say, and not the probability.
+    The raw prediction is `predict` or `predict_proba` for trees and forests. For boosting, linear
+    and additive models it is the sum before the link: the log-odds, say, and not the probability.
     """
-    if not isinstance(model, TreeModel | LinearModel):
-        raise ParameterError(
-            "Exact contributions exist for Clearwood's trees, forests, boosting and linear models, "
-            f"not for a {type(model).__name__}. explain.permutation_importance takes any model."
-        )
+    additive = additive_form(model)
     matrix = model.encode(X).copy()
-    if isinstance(model, LinearModel):
-        values, expected = _of_linear_model(model, matrix)
-    elif isinstance(model, BoostedTrees):
-        values = shapley_values(model.tree_, matrix, len(model.baseline_), model.n_jobs)
-        expected = model.baseline_ + expected_sum(model.tree_, len(model.baseline_))
-    else:
-        values, expected = _of_averaged_trees(model, matrix)
-    outputs, scores = zip(*_scores(model, len(expected)), strict=True)
-    if len(expected) == 1 and not scores[0].startswith("probability"):
-        values, expected = values[..., 0], expected.item()
-    return Contributions(values, expected, scores, model.schema_, matrix, outputs)
+    by_feature, expected = parts_of(additive.form, matrix, getattr(model, "n_jobs", None))
+    positions, outputs, scores = zip(*_scores(model, additive), strict=True)
+    titles = {}
+    if model.task == "classification" and model.n_outputs_ == 1:
+        titles = dict(zip(model.classes_.tolist(), scores, strict=True))
+    if len(expected) == 1:  # Of two classes, it is the second's.
+        outputs, scores = outputs[-1:], scores[-1:]
+    elif len(positions) < len(expected):
+        by_feature, expected = by_feature[..., positions], expected[list(positions)]
+    values, mean = by_column(model.schema_, by_feature), expected
+    if len(scores) == 1 and not scores[0].startswith("probability"):
+        values, mean = values[..., 0], expected.item()
+    return Contributions(values, mean, scores, model.schema_, matrix, by_feature, outputs, titles)
 
 
-def _of_averaged_trees(model: TreeModel, matrix: Floats) -> tuple[Floats, Any]:
-    tree, width = model.tree_, model._n_values
-    values = shapley_values(tree, matrix, width, model.n_jobs)
-    values /= len(tree.roots)
-    expected = expected_sum(tree, width) / len(tree.roots)
-    if model.n_outputs_ == 1:
-        return values, expected
-    # An output with fewer classes than another has padding among the trees' values.
-    real = np.hstack(model._per_output(np.arange(float(width))[None])).ravel().astype(np.intp)
-    return values[..., real], expected[real]
+def additive_form(model: Any) -> Additive:
+    """The part of a model's form in which its columns add up."""
+    form = None
+    if isinstance(model, TableModel):
+        model.check_fitted()
+        form = model.form()
+    if form is None:
+        raise ParameterError(
+            "Exact contributions exist for Clearwood's trees, forests, boosting, linear and "
+            f"additive models, not for a {getattr(model, 'name', type(model).__name__)}. "
+            "explain.permutation_importance and explain.effects take any model."
+        )
+    return additive_part(form)
 
 
-def _of_linear_model(model: LinearModel, matrix: Floats) -> tuple[Floats, Any]:
-    """Measured from each number's training mean, and from the mean of a column's categories."""
-    expected = model._theta[-1].copy()
-    values = np.empty((*matrix.shape, len(expected)))
-    for index, effect in enumerate(model.form().inner.effects):
-        cells, mean = matrix[:, index], model.design_.means[index]
-        if len(effect.by_category):
-            usual = effect.by_category.mean(axis=0)
-            codes = np.nan_to_num(cells).astype(np.intp)
-            known = np.where(codes[:, None] == UNSEEN, 0, effect.by_category[codes]) - usual
-        else:
-            usual, known = effect.slope * mean, np.outer(cells - mean, effect.slope)
-        values[:, index] = np.where(np.isnan(cells)[:, None], effect.in_gap - usual, known)
-        expected += usual
-    return values, expected
+def by_column(schema: Schema, by_feature: Floats) -> Floats:
+    """Figures for each feature, on the second axis, summed for each input column."""
+    if not schema.derived:
+        return by_feature
+    sums = by_feature[:, : len(schema.columns)].copy()
+    for feature in range(len(schema.columns), len(schema.features)):
+        sums[:, schema.sources[feature]] += by_feature[:, feature]
+    return sums
 
 
-def _scores(model: Any, n_scores: int) -> list[tuple[int, str]]:
-    """Each raw score's output and its meaning."""
-    if not isinstance(model, Classifier):
-        scale = "logarithm of the " * (getattr(model, "_link", None) == "exp")
-        return [(i, f"{scale}predicted {name}") for i, name in enumerate(model.target_names_)]
-    classes = [
-        (output, f"{model.target_names_[output]} = {label}")
-        for output, labels in enumerate(model.class_lists)
-        for label in labels.tolist()
+def _scores(model: Any, additive: Additive) -> list[tuple[int, int, str]]:
+    """For each output, or each class of it: its score's position, the output, and its meaning."""
+    before = ", before calibration" * additive.is_adjusted
+    if model.task == "regression":
+        scale = "logarithm of the " * (additive.link == "exp")
+        names = enumerate(model.target_names_)
+        return [(output, output, f"{scale}predicted {name}{before}") for output, name in names]
+    # An output with fewer classes than another has padding among the scores.
+    scale, width = _SCALES.get(additive.link, "score"), additive.form.n_scores // model.n_outputs_
+    return [
+        (output * width + code, output, f"{scale} of {name} = {label}{before}")
+        for output, name in enumerate(model.target_names_)
+        for code, label in enumerate(model.class_lists[output].tolist())
     ]
-    if isinstance(model, LinearModel | BoostedTrees):
-        scale = "log-odds" if n_scores == 1 else "score"
-    else:
-        scale = "probability"
-    return [(output, f"{scale} of {words}") for output, words in classes[-n_scores:]]

@@ -21,9 +21,8 @@ from numpy.typing import NDArray
 from clearwood._jit import kernel
 from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
-from clearwood.tree.nodes import NODE
 from clearwood.tree.predict import find_leaves
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import NODE, Tree
 
 _TOGETHER = 128  # Rows that walk a tree side by side.
 _ROOM = 2**22  # The most numbers that one walk keeps, unless a single row needs more.

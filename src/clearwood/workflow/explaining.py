@@ -9,13 +9,11 @@ import polars as pl
 from clearwood import explain
 from clearwood._text import counted
 from clearwood.errors import DataError, ParameterError
-from clearwood.models.linear import LinearModel
-from clearwood.models.tree_model import TreeModel
-from clearwood.models.trees import SingleTree
 from clearwood.table import Table
 from clearwood.table.frames import as_table
 from clearwood.table.spelling import match_names
 from clearwood.tree.display.text import condition
+from clearwood.tree.predict import find_paths
 from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.summary import listing, paragraph
 
@@ -24,16 +22,17 @@ MOST_ROWS_SHUFFLED = 5000
 
 def explain_node(model: Any, file: Any, node: int) -> str:
     """Every column's best split at a node. The file must be the one that the tree was fitted on."""
-    if not isinstance(model, SingleTree):
+    description = model.describe()
+    if not description.is_one_tree:
         raise ParameterError(
-            f"--node is for a single tree, and this is a {type(model).__name__}. Pass --row N."
+            f"--node is for a single tree, and this is a {model.name}. Pass --row N."
         )
-    if not 0 <= node < model.node_count_:
+    if not 0 <= node < (count := description.tree(0).tree.node_count):
         raise ParameterError(
-            f"The tree has no node {node}. Its nodes are 0 to {model.node_count_ - 1}, as "
+            f"The tree has no node {node}. Its nodes are 0 to {count - 1}, as "
             "`clearwood show` numbers them."
         )
-    return str(explain.split(model, *_labelled(model, file), node=node))
+    return str(explain.split(model.innermost, *_labelled(model, file), node=node))
 
 
 def explain_row(model: Any, file: Any, row: int) -> str:
@@ -46,13 +45,15 @@ def explain_row(model: Any, file: Any, row: int) -> str:
         )
     one = table.take([row])
     sections = [paragraph(f"Row {row} ({table.place([row])}): {_answer(model, one)}")]
-    if isinstance(model, SingleTree):
-        path = model.decision_path(one)[0].tolist()
-        steps = [(str(node), condition(model.tree_, model.schema_, node)) for node in path]
-        steps.append(("→", model._outcome(path[-1])))
+    if (description := model.describe()).is_one_tree:
+        shown = description.tree(0)
+        path = find_paths(shown.tree, model.encode(one))[0].tolist()
+        steps = [(str(node), condition(shown.tree, shown.schema, node)) for node in path]
+        steps.append(("→", shown.outcome(path[-1])))
         sections.append(f"Its way down the tree, by node\n{listing(steps)}")
-    if isinstance(model, TreeModel | LinearModel):
-        sections.append(explain.contributions(model, one).describe(0))
+    if model.form() is not None:
+        positive = model.positive_ if getattr(model, "positive_is_given_", False) else None
+        sections.append(explain.contributions(model, one).describe(0, positive=positive))
     else:
         sections.append(
             "This kind of model has no exact part for each column. Without --row, `clearwood "
@@ -97,5 +98,6 @@ def _answer(model: Any, one: Table) -> str:
         for name, value in zip(model.target_names_, values, strict=True)
     )
     if model.task == "classification" and model.n_outputs_ == 1:
-        words += f", with a probability of {model.predict_proba(one).max():.3f}"
+        probability = model.predict_proba(one)[0, model.classes_.tolist().index(values[0])]
+        words += f", with a probability of {probability:.3f}"
     return f"the model predicts {words}."
