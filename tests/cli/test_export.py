@@ -31,6 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("--to text --rules --max-depth 0", export.to_text, {"rules": True, "max_depth": 0}),
         ("--to dot", export.to_dot, {}),
         ("--to sql", export.to_sql, {}),
+        ("--to sql --probabilities", export.to_sql, {"probabilities": True}),
         ("--to sql --dialect sqlite --table t", export.to_sql, {"dialect": "sqlite", "table": "t"}),
     ],
 )
@@ -63,6 +64,21 @@ def test_an_export_that_differs_names_the_lines_and_replaces_no_file(run, monkey
     assert "2 of 4 rows" in out and "line 4: the model gives 'yes', the export 'no'" in out
 
 
+def test_verifying_compares_the_probabilities_too(run, monkeypatch):
+    assert run("--to sql --probabilities --verify rows.csv")[0] == 0
+    wrong = "SELECT *, ['no', 'yes'][1 + (size > 5)::int], 0.5, 0.5 FROM data"
+    monkeypatch.setattr(export.verification, "to_sql", lambda *_, **__: wrong)
+    status, _, err = run("--to sql --probabilities --verify rows.csv")
+    assert status == 1 and "the model gives 'no', 1.0, 0.0, the export 'no'" in err
+
+
+def test_a_name_that_would_steer_a_terminal_goes_only_to_a_file(run, monkeypatch):
+    monkeypatch.setattr(sys.stdout.buffer, "isatty", lambda: True)
+    status, out, err = run("--to sql --table \x1b[2J")
+    assert (status, out) == (2, "") and "--out model.sql" in err
+    assert run("--to sql --table \x1b[2J --out model.sql")[0] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -70,6 +86,7 @@ def test_an_export_that_differs_names_the_lines_and_replaces_no_file(run, monkey
         ("--to onnx", "--out model.onnx"),
         ("--to dot --verify rows.csv", "--verify is for --to sql or onnx"),
         ("--to sql --max-depth 0", "--max-depth is for --to text or dot"),
+        ("--to text --probabilities", "--probabilities is for --to sql or onnx"),
         ("--to sql --dialect oracle", "'postgresql'"),
         ("--to sql --encoding gbk", "need --verify"),
         ("--to sql --dialect postgresql --verify rows.csv", "--database"),

@@ -99,6 +99,12 @@ def test_every_family_on_every_kind_of_column(engine, number):
         engine.check(fitted(number), ROWS)
 
 
+@pytest.mark.parametrize("labels", ["abc", "aabc", "abcc", "abcde"])
+def test_a_root_with_a_leaf_on_one_side(engine, labels):
+    rows = pl.DataFrame({"x": range(len(labels))})
+    assert engine.predict(DecisionTreeClassifier().fit(rows, [*labels]), rows) == [[*labels]]
+
+
 def test_values_at_a_threshold_and_on_each_side(engine):
     model = DecisionTreeClassifier().fit(pl.DataFrame({"x": [0.1, 0.2]}), [0, 1])
     cut = model.tree_.threshold[0]

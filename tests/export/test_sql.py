@@ -109,8 +109,12 @@ def test_a_collation_that_ignores_case_does_not_merge_categories(database, conne
     assert answers(model, "text COLLATE nocase", *cells) == [0, 5] * 5 + [0, 6]
 
 
-def test_booleans_stored_as_numbers(answers):
-    assert answers(tree_on([True, False, None], [1, 2, 3]), "integer", 1, 0, "NULL") == [1, 2, 3]
+@pytest.mark.parametrize(
+    "declaration", ["smallint", "integer", "bigint", "numeric(3, 2)", "real", "text", "boolean"]
+)
+def test_booleans_in_any_type_of_column(answers, declaration):
+    model = tree_on([True, False, None], [1, 2, 3])
+    assert answers(model, declaration, "'1'", "'0'", "NULL") == [1, 2, 3]
 
 
 def test_a_day_is_its_midnight(answers):
@@ -163,8 +167,7 @@ def test_the_widest_table_runs_and_a_wider_one_is_refused(database, most):
     rows = pl.DataFrame(np.random.default_rng(0).normal(size=(4, most)), orient="row")
     widest = rows[:, : most - 2]
     model = LinearRegression(alpha=1).fit(widest, range(4))
-    gaps = [pl.lit(None, pl.Float64).alias(name) for name in widest.columns[::2]]
-    database.check(model, widest.with_columns(gaps))  # A row of PostgreSQL holds only 8 kB.
+    database.check(model, widest)
     with pytest.raises(ExportError, match=f"allows {most:,}"):
         database.export(RandomForestRegressor(n_estimators=1).fit(rows, range(4)))
 

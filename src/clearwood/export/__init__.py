@@ -1,7 +1,7 @@
 """A model in a form that needs no Clearwood: text, a Graphviz picture, SQL or ONNX.
 
 text, rules, dot                    for people, from the tree that `shown` picks
-scoring, checks, inputs             what SQL and ONNX both compute, and from which cells
+scoring, inputs                     what SQL and ONNX both compute, and from which cells
 sql, sql_forms, sql_features        the query, each form in it, and each feature
 steps, cases, dialects              a chain of SELECTs, a CASE, and each database's own ways
 onnx, onnx_forms, onnx_features     the same three for ONNX

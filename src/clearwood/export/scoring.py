@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._form_checks import FormError, check_form
 from clearwood._text import counted
 from clearwood._types import Floats
 from clearwood.errors import ExportError
-from clearwood.export.checks import FormError, check_form
 from clearwood.export.inputs import check_categories
 from clearwood.export.shown import check_model
 from clearwood.forms import Effect, Form, Link
