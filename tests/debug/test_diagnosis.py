@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import clearwood as cw
 from clearwood import datasets
 from clearwood.debug import diagnose
 from clearwood.errors import DataError, DivergenceError
+from clearwood.model_selection import Splitter
 
 pytestmark = pytest.mark.filterwarnings("ignore::clearwood.errors.ConvergenceWarning")
 
@@ -243,3 +245,63 @@ def test_rows_that_do_not_fit_the_model_are_refused():
         diagnose(model, PLANE[0][:, :2], PLANE[1])
     with pytest.raises(DataError, match="needs y"):
         diagnose(model, PLANE[0])
+
+
+class Uphill(cw.BaseEstimator):
+    """Least squares by steps of `sign` times the gradient."""
+
+    def __init__(self, learning_rate=0.01, sign=1):
+        self.learning_rate, self.sign = learning_rate, sign
+
+    def fit(self, X, y):
+        self.theta_, self.loss_history_ = np.zeros(X.shape[1]), []
+        for _ in range(50):
+            error = X @ self.theta_ - y
+            self.loss_history_.append(np.mean(error**2))
+            self.theta_ += self.sign * self.learning_rate * X.T @ error / len(y)
+        return self
+
+    def predict(self, X):
+        return X @ self.theta_
+
+
+@pytest.mark.parametrize("rate", [1e-6, 0.01, 50])
+def test_steps_that_go_uphill_are_told_from_steps_that_are_too_large(rate):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = X @ [1, 2, 3]
+    (finding,) = diagnose(Uphill(rate), X, y)
+    assert finding.kind == "wrong_sign" and "check_gradient" in finding.message
+    assert "wrong_sign" not in diagnose(Uphill(rate, sign=-1), X, y).kinds
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_change_is_advised_only_if_it_helped(seed):
+    generator = np.random.default_rng(seed)
+    X, y = generator.normal(size=(80, 4)), generator.integers(2, size=80)
+    for finding in diagnose(cw.DecisionTreeClassifier(), X, y):
+        for before, after in re.findall(r"went from (\S+) to (\S+)\.", finding.message):
+            assert float(after) > float(before)
+
+
+def test_the_metric_decides_whether_a_model_has_learnt_anything():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(3000, 2))
+    y = generator.random(3000) < 0.2 + 0.15 * np.tanh(X[:, 0])  # No row is likelier than not.
+    model = cw.LogisticRegression().fit(X, y)
+    assert "no_better_than_baseline" in diagnose(model, X, y).kinds
+    for metric in ("log_loss", "roc_auc"):
+        assert not diagnose(model, X, y, metric=metric)
+    (finding,) = diagnose(cw.LogisticRegression(), X[::-1], y, metric="roc_auc")
+    assert finding.evidence["baseline"] == pytest.approx(0.5) and "roc_auc" in finding.message
+
+
+def test_reruns_hold_whole_groups_out_and_count_weights():
+    generator = np.random.default_rng(0)
+    person = np.repeat(np.arange(40), 10)
+    X, y = generator.normal(size=(40, 2))[person], generator.normal(size=40)[person]
+    model = cw.DecisionTreeRegressor()
+    assert not diagnose(model, X, y)
+    assert "overfitting" in diagnose(model, X, y, splitter=Splitter(400, person)).kinds
+    y = np.where(person < 4, X[:, 0], 50 * generator.normal(size=400))
+    model, weight = cw.LinearRegression(), np.where(person < 4, 1, 1e-9)
+    assert diagnose(model, X, y) and not debug.diagnose(model, X, y, sample_weight=weight)

@@ -10,6 +10,7 @@ Any object with `fit` and `predict` can be diagnosed. It gets more checks if it 
 - for a clustering, `inertia_history_`.
 """
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -29,8 +30,11 @@ from clearwood.debug.trials import (
     refit,
     settings_of,
 )
-from clearwood.errors import DataError, DivergenceError
+from clearwood.errors import DataError, DivergenceError, ParameterError
+from clearwood.metrics.registry import Metric, metric_for
 from clearwood.model_selection import count_rows, take_rows, task_of
+from clearwood.splitting import Splitter
+from clearwood.table.targets import row_weights
 
 MIN_ROWS = 30  # Below that, held-out rows are too few to judge by.
 MAX_SCORED = 20_000
@@ -46,13 +50,21 @@ def diagnose(
     task: str | None = None,
     max_rows: int = 4000,
     seed: Any = 0,
+    metric: Any = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    sample_weight_val: Any = None,
+    splitter: Splitter | None = None,
 ) -> Diagnosis:
     """Findings about a model and the rows that it was fitted on. A healthy run gives none.
 
     The model is left as it is. If it is not fitted, as after a `DivergenceError`, a copy is.
-    Reruns use at most `max_rows` rows, without weights. A model fares worse on fewer rows, so
+    Reruns use at most `max_rows` rows. A model fares worse on fewer rows, so
     what they suggest about a larger table is checked by one fit on three quarters of it. Rows that
     the model never saw, as `X_val` and `y_val`, spare that fit.
+
+    metric: the name of the one that judges held-out rows; by default accuracy or R².
+    splitter: how the reruns hold rows out; by default at random.
     """
     check_number("max_rows", max_rows, at_least=MIN_ROWS, whole=True)
     if (X_val is None) != (y_val is None):
@@ -62,13 +74,18 @@ def diagnose(
         return Diagnosis(_about_clustering(fitted, X))
     if y is None:
         raise DataError(f"To diagnose a {type(model).__name__}, this needs y as well as X.")
-    if settings_of(model).get("loss") == "quantile":
+    is_quantile = settings_of(model).get("loss") == "quantile"
+    if is_quantile and metric is None:
         return Diagnosis(
-            skipped="Not checked: a quantile is not meant to have a low squared error."
+            skipped="Not checked: a quantile is not meant to have a low squared error. Pass "
+            "metric='pinball'."
         )
     n_rows = count_rows(X, y)
+    weight = None if sample_weight is None else row_weights(sample_weight, n_rows)
+    if splitter is not None and splitter.n_rows != n_rows:
+        raise DataError(f"X has {n_rows} rows, but the splitter {splitter.n_rows}.")
     try:
-        fitted = model if _is_fitted(model) else refit(model, X, y)
+        fitted = model if _is_fitted(model) else refit(model, X, y, weight, splitter)
         history = history_of(fitted)
     except DivergenceError as error:
         fitted, history = None, history_of(error)
@@ -77,15 +94,22 @@ def diagnose(
     with quietly():
         predicted = None if fitted is None else fitted.predict(take_rows(X, some))
     task = task_of(model if fitted is None else fitted, y, task, predicted)
-    rows = Examples.of(X, y, task)
+    judge = _judge(metric, task, model, is_weighted=weight is not None)
+    positive = getattr(fitted, "positive_", None) if positive is None else positive
+    rows = replace(Examples.of(X, y, task), metric=judge, positive=positive)
+    rows = _weighted(replace(rows, splitter=splitter or rows.splitter), weight)
     sample = rows.sample(max_rows, seed)
     scored = rows.sample(MAX_SCORED, seed).errors(fitted)
     validation = None
     if X_val is not None:
         count_rows(X_val, y_val)
-        validation = Examples.of(X_val, y_val, task, rows.classes).sample(MAX_SCORED, seed)
+        validation = Examples.of(X_val, y_val, task, rows.classes)
+        validation = replace(validation, metric=judge, positive=positive)
+        validation = _weighted(validation, sample_weight_val).sample(MAX_SCORED, seed)
     try:
-        if failures := Descent(model, fitted, history, sample, seed).findings():
+        # A descent is judged by the squared error, which a quantile is not meant to lower.
+        failures = [] if is_quantile else Descent(model, fitted, history, sample, seed).findings()
+        if failures:
             return Diagnosis(failures)  # The scores of such a fit say nothing about model or data.
         if not np.isfinite(scored.loss).all():
             return Diagnosis(skipped="The model's predictions are not finite.")
@@ -104,6 +128,24 @@ def diagnose(
     except ValueError as error:
         return Diagnosis(skipped=f"Some checks were left out, since a rerun failed: {error}")
     return Diagnosis(findings or generalization.trained_too_long(fitted))
+
+
+def _judge(given: Any, task: str, model: Any, is_weighted: bool) -> Metric | None:
+    """None for plain accuracy or R². RMSE ranks models as R² does."""
+    usual = "accuracy" if task == "classification" else "r2"
+    if callable(given) and not isinstance(given, Metric):
+        raise ParameterError("diagnose takes a metric by its name, such as 'roc_auc'.")
+    metric = metric_for(given or usual, task, model)
+    if metric.name not in (usual, "rmse"):
+        return metric
+    return metric_for(usual, task) if is_weighted else None
+
+
+def _weighted(rows: Examples, sample_weight: Any) -> Examples:
+    if sample_weight is None:
+        return rows
+    weight = row_weights(sample_weight, len(rows))
+    return replace(rows, weight=weight).take(np.flatnonzero(weight))
 
 
 def _is_fitted(model: Any) -> bool:

@@ -17,10 +17,10 @@ from clearwood.debug.trials import (
     first_rise,
     is_clearly_lower,
     settings_in_effect,
+    settings_of,
 )
 from clearwood.errors import DataError
-from clearwood.models.boosting.model import BoostedTrees
-from clearwood.models.linear.estimators import IterativeModel
+from clearwood.forms import Linear, parts
 
 MAX_RUNGS = 14  # How many factors of 10 a learning rate may be off by.
 RATE_NAMES = ("learning_rate", "learning_rate_init", "eta0", "lr")
@@ -46,7 +46,11 @@ class Descent:
         self.own = self.tested.errors(self.fitted)
         self.diverged = not np.isfinite(self.own.loss).all()
         if self.rate is None:
+            if _rises_steadily(self.history):
+                return [_wrong_way("in every iteration. Unless the steps are too large, they go")]
             return self._scale_findings(None)
+        if self._climbs_at_any_rate():
+            return [_wrong_way(f"at any {self.rate_name}, however small. So the steps go")]
         tuned = self._best_rate(self.rerun, self.rows)
         about_rate = [self._rate_finding(tuned)] if tuned.changes and self._cures(tuned) else []
         if self.diverged and not about_rate:
@@ -67,11 +71,38 @@ class Descent:
 
     def _is_above_suspicion(self) -> bool:
         model = self.fitted
-        if isinstance(model, IterativeModel):
+        if not isinstance(model, TableModel):
+            return False
+        form = model.form()
+        if (
+            hasattr(model, "converged_")
+            and form
+            and any(isinstance(p, Linear) for p in parts(form))
+        ):
             return model.converged_  # The loss is convex, so a level place is the best one.
-        if isinstance(model, BoostedTrees):
-            return model.learning_rate == "auto" and model.n_estimators is None
-        return isinstance(model, TableModel) and self.rate is None
+        own = settings_of(model)
+        is_automatic = own.get("learning_rate") == "auto" and own.get("n_estimators") is None
+        return is_automatic or self.rate is None
+
+    def _climbs_at_any_rate(self) -> bool:
+        """Whether even tiny steps raise the loss. Against the gradient, they would lower it."""
+        if len(self.history) > 1 and self.history[-1] <= self.history[0]:
+            return False
+        if not (len(self.history) or self.diverged):
+            return False
+        n_gentle = 0  # Runs whose loss crept up. One may be chance, at the edge of stability.
+        for rung in range(1, MAX_RUNGS + 1):
+            changes = {self.rate_name: (self.rate or 0) * 0.1**rung}
+            try:
+                history = Trial(self.model, self.rows, self.split, **changes).history
+            except ValueError:
+                return False
+            if len(history) > 1 and history[-1] <= history[0]:
+                return False
+            n_gentle += _rises_steadily(history) and history[-1] < 1.05 * history[0]
+            if n_gentle == 2:
+                return True
+        return False
 
     def _best_rate(self, start: Trial, rows: Examples) -> Trial:
         """Go by factors of 10 from the model's rate, down or else up, for as long as that helps."""
@@ -189,3 +220,16 @@ class Descent:
         evidence = {"loss": float(before), "loss_after_change": float(after)}
         iteration = iteration or len(self.history) or None
         return Finding(kind, message, trial.changes, evidence, iteration=iteration)
+
+
+def _rises_steadily(history: Array) -> bool:
+    with np.errstate(invalid="ignore"):
+        return len(history) > 2 and bool(np.mean(np.diff(history) > 0) >= 0.9)
+
+
+def _wrong_way(symptom: str) -> Finding:
+    message = (
+        f"The loss rises {symptom} uphill: suspect the sign. A step is theta -= rate * gradient. "
+        "If yours is, test the gradient with debug.check_gradient."
+    )
+    return Finding("wrong_sign", message, iteration=2)

@@ -1,8 +1,9 @@
 """Short reruns of a model, scored on rows that they did not see."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from numpy.typing import NDArray
 
 from clearwood.base import TableModel, clone
 from clearwood.errors import DivergenceError, ignoring
+from clearwood.metrics.answers import answers_of
 from clearwood.metrics.inputs import coded, columns, numbers
-from clearwood.model_selection import Split, hold_out, k_fold, take_rows, train_test_split
+from clearwood.metrics.registry import Metric, baseline_answers, no_probabilities
+from clearwood.model_selection import take_rows
+from clearwood.splitting import Split, Splitter
 
 Array = NDArray[Any]
 
@@ -36,17 +40,33 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def refit(model: Any, X: Any, y: Any, **changes: Any) -> Any:
+def refit(
+    model: Any,
+    X: Any,
+    y: Any,
+    weight: Array | None = None,
+    splitter: Splitter | None = None,
+    /,
+    **changes: Any,
+) -> Any:
     """A fitted copy, without callback, and with a fixed seed so that findings can be repeated."""
     settings = settings_of(model)
     quiet = {"callback": None} if "callback" in settings else {}
     seeded = {"random_state": 0} if settings.get("random_state", 0) is None else {}
     copy = clone(model, **quiet, **seeded, **changes)
-    validation: dict[str, Any] = {}
+    options: dict[str, Any] = {}
     if settings.get("pruning") in ("pre", "reduced_error"):  # Such a tree cannot do without.
-        X, validation["X_val"], y, validation["y_val"] = train_test_split(X, y)
+        splitter = splitter or Splitter(len(y))
+        train, test = splitter.hold_out(0.25)
+        options = {"X_val": take_rows(X, test), "y_val": take_rows(y, test)}
+        X, y, splitter = take_rows(X, train), take_rows(y, train), splitter.take(train)
+        weight = None if weight is None else weight[train]
+    if weight is not None:
+        options["sample_weight"] = weight
+    if splitter is not None and "splitter" in inspect.signature(copy.fit).parameters:
+        options["splitter"] = splitter
     with quietly():
-        copy.fit(X) if y is None else copy.fit(X, y, **validation)
+        copy.fit(X) if y is None else copy.fit(X, y, **options)
     return copy
 
 
@@ -67,69 +87,121 @@ class Errors(NamedTuple):
 
     For numbers, loss and miss are both the squared error. For classes, the loss is that of the
     probabilities (Brier's score, which stays finite), the miss is 0 or 1, the truth a class number.
+
+    cost, plain: what the row costs the model, and what it costs the baseline, under the metric that
+    judges. Without a metric, both are misses.
     """
 
     loss: Array
     miss: Array
     truth: Array
+    cost: Array
+    plain: Array
 
 
 @dataclass
 class Examples:
-    """Rows with their targets. With several outputs, only the first is judged."""
+    """Rows with their targets. With several outputs, only the first is judged.
+
+    metric: None for accuracy or R², with every row weighing the same.
+    """
 
     X: Any
     y: Any
     truth: Array
     classes: list[Any] | None
+    splitter: Splitter
+    weight: Array | None = None
+    metric: Metric | None = None
+    positive: Any = None
 
     @classmethod
     def of(cls, X: Any, y: Any, task: str, known: list[Any] | None = None) -> Self:
         """`known` are the classes of other rows, which keep their numbers."""
         target = columns(y, "y")[:, 0]
         if task == "regression":
-            return cls(X, y, numbers(target, "y"), None)
+            return cls(X, y, numbers(target, "y"), None, Splitter(len(target)))
         classes, (truth,) = coded(y=target)
         merged = list(dict.fromkeys([*(known or []), *classes]))
         position = {label: code for code, label in enumerate(merged)}
-        return cls(X, y, np.array([position[label] for label in classes])[truth], merged)
+        truth = np.array([position[label] for label in classes])[truth]
+        return cls(X, y, truth, merged, Splitter(len(target)))
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def take(self, rows: Array) -> "Examples":
-        X, y = take_rows(self.X, rows), take_rows(self.y, rows)
-        return Examples(X, y, self.truth[rows], self.classes)
+        return replace(
+            self,
+            X=take_rows(self.X, rows),
+            y=take_rows(self.y, rows),
+            truth=self.truth[rows],
+            splitter=self.splitter.take(rows),
+            weight=None if self.weight is None else self.weight[rows],
+        )
 
     def sample(self, size: int, seed: Any) -> "Examples":
+        """At most so many of the rows, from all groups and times."""
         if len(self) <= size:
             return self
-        return self.take(np.sort(hold_out(len(self), len(self) - size, seed, self._strata)[0]))
+        kept, _ = Splitter(len(self)).hold_out(1 - size / len(self), seed, self._strata)
+        return self.take(np.sort(kept))
 
     def folds(self, seed: Any) -> list[Split]:
         if len(self) < 20:  # Too few to spare any. That still shows whether a rate works.
             return [(np.arange(len(self)),) * 2]
-        return k_fold(len(self), N_FOLDS, seed, self._strata)
+        return self.splitter.folds(N_FOLDS, seed, self._strata)
+
+    def fit(self, model: Any, **changes: Any) -> Any:
+        return refit(model, self.X, self.y, self.weight, self.splitter, **changes)
 
     def errors(self, model: Any) -> Errors:
         """A model that diverged, given as None, has an infinite loss."""
         infinite = np.full(len(self), np.inf)
         if model is None:
-            return Errors(infinite, infinite, self.truth)
+            return Errors(infinite, infinite, self.truth, infinite, self._plain_misses)
         with quietly():
             if self.classes is None:
                 predicted = columns(model.predict(self.X), "The prediction")[:, 0].astype(float)
                 loss = miss = (predicted - self.truth) ** 2
             else:
                 loss, miss = self._class_errors(model, self.classes)
-        return Errors(loss, miss, self.truth) if loss.max() < 1e300 else self.errors(None)
+            if not loss.max() < 1e300:
+                return self.errors(None)
+            costs = self._costs(model, self.metric) if self.metric else (miss, self._plain_misses)
+        share = 1 if self.weight is None else self.weight / self.weight.mean()
+        return Errors(loss * share, miss, self.truth, *costs)
 
     @property
     def baseline_loss(self) -> float:
         """The loss of always giving the mean, or the shares of the classes."""
         if self.classes is None:
-            return float(self.truth.var())
-        return float(1 - np.sum((np.bincount(self.truth) / len(self)) ** 2))
+            mean = np.average(self.truth, weights=self.weight)
+            return float(np.average((self.truth - mean) ** 2, weights=self.weight))
+        totals = np.bincount(self.truth, self.weight)
+        return float(1 - np.sum((totals / totals.sum()) ** 2))
+
+    @property
+    def _plain_misses(self) -> Array:
+        """The misses of always giving the mean, or the commonest class."""
+        if self.classes is None:
+            return (self.truth - self.truth.mean()) ** 2
+        return 1.0 * (self.truth != np.bincount(self.truth).argmax())
+
+    def _costs(self, model: Any, metric: Metric) -> tuple[Array, Array]:
+        """Tukey's pseudo-values: a figure for each row, whose mean is the metric as a loss.
+
+        They let a metric such as the AUC, which is no mean over rows, be compared as if it were.
+        """
+        answers = answers_of(model, self.X, self.y, self.weight, self.positive, task=metric.task)
+        if metric.needs_probabilities and answers.probabilities is None:
+            raise no_probabilities(metric, model)
+        plain = baseline_answers(answers, answers.truth, self.weight, metric)
+        ours, theirs = (
+            value + len(self) * influence
+            for value, influence in map(metric.estimate, (answers, plain))
+        )
+        return (1 - ours, 1 - theirs) if metric.higher_is_better else (ours, theirs)
 
     @property
     def _strata(self) -> Array | None:
@@ -155,7 +227,7 @@ class Examples:
 class Trial:
     """A rerun on the training part of each split. Its errors are pooled over the splits.
 
-    is_wild: whether its loss rose on the way.
+    history: the last rerun's losses. is_wild: whether they rose on the way.
     """
 
     def __init__(self, model: Any, rows: Examples, splits: list[Split], **changes: Any) -> None:
@@ -164,10 +236,11 @@ class Trial:
         for train, test in splits:
             part = rows.take(train)
             try:
-                fitted = refit(model, part.X, part.y, **changes)
+                fitted = part.fit(model, **changes)
             except DivergenceError:
                 fitted = None
-            self.is_wild = fitted is None or first_rise(history_of(fitted)) is not None
+            self.history = history_of(fitted)
+            self.is_wild = fitted is None or first_rise(self.history) is not None
             seen.append(part.errors(fitted))
             unseen.append(rows.take(test).errors(fitted))
         self.seen = Errors(*map(np.concatenate, zip(*seen, strict=True)))
