@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds test-wheel lint benchmark zoo docs
+.PHONY: demo test test-bounds test-wheel test-onnx lint benchmark zoo docs
 
 demo: .venv/installed
 	$(BIN)/clearwood demo
@@ -13,6 +13,15 @@ test: .venv/installed-test
 CHECKED ?= tests/tree/test_splits.py tests/nn/test_edge_cases.py
 test-bounds: .venv/installed-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 --dist loadfile $(CHECKED)
+
+# ONNX exports on the lowest runtime that pyproject.toml allows. `make test` has the newest.
+LOWEST_RUNTIME := $(shell sed -n 's/.*onnxruntime>=\([0-9.]*\).*/\1/p' pyproject.toml)
+RUNTIME_FOLDER := .venv/onnxruntime-$(LOWEST_RUNTIME)
+test-onnx: .venv/installed-test $(RUNTIME_FOLDER)
+	PYTHONPATH=$(RUNTIME_FOLDER) $(BIN)/pytest tests/export -k onnx
+
+$(RUNTIME_FOLDER): | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --target $@ onnxruntime==$(LOWEST_RUNTIME)
 
 test-wheel: | $(BIN)/python
 	$(BIN)/python .ci/check_wheel.py

@@ -18,6 +18,8 @@ _HOMES = {
     "RandomForestRegressor": "models.forests",
     "GradientBoostingClassifier": "models.boosting",
     "GradientBoostingRegressor": "models.boosting",
+    "AdditiveClassifier": "models.additive",
+    "AdditiveRegressor": "models.additive",
     "LinearRegression": "models.linear",
     "LinearRegressionGD": "models.linear",
     "LogisticRegression": "models.linear",

@@ -13,8 +13,12 @@ MOST_ROWS, MOST_FIGURES = 20, 8
 def model_html(model: Any) -> str:
     description = model.describe()
     if description.picture:
-        words = "".join(_paragraph(section.words) for section in description.sections)
-        return f'<div class="{NO_FORMULAS}">{words}</div>' * bool(words) + description.picture()
+        sections = "".join(map(_section, description.sections))
+        if any(section.rows for section in description.sections):
+            sections = f"<details><summary>As tables</summary>{sections}</details>"
+        return description.picture() + f'<div class="{NO_FORMULAS}">{sections}</div>' * bool(
+            sections
+        )
     return (
         f'<div class="{NO_FORMULAS}"><p><b>{escape(one_line(model, 600))}</b><br>'
         f"{escape(' '.join(_facts(model)))}</p>{''.join(map(_section, description.sections))}</div>"

@@ -97,6 +97,9 @@ _OWN = (
         relatives=("clearwood:LinearRegressionGD",),
     ),
     Family(
+        "additive", "Additive model", "clearwood:AdditiveClassifier", "clearwood:AdditiveRegressor"
+    ),
+    Family(
         "forest",
         "Random forest",
         "clearwood:RandomForestClassifier",
