@@ -96,7 +96,7 @@ class Profile:
         return cls(n_rows, n_sampled, missing, quantiles, parts, scores, margins, weight, clocks)
 
 
-def affordable_rows(n_rows: int, n_columns: int, n_estimators: Any) -> int:
+def affordable_rows(n_rows: int, n_columns: int, n_estimators: Any = None) -> int:
     """How many rows a fit can profile. `n_estimators` is the model's setting, or 0 without one."""
     n_trees = n_estimators if isinstance(n_estimators, int) else _USUAL_TREES
     share = _SHARE + _SHARE_PER_TREE * min(n_trees, _USUAL_TREES)

@@ -14,6 +14,9 @@ from clearwood.models.wrappers.examples import Examples
 from clearwood.models.wrappers.wrapper import OutOfFold, Wrapper, finite, predictions_of
 from clearwood.table.targets import numeric_targets
 
+# exp(log(5)) can round to just below 5, which would put every rating of 5 outside its interval.
+_OUTWARDS = {"lower": -1e-14, "upper": 1e-14}
+
 
 @dataclass(repr=False, eq=False)
 class LogTargetRegressor(Wrapper, Regressor):
@@ -60,7 +63,7 @@ class LogTargetRegressor(Wrapper, Regressor):
     def predict_interval(self) -> Any:
         """Around an `IntervalRegressor`: a function from X to its bounds in the target's units."""
         inner = getattr(self, "model_", self.model).predict_interval
-        return lambda X: np.exp(inner(X))
+        return lambda X: np.exp(inner(X) + list(_OUTWARDS.values()))
 
     def form(self) -> Form | None:
         inner = self._inner_form()
@@ -70,7 +73,9 @@ class LogTargetRegressor(Wrapper, Regressor):
         """The inner model's bounds. They are quantiles, which need no smearing."""
         self.check_fitted()
         inner = self.model_.extra_forms() if self._wraps_ours else {}
-        return {name: Link(form, "exp") for name, form in inner.items()}
+        return {
+            name: Link(form, "exp", shift=_OUTWARDS.get(name, 0.0)) for name, form in inner.items()
+        }
 
     def _words(self) -> str:
         return (

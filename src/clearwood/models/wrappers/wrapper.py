@@ -5,6 +5,7 @@ of it are fitted on folds, and the wrapper learns from their out-of-fold answers
 hand these answers outwards, so that two of them take no more fits than one.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from clearwood.description import Description, Section
 from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignoring
 from clearwood.forms import Form
 from clearwood.models.wrappers.examples import Examples
+from clearwood.profile import Profile, affordable_rows
 from clearwood.splitting import Split, Splitter
 from clearwood.table.encode import Source, learn_schema
 from clearwood.table.targets import target_names
@@ -119,12 +121,12 @@ class Wrapper(TableModel):
         self.n_outputs_, self.target_names_ = 1, ["y"]
         if hasattr(self.model_, "schema_"):
             self.schema_ = self.model_.schema_
+            self.profile_ = getattr(self.model_, "profile_", None)
         elif examples is not None:
-            try:
-                with ignoring(ClearwoodWarning):
-                    self.schema_, _ = learn_schema(Source(examples.X))
-            except DataError:  # It takes something that is no table, such as a list of texts.
-                return
+            # It may take something that is no table, such as a list of texts.
+            with ignoring(ClearwoodWarning), suppress(DataError):
+                self.schema_, matrix = learn_schema(Source(examples.X))
+                self.profile_ = Profile.of(self.schema_, matrix, affordable_rows(*matrix.shape))
 
     @property
     def _wraps_ours(self) -> bool:
@@ -169,7 +171,10 @@ class Wrapper(TableModel):
 
     def state(self) -> dict[str, Any]:
         self.check_fitted()
-        return {"model": self.model_, "target_names": self.target_names_}
+        state = {"model": self.model_, "target_names": self.target_names_}
+        if self.profile_ not in (None, getattr(self.model_, "profile_", None)):
+            state["profile"] = self.profile_.state()  # `train` gave it one of its own.
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         self.model_ = inner = state["model"]
@@ -180,6 +185,8 @@ class Wrapper(TableModel):
         self._adopt()
         (name,) = state["target_names"]
         self.target_names_ = [str(name)]
+        if "profile" in state:
+            self.profile_ = Profile.restore(state["profile"], self.schema_)
 
 
 def predictions_of(model: Any, X: Any) -> Floats:
