@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import lzma
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -98,7 +100,7 @@ def test_a_sheet_keeps_every_digit_and_its_dates_and_booleans(read):
     ]
     table = read(workbook(one=[list("abcdef"), *rows]))
     assert table.frame.rows() == [
-        (1 / 3, 1e-12, datetime(2024, 3, 4), True, "03:04:00", "12"),
+        (1 / 3, 1e-12, datetime(2024, 3, 4), True, 11040, "12"),
         (2, 3, None, False, None, "A"),
     ]
 
@@ -136,10 +138,19 @@ def test_the_first_sheet_with_a_table_is_read_and_the_others_are_named(read):
         (",".join(f"c{n}" for n in range(2_000)) + "\n1" * 60_000, "100,000,000 cells"),
         ("a," * 2_000_000, "2,000,001 columns"),
         ("a,b\n1," + "x" * 100_001, "'b'.*100,000 characters, in line 2"),
-        ("a,b\n1," + "x" * 200_000, "Line 2.*100,000 characters"),
+        ("a,b\n1," + "x" * 200_000, "'b'.*100,000 characters, in line 2"),
+        ("a,b\n1," + "x" * 20_000_001, "Line 2.*20,000,000 characters"),
         (workbook(one={(0, 0): "a", (1, 0): 1, (1_000_000, 16_000): 1}), "100,000,000 cells"),
     ],
-    ids=["columns", "cells", "one endless line", "cell length", "line length", "far-off cell"],
+    ids=[
+        "columns",
+        "cells",
+        "one endless line",
+        "cell length",
+        "long line",
+        "endless cell",
+        "far-off cell",
+    ],
 )
 def test_a_table_past_a_limit_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
@@ -152,3 +163,107 @@ def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
         assert len(content) < 20_000
         with pytest.raises(DataError, match="Unpacked"):
             read(content)
+
+
+def sheet(write):
+    """The bytes of a workbook whose second sheet is filled by write(book, sheet)."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        book.add_worksheet("empty")
+        write(book, book.add_worksheet("R&D"))
+    return content.getvalue()
+
+
+def test_cells_that_are_merged_down_give_their_value_to_each_row(read):
+    def write(book, cells):
+        cells.merge_range("C1:E1", "Title")
+        cells.write_row("C2", ["region", "rate", "sales"])
+        cells.merge_range("C3:C5", "North")
+        cells.merge_range("D4:D5", 0.1 + 0.2)
+        cells.write_column("E3", [5, 1, 9, 2])
+
+    table = read(sheet(write))
+    rate = pytest.approx(0.3)
+    rows = [("North", None, 5), ("North", rate, 1), ("North", rate, 9), (None, None, 2)]
+    assert table.frame.rows() == rows
+    assert "merged_cells" in [note.kind for note in table.notes]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#SPILL!", "#CALC!"])
+def test_an_error_in_a_sheet_is_missing_with_a_note(read, error):
+    def write(book, cells):
+        cells.write_column("A1", ["x", 1.5, 2])
+        cells.write_column("B1", ["word", "a", "b"])
+        for address in ("A4", "B4"):
+            cells.write_formula(address, "=1/0", None, "#REF!")
+
+    old, content = zipfile.ZipFile(io.BytesIO(sheet(write))), io.BytesIO()
+    with zipfile.ZipFile(content, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"#REF!", error.encode()))
+    table = read(content.getvalue())
+    assert table.frame.rows() == [(1.5, "a"), (2, "b"), (None, None)]
+    assert [error in note.message for note in table.notes] == [True, True]
+
+
+@pytest.mark.parametrize("saved", [0, ""])
+def test_a_formula_that_was_never_worked_out_is_missing_and_not_zero(read, saved):
+    def write(book, cells):
+        cells.write_row("A1", ["x", "double", "less"])
+        for row in (1, 2):
+            cells.write(row, 0, row)
+            cells.write_formula(row, 1, f"=2*A{row + 1}", None, saved)
+            cells.write_formula(row, 2, f"=A{row + 1}-1", None, row - 1)
+
+    table = read(sheet(write))
+    assert table.frame.rows() == [(1, None, 0), (2, None, 1)]
+    assert "2 formulas with no saved value" in table.notes[0].message
+
+
+def test_durations_and_times_in_a_sheet_are_seconds_also_in_the_csv_file_saved_from_it(read):
+    def write(book, cells):
+        cells.write_row("A1", ["worked", "start", "born"])
+        for column, pattern, values in [
+            ("A", "[h]:mm", [3.5 / 24, 27.5 / 24, 70]),
+            ("B", "hh:mm", [0, 0.25, 0.75]),
+            ("C", "yyyy-mm-dd", [367, 20000, 45000]),
+        ]:
+            cells.write_column(f"{column}2", values, book.add_format({"num_format": pattern}))
+
+    table = read(sheet(write))
+    seconds = [(12600, 0), (99000, 21600), (6048000, 64800)]
+    assert table.frame[:, :2].rows() == seconds
+    assert table["born"][0] == datetime(1901, 1, 1)
+    assert table.as_typed["worked"].to_list() == ["03:30:00", "27:30:00", "1680:00:00"]
+    saved = "worked,start\n3:30,12:00 AM\n27:30,6:00\n1680:00:00,6:00:00 PM\n"
+    assert read(saved, schema=table.schema).frame.rows() == seconds
+    # A model that has stored them as categories goes on reading them so.
+    stored = read("worked\n03:30:00\n1900-01-01 03:30:00\n", types={"worked": "category"})
+    assert read(sheet(write), schema=stored.schema)["worked"][:2].equals(stored["worked"])
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("% Iris's \"data\n\n@RELATION iris\n@attribute a real\n@data\n1\n", "ARFF"),
+        ('[\n {"a": 1, "b": 2}\n]', "JSON"),
+        ('{"a": 1}\n{"a": 2}\n', "JSON"),
+        ("<!DOCTYPE html><table>", "web page"),
+        (b"ARROW1\0\0\xff", "Feather"),
+        (lzma.compress(b"a,b\n1,2\n"), "packed"),
+    ],
+    ids=lambda value: str(value)[:8],
+)
+def test_another_format_is_refused_by_name(read, content, name):
+    with pytest.raises(DataError, match=f"This is .*{name}.*Save the table as CSV"):
+        read(content)
+
+
+@pytest.mark.parametrize("cell", ["x" * 200_000, '"' + "x\n" * 100_000 + '"'], ids=len)
+def test_a_column_that_is_not_used_is_no_reason_to_refuse_a_file(read, cell):
+    text = f"a,remark,b,b\n1,{cell},2,3\n4,short,5,6\n"
+    assert read(text, unused=["Remark", "b"])["a"].to_list() == [1, 4]
+    later = read(text, schema=read("a\n1\n").schema)
+    assert later.as_typed.row(1) == ("4", "short", "5", "6")
+    with pytest.raises(DataError, match="both named 'b'"):
+        read(text, schema=read("a,b\n1,2\n").schema)

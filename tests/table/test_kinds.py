@@ -118,6 +118,7 @@ def test_an_ambiguous_column_is_refused_with_an_option_that_settles_it(
         (["007", "1"], "leading_zeros"),
         (["1", "2", "A/5", "B"], "mixed_values"),
         (["1,234", "5"], "assumed_decimal"),
+        (["25/03/55", "14/07/72"], "two_digit_years"),
     ],
 )
 def test_every_change_or_guess_has_a_note_and_exact_prevents_it(column, cells, kind):
@@ -168,6 +169,13 @@ def test_a_date_format_of_digits_alone_leaves_other_numbers_alone(read):
         (["1.5"], ["2,5", "3"], [2.5, 3]),
         (["1.5"], ["$2.5"], [2.5]),
         (["01", "A"], ["10", "1"], ["10", "01"]),
+        (["01234", "90210"], ["1234.0", "90210.0", "9.021E+04"], ["01234", "90210", "90210"]),
+        (["1.0", "2.50", "A", "B"], ["01", "2.5", "3"], ["1.0", "2.50", "3"]),
+        (["07", "007", "7A", "B"], ["7", "07"], ["7", "07"]),
+        (["0", "1"], ["True", "FALSE"], [1, 0]),
+        (["true", "false"], ["1.0", "f"], [True, False]),
+        (["Yes", "No"], ["true", "false"], ["Yes", "No"]),
+        (["M", "F"], ["false"], ["false"]),
         (["Red", "Blue"], ["RED", "RED", "pink"], ["Red", "Red", "pink"]),
         (["EU", "NA"], ["NA"], ["NA"]),
         (["yes", "no"], ["NA", "EU"], [None, "EU"]),
@@ -233,3 +241,37 @@ def test_a_column_that_the_schema_lacks_is_never_refused(read):
 def test_a_bad_option_is_named(column, options, error, message):
     with pytest.raises(error, match=message):
         column(["a", "b"], **options)
+
+
+@pytest.mark.parametrize("place", [0, 40])
+@pytest.mark.parametrize(
+    ("stray", "as_number"), [("0", 0), ("900", 900), ("70 kW", None), ("unknown", None)]
+)
+def test_a_stray_among_numbers_with_a_unit_is_refused_as_among_plain_ones(
+    column, place, stray, as_number
+):
+    cells = [f"{power} hp" for power in range(60, 100)]
+    cells.insert(place, stray)
+    with pytest.raises(DataError, match=f"line {place + 2}, holds '{stray}'.*--missing"):
+        column(cells)
+    values = column(cells, missing=stray)["x"]
+    assert (values[place], values.sum()) == (None, sum(range(60, 100)))
+    assert column(cells, types={"x": "number"})["x"][place] == as_number
+
+
+def test_two_units_in_equal_parts_are_categories_with_a_note(column):
+    table = column([f"{power} {unit}" for power in range(20) for unit in ("hp", "kW")])
+    assert [note.kind for note in table.notes] == ["mixed_values"]
+
+
+def test_the_note_on_years_of_two_digits_gives_the_rule_that_is_applied(column):
+    table = column(["25/03/69", "14/07/70"])
+    assert table["x"].dt.year().to_list() == [2069, 1970]
+    assert "00 to 69 are 2000 to 2069" in table.notes[0].message
+
+
+def test_the_note_on_two_long_texts_shows_where_they_differ(column):
+    start = "The parcel arrived late and the box had been opened on the way, "
+    (note,) = column([f"{start}said Ann"] * 2 + [f"{start}said ANN"]).notes
+    assert "said ANN' as '..." in note.message
+    assert "said Ann'." in note.message

@@ -19,6 +19,14 @@ FORMS = {
     "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), None),
     "tabs": (CLEAN.replace(",", "\t"), None),
     "bars": (CLEAN.replace(",", "|"), None),
+    "single spaces": (CLEAN.replace(",", " "), None),
+    "aligned by spaces": (
+        "  name   size  count \n ann  1.5  3\nbob    2.5 4  \n  cy  4  9\n",
+        None,
+    ),
+    "aligned by tabs": ("name\tsize\t\tcount\nann\t\t1.5\t3\nbob\t2.5\t4\ncy\t\t4\t\t9\n", None),
+    "spaces and decimal commas": (CLEAN.replace(",", " ").replace(".", ","), None),
+    "title above spaces": ("Report\n\n" + CLEAN.replace(",", "  "), "skipped_lines"),
     "stated separator": ("sep=;\n" + CLEAN.replace(",", ";"), None),
     "Windows line ends": (CLEAN.replace("\n", "\r\n"), None),
     "old Mac line ends": (CLEAN.replace("\n", "\r"), None),
@@ -201,3 +209,55 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, pieces):
     else:
         assert len(table.lines) == len(table.as_typed) == len(table) > 0
         assert list(table.accounts) == table.names
+
+
+@pytest.mark.parametrize("options", [{}, {"separator": "space"}])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_quoted_words_stay_whole_among_runs_of_spaces_and_tabs(read, options, gap):
+    text = f'mpg   "top speed"{gap}name\n18.0   130\t"red van"\n 9.5    95\t"a \\"b\\", c"\n'
+    table = read(text, **options)
+    assert table.names == ["mpg", "top speed", "name"]
+    assert table.frame.rows() == [(18, 130, "red van"), (9.5, 95, 'a "b", c')]
+
+
+@pytest.mark.parametrize(
+    ("text", "width"),
+    [
+        ("first name\tage\nAnn Lee\t3\nBo Li\t4\n", 2),
+        ("a\tb\tc\nx y\t\t3\nx\ty\t4\n", 3),
+        ("a\tb\tc\nx y\t3\t\nx\ty\t4\n", 3),
+        ("date time,a\n2024-01-01 10:00,5\n2024-01-02 10:00,6\n", 2),
+        ("full name\nAnn Lee\nBo Li\n", 1),
+        ("power\n60 hp\n70 hp\n", 1),
+        ("day\n25 March 2024\n26 March 2024\n", 1),
+        ("amount\n1 200\n3 400\n", 1),
+    ],
+)
+def test_spaces_inside_cells_are_no_separators(read, text, width):
+    assert read(text).shape == (2, width)
+
+
+@pytest.mark.parametrize("separator", " \t,;")
+@pytest.mark.parametrize("quote", ['"', ""])
+@pytest.mark.parametrize("names", ["123", ["Fiat", "Audi", "Volvo"]])
+def test_a_header_that_lacks_the_row_names_is_read_as_r_writes_it(read, separator, quote, names):
+    rows = [["'size'", "'kind'"], *([f"'{name}'", "1.5", "'car'"] for name in names)]
+    table = read("\n".join(map(separator.join, rows)).replace("'", quote))
+    assert table.names == ["column_1", "size", "kind"]
+    assert table.drop("column_1").frame.rows() == [(1.5, "car")] * 3
+    assert table.notes[0].kind == "row_names"
+
+
+def test_a_comma_in_each_first_cell_is_not_taken_for_row_names(read):
+    for rows in ("12,5,a\n13,7,b\n9,1,c", "Lee, Ann,a\nLi, Bo,b\nWu, Di,c"):
+        with pytest.raises(DataError, match="Line 2 has 3 cells"):
+            read(f"x,y\n{rows}")
+
+
+def test_a_file_of_words_without_names_is_pointed_out(read):
+    (note,) = read("sunny,hot,no\nrainy,hot,yes\nsunny,mild,no\n").notes
+    assert "add a line of names" in note.message
+    with pytest.raises(DataError, match=r"both named 'low'.*add a line of names"):
+        read("low,low,no\nhigh,low,yes\nlow,high,no\n")
+    assert not read("text,spam\nhello,ham\nbuy,spam\n").notes
+    assert not read("0,1,2\n0,1,1\n1,1,2\n").notes

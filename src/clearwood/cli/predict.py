@@ -14,7 +14,12 @@ from clearwood.cli.terminal import say, working
 @reads_table
 def predict(
     model: ModelFile,
-    file: Annotated[Path, typer.Argument(help="The rows to predict: CSV, TSV, xlsx or Parquet.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="The rows to predict: CSV, TSV, xlsx or Parquet, or - for standard input."
+        ),
+    ],
     reading: TableOptions,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write here, not to standard output.")
@@ -25,6 +30,7 @@ def predict(
     from clearwood._files import write_atomically
     from clearwood._spreadsheet import to_csv
     from clearwood.store import load
+    from clearwood.table.notes import one_of_each_kind
     from clearwood.workflow.predict import predict_file
 
     files = input_files(file, scheduler)
@@ -51,7 +57,7 @@ def predict(
                 write_atomically(out, streamed.chunks(out.name))
         n_rows, notes = streamed.n_rows, streamed.notes
     sys.stdout.flush()
-    for note in notes:
+    for note in one_of_each_kind(notes):
         say(f"Warning: {note.message}")
     if out is not None:
         say(f"Wrote {n_rows:,} predictions to {out}.")

@@ -2,14 +2,16 @@
 
 import polars as pl
 
-from clearwood._text import contrasted, option, quoted
+from clearwood._text import contrasted, option, quoted, shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked
 from clearwood.table.missing import DOUBTFUL_MARKERS, TEXT_MARKERS, meant_as_values
 from clearwood.table.schema import Column, Reading
-from clearwood.table.spelling import CURLY, INVISIBLE, fold, lookup, tidy
+from clearwood.table.spelling import CURLY, INVISIBLE, fold, meaning, tidy
 
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+# As PostgreSQL writes them, and as pandas writes 1 and 0 beside a gap.
+_TRUTHS |= {"t": True, "f": False, "1.0": True, "0.0": False}
 
 
 def decide_boolean(column: RawColumn, reading: Reading) -> Typed | None:
@@ -33,6 +35,9 @@ def decide_category(column: RawColumn) -> Typed:
     if column.name in column.options.exact:
         return _exactly(column, Reading("category", column.options.missing, exact=True))
     distinct = column.text.drop_nulls().unique()
+    if column.has_dates:  # One spelling, whether they are stored as days or as moments.
+        short = distinct.str.replace(r"( 00:00:00)?\.0+(\+00:00)?$", "")
+        return _respelt(column, dict(zip(distinct, short, strict=True)), Reading("category"))
     meant = meant_as_values(set(distinct)) if distinct.is_in(DOUBTFUL_MARKERS).any() else []
     markers = column.options.markers(tuple(m for m in TEXT_MARKERS if m not in meant))
     if "NA" in meant and "NA" in distinct and "NA" not in markers:
@@ -69,18 +74,31 @@ def _suspects(distinct: pl.Series) -> pl.Series:
 
 def follow_category(column: RawColumn, reading: Reading, trained: Column) -> Typed:
     """Write each value as the training rows did. Unseen values stay as they are."""
-    if reading.exact:
+    if trained.kind == "text" and not reading.exact:
+        return _respelt(column, {}, reading)
+    if reading.exact and (column.is_text or trained.kind == "text"):
         return _exactly(column, reading)
     values = column.present(reading.missing).drop_nulls().unique().sort().to_list()
     strangers = [value for value in values if value not in trained.codes]
-    changes = {v: known for v in strangers if (known := trained.spelling_of(v)) is not None}
-    if digits := [value for value in strangers if value.isdecimal() and value[0] != "0"]:
-        # A spreadsheet turns the code 007 into the number 7.
-        codes = lookup(map(str, trained.categories), lambda code: code.lstrip("0"))
-        changes |= {value: codes[value] for value in digits if value in codes}
+    find = trained.spelling_of if column.is_text else trained.meant_by
+    changes = {value: known for value in strangers if (known := find(value)) is not None}
     if changes:
         _note_changes(column, changes)
+    elif not column.is_text and strangers and strangers == values:
+        _check_type(column, strangers[0], trained)
     return _respelt(column, changes, reading)
+
+
+def _check_type(column: RawColumn, stranger: str, trained: Column) -> None:
+    """Refuse stored numbers, dates or booleans that are not even of the categories' sort."""
+    sorts = {type(meaning(str(category))) for category in trained.categories}
+    if sorts and type(meaning(stranger)) not in sorts - {str}:
+        kind = "number" if column.cells.dtype.is_numeric() else column.cells.dtype.base_type()
+        column.refuse(
+            column.cells.is_not_null().arg_true()[0],
+            f"a {str(kind).lower()}, but values like {shorten(trained.categories[0])} in training",
+            "Convert the column to the same type.",
+        )
 
 
 def _exactly(column: RawColumn, reading: Reading) -> Typed:

@@ -1,6 +1,7 @@
 """One column of any container, reduced to an array of numbers or of category codes."""
 
 import datetime
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
@@ -24,6 +25,8 @@ class Cells:
     kind: Kind
     values: NDArray[Any]
     levels: list[Any] = field(default_factory=list)
+    is_duration: bool = False  # Whether the numbers are the seconds of durations or times of day.
+    is_declared: bool = False  # Whether the column's own type says that it holds categories.
 
     @property
     def is_coded(self) -> bool:
@@ -46,12 +49,20 @@ class Cells:
         return Cells("category", codes, levels)
 
 
+class MixedTypesError(DataError):
+    """A column has values of several kinds. `as_text` is what a CSV file would make of it."""
+
+    as_text: Cells
+
+
 def cells_of(column: Any, subject: str) -> Cells:
     """Reduce a NumPy array or a pandas, polars or Arrow column. `subject` names it in errors."""
     if isinstance(column, np.ndarray):
         return _from_array(column, subject)
     if hasattr(column, "factorize"):
         return _from_pandas(column, subject)
+    if hasattr(column, "to_pylist"):
+        return _from_arrow(column, subject)
     return _from_polars(column, subject)
 
 
@@ -65,10 +76,13 @@ def _from_array(values: NDArray[Any], subject: str) -> Cells:
             since_1970 = values.astype("datetime64[us]") - np.datetime64(0, "us")
             return Cells("date", since_1970 / np.timedelta64(1, "s"))
         case "m":
-            return Cells("number", values / np.timedelta64(1, "s"))
+            return Cells("number", values / np.timedelta64(1, "s"), is_duration=True)
         case "c":
             raise DataError(f"Complex data not supported: {subject} holds complex numbers.")
-    objects = values.tolist()
+    return _from_objects(values.tolist(), subject)
+
+
+def _from_objects(objects: list[Any], subject: str) -> Cells:
     try:
         position = {level: code for code, level in enumerate(dict.fromkeys(objects))}
     except TypeError:
@@ -80,8 +94,9 @@ def _from_array(values: NDArray[Any], subject: str) -> Cells:
 def _from_pandas(series: Any, subject: str) -> Cells:
     if series.dtype.name == "category":
         codes = series.cat.codes.to_numpy().astype(np.intp)
-        cells = _from_levels(codes, series.cat.categories.tolist(), subject)
-        return cells.coded() if cells.kind == "number" else cells
+        return _as_declared(_from_levels(codes, series.cat.categories.tolist(), subject))
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        return _from_arrow(series.array.__arrow_array__(), subject)
     if getattr(series.dtype, "tz", None) is not None:
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype):
@@ -92,26 +107,51 @@ def _from_pandas(series: Any, subject: str) -> Cells:
     return _from_levels(codes, levels.tolist(), subject)
 
 
+def _from_arrow(column: Any, subject: str) -> Cells:
+    import polars as pl
+
+    kind, cells = str(column.type), None
+    if not kind.startswith(("decimal256", "dictionary<values=extension")):  # polars would panic.
+        with suppress(pl.exceptions.PolarsError):
+            cells = _from_polars(column, subject)
+    cells = cells or _from_objects(column.to_pylist(), subject)
+    return _as_declared(cells) if kind.startswith("dictionary") else cells
+
+
+def _as_declared(cells: Cells) -> Cells:
+    """For a column whose type is categorical. Its numbers are names, but its times stay times."""
+    return (
+        cells
+        if cells.kind == "date" or cells.is_duration
+        else replace(cells.coded(), is_declared=True)
+    )
+
+
 def _from_polars(column: Any, subject: str) -> Cells:
     import polars as pl
 
-    series = pl.Series(column).alias("")  # polars would take a name such as * for a pattern.
+    from clearwood.table.dtypes import plain
+
+    # polars would take a name such as * for a pattern.
+    series = plain(pl.Series(column).alias(""), subject)
     # For a short column, a Python loop is done before polars has planned its queries.
     is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
     if polars_can_run() and is_text and len(series) > 2000:
         text = series.cast(pl.String)
         levels = text.drop_nulls().unique()
         codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(MISSING)
-        return _from_levels(codes.to_numpy(), levels.to_list(), subject)
-    if series.dtype.is_nested():
-        raise CellTypeError(f"{subject} holds lists or records. Give each part its own column.")
-    return _from_array(series.to_numpy(), subject)
+        cells = _from_levels(codes.to_numpy(), levels.to_list(), subject)
+    else:
+        cells = _from_array(series.to_numpy(), subject)
+    return _as_declared(cells) if is_text and series.dtype != pl.String else cells
 
 
 def _from_levels(codes: NDArray[Any], levels: list[Any], subject: str) -> Cells:
     """Find the one kind that a column's distinct Python objects have."""
     if levels and set(map(type, levels)) == {str} and "" not in levels:
         return Cells("category", codes, levels)
+    is_declared = any(type(level).__name__ == "Interval" for level in levels[:1])
+    levels = list(map(_plain, levels))
     kinds = [_kind_of(level) for level in levels]
 
     def example(kind: str | None) -> str:
@@ -127,24 +167,38 @@ def _from_levels(codes: NDArray[Any], levels: list[Any], subject: str) -> Cells:
     if set(found) == {"number", "boolean"}:
         found = ["number"]
     if len(found) > 1:
-        raise DataError(
+        error = MixedTypesError(
             f"Values of different types are mixed in {subject}: {example(found[0])}, but "
             f"{example(found[1])}. Make them all numbers or all text."
         )
+        texts = [kind and str(level) for level, kind in zip(levels, kinds, strict=True)]
+        error.as_text = _from_array(np.array([*texts, None], dtype=object)[codes], subject)
+        raise error
     known = np.array([kind is not None for kind in kinds] + [False])  # The last is for MISSING.
     levels = [level for level, kind in zip(levels, kinds, strict=True) if kind is not None]
     codes = np.where(known, np.cumsum(known) - 1, MISSING)[codes]
     match found:
         case ["category" | "boolean" as kind]:
             plain = [level.item() if isinstance(level, np.generic) else level for level in levels]
-            return Cells(kind, codes, plain)
+            return Cells(kind, codes, plain, is_declared=is_declared)
         case ["date"]:
             moments = np.array([*map(_in_utc, levels), None], dtype="datetime64[us]")
             return _from_array(moments[codes], subject)
+        case ["duration"]:
+            return _from_array(np.array([*levels, None], dtype="timedelta64[us]")[codes], subject)
     numbers = np.array(levels) if (codes != MISSING).all() else np.array([*levels, np.nan])
     return Cells(
         "number", (numbers if numbers.dtype.kind in "iu" else numbers.astype(float))[codes]
     )
+
+
+def _plain(value: Any) -> Any:
+    """A band of pandas as its text, a period as its start, a time as the span since midnight."""
+    if isinstance(value, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
+    if (name := type(value).__name__) == "Interval":
+        return str(value)
+    return value.start_time if name == "Period" else value
 
 
 def _kind_of(value: object) -> Any:
@@ -155,6 +209,8 @@ def _kind_of(value: object) -> Any:
         return "boolean"
     if type(value).__name__ in _NULL_TYPES:
         return None
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return "duration" if value == value else None
     if isinstance(value, Real | Decimal):
         return "number" if value == value else None
     if isinstance(value, datetime.date | np.datetime64):

@@ -9,6 +9,7 @@ import polars as pl
 
 from clearwood._text import counted, option, quoted, shorten
 from clearwood.errors import DataError
+from clearwood.table.dtypes import number_or_text, seconds_in
 from clearwood.table.grid import Grid, Note, blanked, stripped, unread
 from clearwood.table.missing import NUMBER_MARKERS, spellings
 from clearwood.table.numerals import as_text, find_unit, parse_numbers, shown_mark
@@ -62,18 +63,32 @@ class RawFile:
 class RawColumn:
     """Collects notes while a column is read, and words the refusals."""
 
-    def __init__(self, file: RawFile, name: str) -> None:
+    def __init__(self, file: RawFile, name: str, is_settled: bool = False) -> None:
+        """is_settled: whether a stored reading is followed, so that advice on fitting is no use."""
         self.file, self.grid, self.options, self.name = file, file.grid, file.options, name
+        self.is_settled, self.declared = is_settled, self.grid.declared.get(name)
         self.cells = self.grid.cells[name]
         self.is_text = self.cells.dtype == pl.String
-        self.stored_numbers = self.grid.numbers.get(name) if self.is_text else self.cells
+        self.has_dates = self.cells.dtype in (pl.Date, pl.Datetime)
+        self.has_durations = (
+            self.cells.dtype in (pl.Duration, pl.Time) or self.declared == "duration"
+        )
         self.notes: list[Note] = []
         self._present: dict[tuple[str, ...], pl.Series] = {}
 
     @cached_property
+    def stored_numbers(self) -> pl.Series | None:
+        """The cells that the file does not spell, but holds as numbers."""
+        if self.is_text or self.has_dates:
+            return self.grid.numbers.get(self.name)
+        if self.has_durations:
+            return seconds_in(self.cells)
+        return self.cells.cast(pl.Int64) if self.cells.dtype == pl.Boolean else self.cells
+
+    @cached_property
     def text(self) -> pl.Series:
         """The cells without the spaces around them."""
-        return stripped(self.cells) if self.is_text else as_text(self.cells)
+        return stripped(self.cells) if self.is_text else as_text(number_or_text(self.cells))
 
     def present(self, markers: tuple[str, ...]) -> pl.Series:
         """`text`, with null where a value is missing."""
@@ -112,7 +127,7 @@ class RawColumn:
             if len(gaps):
                 words = gaps.unique(maintain_order=True).to_list()
                 message = f"{quoted(words)} read as missing ({counted(len(gaps), 'cell')})."
-                if not set(words) <= spellings(self.options.missing):
+                if not (self.is_settled or set(words) <= spellings(self.options.missing)):
                     message += f" To fit on such values, pass {option('exact', self.name)}."
                 self.note("missing_markers", message)
         return Typed(values.alias(self.name), reading, tuple(self.notes))
@@ -130,13 +145,19 @@ class RawColumn:
         noun = "percentage" if reading.unit == "%" else reading.kind
         others = f" ({len(rows):,} such cells)" if len(rows) > 1 else ""
         date_format = ", or --date-format with its format" if reading.kind == "date" else ""
-        self.refuse(
-            rows[0],
-            f"{shorten(first)}, which is no {noun}{others}",
+        noun += f" in {reading.unit}" * (reading.unit not in ("", "%"))
+        way_out = (
             f"Correct it, or pass {option('missing', first)} if it stands for a missing value"
-            f"{date_format}. When fitting, {self.as_type(reading.kind)} reads all such cells as "
-            f"missing, and {self.as_type('category')} reads the column as categories.",
+            f"{date_format}."
         )
+        if self.is_settled:
+            way_out = f"The column held {reading.kind}s in training. {way_out}"
+        else:
+            way_out += (
+                f" {self.as_type(reading.kind)} reads all such cells as missing, and "
+                f"{self.as_type('category')} reads the column as categories."
+            )
+        self.refuse(rows[0], f"{shorten(first)}, which is no {noun}{others}", way_out)
 
 
 def sample_of(text: pl.Series) -> pl.Series:

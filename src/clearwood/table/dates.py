@@ -29,6 +29,8 @@ _DATE = _DATE.replace(r"\d", "[0-9]")  # Far quicker to compile.
 
 def decide_date(column: RawColumn, reading: Reading) -> Typed | None:
     """Read the column as dates, unless too many of its cells are none."""
+    if column.has_dates:
+        return follow_date(column, reading)
     text, known = column.present(reading.missing), column.options.date_format or ""
     sample = sample_of(text)
     fits = sample.str.normalize("NFKC").str.contains(_DATE)
@@ -48,7 +50,7 @@ def decide_date(column: RawColumn, reading: Reading) -> Typed | None:
         reading = replace(reading, lenient=False)
     elif not (reading.lenient or column.has_only_strays(text, values, "date")):
         return None
-    return column.typed(text, values, replace(reading, date_format=known))
+    return _typed(column, text, values, replace(reading, date_format=known))
 
 
 def _shown_order(column: RawColumn, text: pl.Series, is_sample: bool = False) -> str:
@@ -73,6 +75,8 @@ def _shown_order(column: RawColumn, text: pl.Series, is_sample: bool = False) ->
 
 def follow_date(column: RawColumn, reading: Reading) -> Typed:
     """Read in the stored order. Where the file plainly has the other, read what has one meaning."""
+    if column.has_dates:
+        return _stored(column, reading)
     text, given = column.present(reading.missing), column.options.date_format
     known = given or reading.date_format
     values = parse_dates(text, known)
@@ -83,7 +87,28 @@ def follow_date(column: RawColumn, reading: Reading) -> Typed:
             reason = f"Other dates here are not in the training file's format, {known}. "
             _refuse_open_order(column, text, day_first != month_first, reason if known else "")
         values = either
-    return column.typed(text, values, replace(reading, date_format=known))
+    return _typed(column, text, values, replace(reading, date_format=known))
+
+
+def _stored(column: RawColumn, reading: Reading) -> Typed:
+    """Dates that the file holds as such. Some can stand for a gap, as 9999-12-31 often does."""
+    moments = column.cells.cast(_MOMENT)  # The cast drops the zone, and leaves UTC.
+    markers = [marker for marker in reading.missing if marker[:1].isdigit()]
+    gaps = parse_dates(pl.Series(markers, dtype=pl.String), "") if markers else moments[:0]
+    return Typed(blanked(moments, moments.is_in(gaps.implode())), reading, ())
+
+
+def _typed(column: RawColumn, text: pl.Series, values: pl.Series, reading: Reading) -> Typed:
+    read = sample_of(blanked(text, values.is_null()))
+    short = read if "%y" in reading.date_format else read.filter(~read.str.contains(r"\d{4}"))
+    if len(short):
+        year = values.filter(text == short[0]).dt.year()[0]
+        column.note(
+            "two_digit_years",
+            f"{short[0]!r} is read as a day in {year}. Years 00 to 69 are 2000 to 2069, and 70 to "
+            "99 are 1970 to 1999. If that is wrong, write the years with four digits.",
+        )
+    return column.typed(text, values, reading)
 
 
 def _refuse_open_order(

@@ -18,14 +18,17 @@ import polars as pl
 from clearwood._text import shorten
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
-from clearwood.table.grid import Grid, name_lines
+from clearwood.table.grid import Grid, Note, name_lines
 from clearwood.table.layout import TOP_ROWS, find_header, skipped_above
+from clearwood.table.spaced import is_spaced, single_spaced
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # The first wins a tie.
 
 
 def read_delimited(data: bytes, separator: str | None, expected: Collection[str]) -> Grid:
     """The header and the rows below it. `data` is UTF-8."""
+    # The csv module has one limit for the whole process, and it is too low for a cell of remarks.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNUSED_CELL_LENGTH))
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     top = [line.decode() for line in islice(io.BytesIO(data), TOP_ROWS)]
@@ -34,7 +37,9 @@ def read_delimited(data: bytes, separator: str | None, expected: Collection[str]
     if top and (stated := re.fullmatch(r"sep=(.)\s*", top[0])):  # Excel's convention
         separator = separator or stated[1]
         data, top[0] = data[len(top[0].encode()) - 1 :], "\n"
-    separator = _checked(separator) if separator else _guess_separator(top)
+    separator = separator or ("space" if is_spaced(top, expected) else _guess_separator(top))
+    if (separator := _checked(separator)) == " ":
+        data = single_spaced(data)
 
     records = list(islice(_records(data, separator), TOP_ROWS))
     header = find_header([cells for _, _, cells in records], expected)
@@ -43,6 +48,11 @@ def read_delimited(data: bytes, separator: str | None, expected: Collection[str]
     for _ in range(first_line - 1):
         start = data.index(b"\n", start) + 1
     body = data[start:]
+    notes = skipped_above([(line, cells) for line, _, cells in records[:header]], "line")
+    if _has_row_names([cells for _, _, cells in records[header:]], body, separator):
+        body, width = b'""' + separator.encode() + body, width + 1
+        message = "The header is one cell short, so the first column is read as the rows' names."
+        notes.append(Note("row_names", None, message))
     n_lines = body.count(b"\n") + (not body.endswith(b"\n"))
     limits.check_shape(n_lines, width)
 
@@ -50,8 +60,23 @@ def read_delimited(data: bytes, separator: str | None, expected: Collection[str]
         grid = replace(grid, lines=grid.lines + first_line)
     else:
         grid = _parse_irregular(body, separator, width, first_line)
-    titles = skipped_above([(line, cells) for line, _, cells in records[:header]], "line")
-    return replace(grid, notes=(*titles, *grid.notes))
+    return replace(grid, notes=(*notes, *grid.notes))
+
+
+def _has_row_names(top: list[list[str]], body: bytes, separator: str) -> bool:
+    """Whether each row starts with a name of its own for which the header has no cell, as in R."""
+    header, *rows = (row for row in top if any(row))
+    names = [row[0] for row in rows]
+    if {len(row) for row in rows} != {len(header) + 1} or len(set(names)) < len(names):
+        return False
+    if not any(row[-1].strip() for row in rows):
+        return False  # A separator ends each line.
+    if separator != "," or re.match(rb'"[^\n]*+\n"', body):
+        return True
+    # Without quotes, the extra comma could be one in 12,5 or in Smith, John.
+    counts = names == [str(number + 1) for number in range(len(names))]
+    are_words = not any(row[0][-1:].isdigit() or row[1].startswith(" ") for row in rows)
+    return len(header) > 1 and len(rows) > 2 and (counts or are_words)
 
 
 def _checked(separator: str) -> str:
@@ -186,8 +211,8 @@ def _records(
     except csv.Error:
         if len(taken) == 1:
             raise DataError(
-                f"Line {line} has a cell over the limit of {limits.MAX_CELL_LENGTH:,} characters. "
-                "Shorten it, or pass the right --separator."
+                f"Line {line} has a cell over the limit of {limits.MAX_UNUSED_CELL_LENGTH:,} "
+                "characters. Shorten it, or pass the right --separator."
             ) from None
         column = len(_split(taken[0][:100_000], separator))
         raise DataError(

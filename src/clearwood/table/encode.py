@@ -1,8 +1,10 @@
 """From an array, a list of rows or a frame to the matrix that `schema` describes."""
 
 import os
+import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -12,9 +14,10 @@ from numpy.typing import NDArray
 from clearwood._checks import suggest
 from clearwood._text import contrasted
 from clearwood.errors import DataError, DataWarning, ParameterError
-from clearwood.table.cells import Cells, cells_of
+from clearwood.table.cells import Cells, MixedTypesError, cells_of
+from clearwood.table.forks import require_polars
 from clearwood.table.schema import UNSEEN, Column, Reading, Schema
-from clearwood.table.spelling import fold, match_names
+from clearwood.table.spelling import ROW_INDEX, fold, match_names
 
 
 class Source:
@@ -51,11 +54,35 @@ class Source:
     def cells(self, index: int, name: str) -> Cells:
         return cells_of(self._column(index), f"column {name!r}")
 
+    def strings(self, index: int, name: str) -> Any:
+        """A column as a polars series, with null where it is empty. None if it holds no strings."""
+        if self.is_numeric:
+            return None
+        import polars as pl
+
+        column = self._column(index)
+        if isinstance(column, pl.Series) and column.dtype == pl.String:
+            require_polars()
+            return column.alias("").scatter((column == "").arg_true(), None)
+        cells = self.cells(index, name)
+        if not cells.missing.all() and not (cells.levels and isinstance(cells.levels[0], str)):
+            return None
+        require_polars()
+        codes = np.where(cells.missing, -1, cells.values).astype(np.intp)
+        levels = [level if isinstance(level, str) else None for level in cells.levels]
+        return pl.Series([*levels, None], dtype=pl.String).gather(codes)
+
 
 def learn_schema(
-    source: Source, categorical_features: Any = None, rows: NDArray[np.intp] | None = None
+    source: Source,
+    categorical_features: Any = None,
+    rows: NDArray[np.intp] | None = None,
+    texts: Mapping[int, Any] | None = None,
 ) -> tuple[Schema, NDArray[np.float64]]:
-    """Decide each column's kind and categories from the given rows, and encode those rows."""
+    """Decide each column's kind and categories from the given rows, and encode those rows.
+
+    texts: the `Source.strings` of each column that is free text, by position.
+    """
     for count, unit in zip(source.shape, ("sample", "feature"), strict=True):
         if count == 0:
             raise DataError(
@@ -63,7 +90,7 @@ def learn_schema(
                 "is required."
             )
     names = source.names or [f"x{index}" for index in range(source.shape[1])]
-    marked = _marked_columns(categorical_features, names)
+    marked = marked_columns(categorical_features, names)
     if source.array is not None and source.is_numeric and not marked:
         given = source.array if rows is None else source.array[rows]
         matrix, counts = np.ascontiguousarray(given, dtype=np.float64), [0] * len(names)
@@ -78,9 +105,18 @@ def learn_schema(
     columns = []
     matrix = np.empty((len(names), source.shape[0] if rows is None else len(rows)))
     for index, name in enumerate(names):
+        if texts and index in texts:
+            matrix[index] = _lengths(texts[index] if rows is None else texts[index].gather(rows))
+            has_missing = bool(np.isnan(matrix[index]).any())
+            columns.append(Column(name, "text", (), has_missing, source.readings.get(name)))
+            continue
         cells = source.cells(index, name)
         cells = cells if rows is None else cells.take(rows)
-        if index in marked:
+        if ROW_INDEX.fullmatch(name):
+            message = f"Column {name!r} only numbers a frame's rows. Drop it, or it is learnt from."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        reading = source.readings.get(name)
+        if index in marked or (reading and reading.kind == "category"):
             if cells.kind == "date":
                 raise ParameterError(f"Column {name!r} holds dates. As categories, pass text.")
             cells = cells.coded()
@@ -89,7 +125,6 @@ def learn_schema(
             cells = Cells("number", np.full(len(missing), np.nan))
         present = np.flatnonzero(np.bincount(cells.values[~missing])) if cells.is_coded else ()
         categories = tuple(sorted(cells.levels[code] for code in present))
-        reading = source.readings.get(name)
         if reading is None:
             warn_of_similar(name, categories)
         has_missing, is_empty = bool(missing.any()), bool(missing.all())
@@ -119,6 +154,8 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         if not all(name in position for name in names):
             position |= {n: position[found] for n, found in match_names(names, position).items()}
         if absent := [name for name in names if name not in position]:
+            if set(absent) <= set(getattr(getattr(X, "index", None), "names", ())):
+                return encode(schema, X.reset_index(absent), owner)  # A file has it as a column.
             others = [name for name in position if name not in names]
             hint = suggest(absent[0], others)
             raise DataError(
@@ -136,10 +173,56 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         return _finite(source.array, names)
     else:
         indices = list(range(len(names)))
-    matrix = np.empty((len(names), source.shape[0]))
+    matrix, texts = np.empty((len(names), source.shape[0])), {}
     for place, (column, index) in enumerate(zip(schema.columns, indices, strict=True)):
-        matrix[place] = _encode_column(column, source.cells(index, column.name))
-    return _finite(matrix.T, names)
+        if column.kind != "text":
+            matrix[place] = _encode_column(column, _cells_for(column, source, index))
+        elif (strings := source.strings(index, column.name)) is not None:
+            matrix[place], texts[place] = _lengths(strings), strings
+        else:
+            raise DataError(
+                f"Column {column.name!r} held text in training, but holds none here. Convert the "
+                "column to strings."
+            )
+    inputs = _finite(matrix.T, names)
+    derived = [each.compute(texts.get(each.source, matrix[each.source])) for each in schema.derived]
+    return np.ascontiguousarray(np.hstack([inputs, *derived])) if derived else inputs
+
+
+def _lengths(strings: Any) -> NDArray[np.float64]:
+    return strings.str.len_chars().to_numpy().astype(np.float64)
+
+
+def _cells_for(column: Column, source: Source, index: int) -> Cells:
+    """A new column. One that another program has read otherwise is read as in training."""
+    try:
+        cells = source.cells(index, column.name)
+    except MixedTypesError as error:
+        if column.reading is None:
+            raise
+        cells = error.as_text
+    if source.table is not None or column.is_empty or not _is_read_otherwise(column, cells):
+        return cells
+    from clearwood.table.frames import read_cells
+
+    typed = read_cells(cells, column)
+    _warn_of_doubts(typed.notes)
+    return cells_of(typed.values, f"column {column.name!r}")
+
+
+def _is_read_otherwise(column: Column, cells: Cells) -> bool:
+    is_text, was_text = (
+        any(isinstance(value, str) for value in values[:1])
+        for values in (cells.levels, column.categories)
+    )
+    if column.reading is None:
+        # 1 is not "1". But no number can be written 007, and text is how a CSV file has dates.
+        if was_text and not is_text:
+            return any(re.fullmatch(r"0\d+", str(category)) for category in column.categories)
+        return is_text and column.kind == "date"
+    # A number such as -999 may have stood for a gap.
+    has_markers = not is_text and any(marker[-1:].isdigit() for marker in column.reading.missing)
+    return is_text != was_text or has_markers
 
 
 def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
@@ -157,7 +240,7 @@ def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:
             return np.array([*codes, np.nan])[cells.values]
     elif cells.kind == column.kind:
         return cells.values
-    elif (cells.kind, column.kind) == ("boolean", "number"):
+    elif cells.is_coded and column.kind == "number" and not isinstance(cells.levels[0], str):
         return np.array([*cells.levels, np.nan], dtype=float)[cells.values]
     row = int(np.argmin(missing))
     value = cells.levels[cells.values[row]] if cells.is_coded else cells.values[row].item()
@@ -199,10 +282,14 @@ def warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
 def _read_again(table: Any, schema: Schema) -> Any:
     """A table by the model's decisions. The caller never sees it, so its doubts become warnings."""
     again = table.read_as(schema)
-    for note in again.notes:
-        if note.kind in ("assumed_decimal", "unreadable_cells") and note not in table.notes:
-            warnings.warn(note.message, DataWarning, stacklevel=2)
+    _warn_of_doubts(note for note in again.notes if note not in table.notes)
     return again
+
+
+def _warn_of_doubts(notes: Iterable[Any]) -> None:
+    for note in notes:
+        if note.kind in ("assumed_decimal", "unreadable_cells", "two_digit_years"):
+            warnings.warn(note.message, DataWarning, stacklevel=2)
 
 
 def _is_table(X: Any) -> bool:
@@ -257,7 +344,7 @@ def _as_array(X: Any) -> NDArray[Any]:
     )
 
 
-def _marked_columns(marks: Any, names: list[str]) -> set[int]:
+def marked_columns(marks: Any, names: list[str]) -> set[int]:
     """The positions that `categorical_features` gives as names, positions or a mask."""
     if marks is None or (isinstance(marks, str) and marks == "from_dtype"):
         return set()

@@ -1,28 +1,42 @@
 """From a file to a grid of cells: CSV or TSV, either gzipped, Excel or Parquet."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import polars as pl
 
 from clearwood._files import STANDARD_STREAM, FilePath
+from clearwood._text import option
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
 from clearwood.table.delimited import read_delimited
-from clearwood.table.grid import EmptyTableError, Grid
-from clearwood.table.layout import find_table, name_columns
+from clearwood.table.grid import Grid
+from clearwood.table.layout import find_table
+from clearwood.table.stored import ParquetFile
 from clearwood.table.workbook import read_workbook
 
 WORKBOOK, PARQUET = b"PK\3\4", b"PAR1\x15"  # How such files start.
+_OTHER_FORMATS = {
+    rb"(?i)(\s*+%[^\n]*+)*+\s*+@relation\s": "an ARFF file, as Weka writes them",
+    rb'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:': "JSON",
+    rb"(?i)\s*+<(\?xml|!doctype|html|table)\b": "XML or a web page",
+    rb"%PDF-": "a PDF document",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"ARROW1\0": "an Arrow or Feather file",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf": "packed, and not with gzip",
+}
 
 
 def read_grid(
@@ -48,12 +62,12 @@ def grid_of(
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("This is an .xls workbook, or one with a password. Save it as plain .xlsx.")
     elif data.startswith(PARQUET):
-        grid = _read_parquet(data)
+        grid = ParquetFile(data).grid(expected)
     else:
+        _refuse_other_formats(data)
         data = _as_utf8(data, encoding or "utf-8")
         grid = find_table(read_delimited(data, separator, expected), expected)
-    _check_cell_lengths(grid)
-    return grid
+    return _with_long_cells_marked(grid)
 
 
 def _unpacked(path: FilePath) -> bytes:
@@ -72,6 +86,9 @@ def _content(path: FilePath) -> bytes:
             raise DataError("Nothing is piped in. Name a file, or send one in with < or |.")
         return _read_within_limit(sys.stdin.buffer)
     path = Path(path).expanduser()
+    if path.is_dir():
+        message = "It is a folder. Name a file, or pass --scheduler local to read all of its files"
+        raise IsADirectoryError(errno.EISDIR, message, str(path))
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as file:
         return file.read() if path.is_file() else _read_within_limit(file)
@@ -99,50 +116,22 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
         ) from None
 
 
-@contextmanager
-def reading_parquet() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise DataError(f"The Parquet file is damaged ({error}). Copy it again.") from None
+def _refuse_other_formats(data: bytes) -> None:
+    for pattern, name in _OTHER_FORMATS.items():
+        if re.match(pattern, data[:100_000].removeprefix(codecs.BOM_UTF8)):
+            raise DataError(f"This is {name}. Save the table as CSV, xlsx or Parquet.")
 
 
-def _read_parquet(data: bytes) -> Grid:
-    with reading_parquet():
-        scan = pl.scan_parquet(io.BytesIO(data))
-        limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        frame = scan.collect()
-    return parquet_grid(frame)
-
-
-def parquet_grid(frame: pl.DataFrame) -> Grid:
-    if frame.is_empty():
-        raise EmptyTableError("The table is empty: it has no rows.")
-    plain = {c.name: c for c in frame if not (c.dtype.is_nested() or c.dtype == pl.Binary)}
-    if not plain:
-        raise DataError("No column holds plain values. Give each part of a list its own column.")
-    cells = pl.DataFrame([number_or_text(c.alias(str(i))) for i, c in enumerate(plain.values())])
-    grid = Grid(cells, np.arange(1, len(frame) + 1))
-    for name in (name for name in frame.columns if name not in plain):
-        grid = grid.noting("skipped_column", f"Column {name!r} holds no plain values: left out.")
-    return name_columns(grid, list(plain), "the file")
-
-
-def number_or_text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
-    if column.dtype.is_numeric():
-        return column if column.dtype.is_integer() else column.cast(pl.Float64).fill_nan(None)
-    return column.cast(pl.String)
-
-
-def _check_cell_lengths(grid: Grid) -> None:
+def _with_long_cells_marked(grid: Grid) -> Grid:
+    faults = {}
     for column in grid.cells:
         # Bytes are quicker to count than characters, and never fewer.
         if column.dtype == pl.String and (column.str.len_bytes() > limits.MAX_CELL_LENGTH).any():
             rows = (column.str.len_chars() > limits.MAX_CELL_LENGTH).arg_true().to_numpy()
             if len(rows):
-                raise DataError(
+                faults[column.name] = (
                     f"Column {column.name!r} has a cell over the limit of "
-                    f"{limits.MAX_CELL_LENGTH:,} characters, in {grid.place(rows)}. Shorten it."
+                    f"{limits.MAX_CELL_LENGTH:,} characters, in {grid.place(rows)}. Shorten it, "
+                    f"or pass {option('drop', column.name)}."
                 )
+    return replace(grid, faults=grid.faults | faults)

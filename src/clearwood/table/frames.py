@@ -1,7 +1,8 @@
-"""A data frame as a `Table`. Its columns keep their types, and text is tidied as in a file."""
+"""A data frame as a `Table`. It is read as the Parquet file that is written from it would be."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,17 +10,16 @@ import numpy as np
 import polars as pl
 
 from clearwood.errors import DataError
-from clearwood.table.categories import decide_category
-from clearwood.table.cells import Cells
-from clearwood.table.column import Options, RawColumn, RawFile, Typed
+from clearwood.table.cells import Cells, MixedTypesError
+from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.encode import Source
-from clearwood.table.files import number_or_text
 from clearwood.table.forks import require_polars
 from clearwood.table.grid import Grid
-from clearwood.table.missing import NUMBER_MARKERS
-from clearwood.table.read import read_table
-from clearwood.table.schema import Kind, Reading, Schema
+from clearwood.table.kinds import follow
+from clearwood.table.read import read_table, typed_table
+from clearwood.table.schema import Column, Schema
 from clearwood.table.spelling import UNUSABLE_NAME
+from clearwood.table.stored import stored_grid
 from clearwood.table.table import Table
 
 
@@ -32,18 +32,23 @@ def as_table(given: Any, schema: Schema | None = None, unused: Sequence[str] = (
     require_polars()
     if isinstance(given, str | os.PathLike):
         given = partial(read_table, given)
-    if not isinstance(given, partial):
-        table = given if isinstance(given, Table) else _from_frame(given)
-        return table if schema is None else table.read_as(schema)
-    try:
-        return given(schema=schema)
-    except DataError:
-        if not unused:
-            raise
-    return given(schema=schema, exact=[*(given.keywords.get("exact") or ()), *unused])
+    if isinstance(given, partial):
+        return given(schema=schema, unused=unused)
+    if isinstance(given, Table):
+        return given if schema is None else given.read_as(schema)
+    expected = schema.names if schema and schema.named else []
+    return typed_table(_frame_grid(given, expected), schema=schema, unused=unused)
 
 
-def _from_frame(frame: Any) -> Table:
+def read_cells(cells: Cells, trained: Column) -> Typed:
+    """One column of a frame, read as a file's column would be by the stored decisions."""
+    require_polars()
+    grid, _ = stored_grid({"": _values(cells)}, (), {}, ())
+    name = "column" if UNUSABLE_NAME.fullmatch(trained.name) else trained.name
+    return follow(RawFile(grid.renamed({"0": name}), Options()), replace(trained, name=name))
+
+
+def _frame_grid(frame: Any, expected: Collection[str]) -> Grid:
     source = None if isinstance(frame, dict | np.ndarray | list | tuple | None) else Source(frame)
     if source is None or source.names is None:
         raise DataError(
@@ -52,40 +57,39 @@ def _from_frame(frame: Any) -> Table:
         )
     if 0 in source.shape:
         raise DataError(f"The table is empty: its shape is {source.shape}.")
-    for name in filter(UNUSABLE_NAME.fullmatch, source.names):
-        raise DataError(f"A column cannot be named {name!r}. Rename it.")
-    columns = [_values(source.cells(i, name), name) for i, name in enumerate(source.names)]
-    written = pl.DataFrame([number_or_text(column) for column in columns])
-    file = RawFile(Grid(written, np.arange(len(written))), Options())
-    typed = [_typed(column, file) for column in columns]
-    return Table(
-        pl.DataFrame([column.values for column in typed]),
-        {column.values.name: column.reading for column in typed},
-        tuple(note for column in typed for note in column.notes),
-        file.grid,
-        file.options,
-    )
+    columns, categorical, skipped, faults = {}, set(), {}, {}
+    for index, name in enumerate(source.names):
+        if UNUSABLE_NAME.fullmatch(name):
+            skipped[name] = f"A column cannot be named {name!r}. Rename it."
+            continue
+        try:
+            cells = source.cells(index, name)
+        except MixedTypesError as error:
+            cells = error.as_text
+            if not expected:  # Otherwise the stored decisions say what the cells are.
+                faults[name] = str(error)
+        except DataError as error:
+            skipped[name] = str(error)[0].upper() + str(error)[1:]
+            continue
+        if cells.is_declared:
+            categorical.add(name)
+        if len(rows := np.flatnonzero(np.isinf(cells.values))):
+            faults[name] = (
+                f"Column {name!r} holds infinity in row {rows[0]} (counting from 0). Replace it "
+                "with a number, or with NaN if the value is missing."
+            )
+        columns[name] = _values(cells)
+    grid, names = stored_grid(columns, categorical, skipped, expected)
+    return replace(grid.renamed(dict(zip(grid.cells.columns, names, strict=True))), faults=faults)
 
 
-def _typed(values: pl.Series, file: RawFile) -> Typed:
-    if values.dtype == pl.String:
-        return decide_category(RawColumn(file, values.name))
-    kinds: dict[Any, Kind] = {pl.Boolean: "boolean", pl.Datetime: "date"}
-    kind = kinds.get(values.dtype.base_type(), "number")
-    return Typed(values, Reading(kind, NUMBER_MARKERS), ())
-
-
-def _values(cells: Cells, name: str) -> pl.Series:
+def _values(cells: Cells) -> pl.Series:
     if cells.is_coded:
-        return pl.Series([*cells.levels, None], strict=False).gather(cells.values).alias(name)
+        return pl.Series([*cells.levels, None], strict=False).gather(cells.values)
     if cells.values.dtype.kind != "f":
-        return pl.Series(name, cells.values)
-    if len(rows := np.flatnonzero(np.isinf(cells.values))):
-        raise DataError(
-            f"Column {name!r} holds infinity in row {rows[0]} (counting from 0). Replace it with "
-            "a number, or with NaN if the value is missing."
-        )
+        return pl.Series(cells.values)
     values = pl.Series(cells.values.astype(np.float64), nan_to_null=True)
-    if cells.kind == "date":
-        values = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    return values.alias(name)
+    if cells.kind == "date" or cells.is_duration:
+        dtype = pl.Duration("us") if cells.is_duration else pl.Datetime("us")
+        values = (values * 1e6).round().cast(pl.Int64).cast(dtype)
+    return values

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from clearwood._text import counted
 from clearwood.errors import DataError
 from clearwood.table.forks import polars_can_run
 from clearwood.table.spelling import SPACES
+
+Declared = Literal["text", "category", "duration"]
 
 
 class EmptyTableError(DataError):
@@ -32,8 +34,11 @@ class Note:
 class Grid:
     """Rows of cells, each with the line of the file on which it starts.
 
-    Cells are text, but for the numeric columns of a Parquet file. `numbers` has, under the same
-    column names, the cells that a spreadsheet stores as numbers: they have no spelling to decide.
+    Cells are text, unless a Parquet file or a frame stores them as numbers, booleans or times.
+    numbers: the cells that a spreadsheet stores as numbers. They have no spelling to decide.
+    declared: what the file says of a column beyond the type of its cells.
+    faults: why a column must be refused, should it be used.
+    skipped: why a column of the file is not here.
     """
 
     cells: pl.DataFrame
@@ -43,6 +48,9 @@ class Grid:
     notes: tuple[Note, ...] = ()
     short_lines: tuple[int, ...] = ()  # Those that had fewer cells than the header.
     header: dict[str, str] = field(default_factory=dict)  # Each column's name in the file.
+    declared: dict[str, Declared] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         numbers = {name: column[rows] for name, column in self.numbers.items()}
@@ -51,9 +59,15 @@ class Grid:
     def renamed(self, names: dict[str, str]) -> Self:
         """Only the columns that `names` maps to a new name."""
         cells = pl.DataFrame([self.cells[old].alias(new) for old, new in names.items()])
-        numbers = {new: self.numbers[old] for old, new in names.items() if old in self.numbers}
         header = {new: self.header.get(old, new) for old, new in names.items()}
-        return replace(self, cells=cells, numbers=numbers, header=header)
+
+        def moved(by_name: dict[str, Any]) -> dict[str, Any]:
+            return {new: by_name[old] for old, new in names.items() if old in by_name}
+
+        numbers, declared, faults = map(moved, (self.numbers, self.declared, self.faults))
+        return replace(
+            self, cells=cells, numbers=numbers, header=header, declared=declared, faults=faults
+        )
 
     def distinct(self, name: str) -> list[str]:
         """A column's different texts. They are kept, since each fold's model asks for them."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from clearwood._text import counted, quoted, shorten
 from clearwood.errors import DataError
+from clearwood.table.dtypes import number_or_text
 from clearwood.table.grid import EmptyTableError, Grid, Note, name_lines, stripped
 from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.numerals import MARKS, find_unit, parse_numbers
@@ -42,12 +43,14 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
     names = _texts(top[header])
     line = grid.place([header])
     grid = replace(grid, notes=(*grid.notes, *titles)).take(slice(header + 1, None))
-    if not expected and any(
-        _NUMBER.fullmatch(name) and not name.isdecimal() for name in names if len(name) < 7
-    ):
-        message = f"The column names in {line} look like data. If they are, add a line of names."
-        grid = grid.noting("header", message)
-    grid = _without_other_rows(name_columns(grid, names, line), names, keeps_gaps=bool(expected))
+    doubt = ""
+    if not expected and _look_like_data(names, grid):
+        doubt = f"The column names in {line} look like data. If they are, add a line of names."
+        grid = grid.noting("header", doubt)
+    grid = name_columns(grid, names, line, keeps_repeats=bool(expected))
+    if doubt:
+        grid = replace(grid, faults={name: f"{why} {doubt}" for name, why in grid.faults.items()})
+    grid = _without_other_rows(grid, names, keeps_gaps=bool(expected))
     if grid.cells.is_empty():
         raise EmptyTableError(f"The table is empty: it has column names in {line}, but no rows.")
     if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
@@ -57,6 +60,18 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
             "The last columns are read as missing there.",
         )
     return grid
+
+
+def _look_like_data(names: list[str], grid: Grid) -> bool:
+    """Whether a name is a number with a fraction, or most of the names recur in their columns."""
+    if any(_NUMBER.fullmatch(name) and not name.isdecimal() for name in names if len(name) < 7):
+        return True
+    rows = [_texts(row) for row in grid.cells[:200, :30].rows()]
+    rows = [row for row in rows if row != names[:30]]  # The header again is no witness.
+    recur = [any(row[at] == name for row in rows) for at, name in enumerate(names[:30]) if name]
+    # pandas names columns 0, 1, 2, which may well be values too.
+    are_positions = list(filter(None, names[:30])) == list(map(str, range(len(recur))))
+    return 2 * sum(recur) > len(recur) and not are_positions
 
 
 def find_header(top: Sequence[Row], expected: Collection[str]) -> int:
@@ -110,26 +125,31 @@ def skipped_above(rows: Sequence[tuple[int, Row]], word: str) -> list[Note]:
     return [Note("skipped_lines", None, message)]
 
 
-def name_columns(grid: Grid, header: list[str], place: str) -> Grid:
-    """Give each column its name, and leave out those that have neither a name nor a value."""
+def name_columns(grid: Grid, header: list[str], place: str, keeps_repeats: bool) -> Grid:
+    """Give each column its name, and leave out those that have neither a name nor a value.
+
+    A name that two columns have cannot be used. keeps_repeats: the second stays, as name_3 or so.
+    """
     names: dict[str, str] = {}
     positions: dict[str, int] = {}
-    taken = set(header)
+    taken, faults = set(header), dict[str, str]()
     for position, (column, name) in enumerate(zip(grid.cells, header, strict=True), start=1):
         name = " ".join(tidy(name).split())
-        if not name and _is_blank(column.alias("").cast(pl.String)).all():
+        if not name and _is_blank(number_or_text(column.alias("")).cast(pl.String)).all():
             continue
         if UNUSABLE_NAME.fullmatch(name):
-            name = f"column_{position}"
-            while name in taken:
-                name += "_"
+            name = _free(f"column_{position}", taken)
             message = f"Column {position} has no usable name. It is called {name!r}."
             grid = grid.noting("unnamed_column", message, name)
         if name in positions:
-            raise DataError(
+            faults.setdefault(
+                name,
                 f"Columns {positions[name]} and {position} in {place} are both named {name!r}. "
-                "Rename or remove one of them."
+                "Rename or remove one of them.",
             )
+            if not keeps_repeats:
+                continue
+            name = _free(f"{name}_{position}", taken)
         names[column.name], positions[name] = name, position
     if not names:
         raise DataError("The table is empty: no column has a name or a value.")
@@ -138,7 +158,13 @@ def name_columns(grid: Grid, header: list[str], place: str) -> Grid:
         if (first := alike.setdefault(fold(name), name)) != name:
             message = f"Columns {first!r} and {name!r} have nearly the same name. Both are kept."
             grid = grid.noting("similar_names", message, name)
-    return grid.renamed(names)
+    return replace(grid.renamed(names), faults=faults)
+
+
+def _free(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _without_other_rows(grid: Grid, header: list[str], keeps_gaps: bool) -> Grid:
@@ -211,7 +237,9 @@ def _count_footnotes(grid: Grid, rows: NDArray[np.intp]) -> int:
 def _units_in(grid: Grid, rows: NDArray[np.intp]) -> list[str]:
     """The first row's cells, if they are short words that stand over numbers and nowhere else."""
     first, *others = (_texts(row) for row in grid.cells[rows[:10]].rows())
-    units = {index: text for index, text in enumerate(first) if text}
+    # A name is there too if its cell is merged with the one below.
+    names = grid.cells.columns
+    units = {index: text for index, text in enumerate(first) if text not in ("", names[index])}
     are_units = len(units) > 1 and all(
         len(text) < 12
         and not _NUMBER.fullmatch(text)

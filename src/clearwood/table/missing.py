@@ -7,6 +7,7 @@ from functools import lru_cache
 TEXT_MARKERS = (
     *("NA", "N/A", "n.a.", "NaN", "null", "(null)", "\\N", "<NA>", "NaT", "?", "-", "--", "–", "—"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!"),
 )
 # These can be meant among words ("none" is a smell), but not among numbers or dates.
 NUMBER_MARKERS = (*TEXT_MARKERS, "None", "nil", "missing", "-nan", ".", "..", "---", "缺失", "无")

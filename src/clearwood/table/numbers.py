@@ -5,14 +5,16 @@ from typing import NoReturn
 
 import polars as pl
 
-from clearwood._text import shorten
+from clearwood._text import option, shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked, unread
 from clearwood.table.numerals import (
     MARKS,
+    SECONDS,
     TWO_FACED,
     find_unit,
     is_currency,
+    parse_clock,
     parse_numbers,
     shown_mark,
 )
@@ -46,7 +48,11 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
     """Read the column as numbers, unless too many of its cells are none."""
     text = _written(column, reading)
     sample = sample_of(text)
-    unit, given = find_unit(sample), column.options.decimal
+    # Unasked, 2:30 could as well be a score, or minutes and seconds.
+    is_clock = column.has_durations or (
+        reading.lenient and 2 * parse_clock(sample).count() > len(sample)
+    )
+    unit, given = SECONDS if is_clock else find_unit(sample), column.options.decimal
     read = {m: parse_numbers(sample, m, unit).count() for m in ([given] if given else MARKS)}
     mark = max(read, key=read.__getitem__)
     is_mostly_text = column.stored_numbers is None or column.stored_numbers.count() == 0
@@ -67,6 +73,19 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
             "Give them all one decimal mark, and name it with --decimal.",
         )
     everything = _with_stored(column, values)
+    # Among 1.2k and 35k, a bare 900 is no number of thousands.
+    has_word = unit not in ("", "%") and not (is_currency(unit) or is_clock or reading.lenient)
+    is_bare = has_word & values.is_not_null() & text.str.contains(r"\d[.,]?$")
+    if is_bare.any():
+        if not column.has_only_strays(text, blanked(everything, is_bare), "number"):
+            return None
+        cell = text.filter(is_bare)[0]
+        column.refuse(
+            is_bare.arg_true()[0],
+            f"{shorten(cell)}, without the unit {unit!r} of the other cells",
+            f"Correct it, or pass {option('missing', cell)} if it stands for a missing value, or "
+            f"{column.as_type('number')} if it is in {unit} too.",
+        )
     if everything.count() == 0 and len(rows):
         reading = replace(reading, lenient=False)
     elif everything.count() == 0:  # Nothing was learnt, so nothing in a later file is wrong.
@@ -85,6 +104,11 @@ def follow_number(column: RawColumn, reading: Reading) -> Typed:
     text = _written(column, reading)
     mark = column.options.decimal or reading.decimal
     values, unit = _parse(text, mark, reading.unit)
+    if values.count() == 0 < text.count():  # Another program may have taken 0 and 1 for booleans.
+        truths = {"false": 0.0, "true": 1.0}
+        values = text.str.to_lowercase().replace_strict(
+            truths, default=None, return_dtype=pl.Float64
+        )
     if column.options.decimal:
         return _typed(column, text, values, replace(reading, decimal=mark))
 
@@ -184,7 +208,7 @@ def _are_codes(column: RawColumn, text: pl.Series) -> bool:
 
 def _written(column: RawColumn, reading: Reading) -> pl.Series:
     """The cells to parse: neither missing nor stored in the file as numbers."""
-    if not column.is_text:
+    if not (column.is_text or column.has_dates):
         return _no_text(column)
     text = column.present(reading.missing)
     stored = column.stored_numbers

@@ -35,9 +35,11 @@ def read_table(
     types: Mapping[str, str] | None = None,
     exact: str | Iterable[str] | None = None,
     schema: Schema | None = None,
+    unused: str | Iterable[str] | None = None,
 ) -> Table:
     """Read a CSV or TSV file (gzipped too), an Excel workbook or a Parquet file.
 
+    path: "-" is standard input.
     encoding: of a text file; UTF-8 by default.
     sheet: a sheet's name, or its number counting from 1.
     separator, decimal, date_format: needed only where the file leaves them open.
@@ -45,6 +47,7 @@ def read_table(
     types: a column's kind by its name: "number", "category", "date" or "boolean".
     exact: columns to keep as text, exactly as written.
     schema: a model's `schema_`. Its columns are read as they were in training.
+    unused: columns that are worth no refusal. If one cannot be read, it is kept as text.
     """
     require_polars()
     if not isinstance(path, str | os.PathLike):
@@ -58,7 +61,7 @@ def read_table(
     try:
         expected = schema.names if schema and schema.named else []
         grid = read_grid(path, encoding, sheet, separator, expected)
-        return typed_table(grid, decimal, date_format, missing, types, exact, schema)
+        return typed_table(grid, decimal, date_format, missing, types, exact, schema, unused)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
 
@@ -71,6 +74,7 @@ def typed_table(
     types: Mapping[str, str] | None = None,
     exact: str | Iterable[str] | None = None,
     schema: Schema | None = None,
+    unused: str | Iterable[str] | None = None,
 ) -> Table:
     """Decide or follow each column's reading. The options are those of `read_table`."""
     if not isinstance(types, Mapping | None):
@@ -86,13 +90,17 @@ def typed_table(
         )
 
     stored = _stored_columns(schema, grid.cells.columns) if schema else {}
+    for name in filter(grid.skipped.__contains__, schema.names if schema else ()):
+        raise DataError(grid.skipped[name])
     grid = grid.renamed({n: stored[n].name if n in stored else n for n in grid.cells.columns})
     known = {column.name: column for column in stored.values()}
     names = grid.cells.columns
 
     def resolved(given: Iterable[str]) -> dict[str, str]:
         # Options for the training file may name columns that a later file lacks.
-        return match_names(given, names) if schema else {n: find_column(n, names) for n in given}
+        if schema:
+            return match_names(given, names)
+        return {name: find_column(name, names) for name in given if name not in grid.skipped}
 
     options = Options(
         _DECIMALS[decimal],
@@ -102,7 +110,8 @@ def typed_table(
         frozenset(resolved(_texts(exact)).values()),
     )
     file = RawFile(grid, options)
-    columns = _read_columns(file, known, has_schema=schema is not None)
+    needed = set(known if schema else names) - set(match_names(_texts(unused), names).values())
+    columns = _read_columns(file, known, needed)
     return Table(
         pl.DataFrame([column.values for column in columns]),
         {name: column.reading for name, column in zip(names, columns, strict=True)},
@@ -121,14 +130,16 @@ def _stored_columns(schema: Schema, names: list[str]) -> dict[str, Column]:
     return {found: columns[name] for name, found in match_names(columns, names).items()}
 
 
-def _read_columns(file: RawFile, stored: dict[str, Column], has_schema: bool) -> list[Typed]:
+def _read_columns(file: RawFile, stored: dict[str, Column], needed: set[str]) -> list[Typed]:
     refusals: dict[str, DataError] = {}
 
     def read(name: str) -> Typed:
         try:
+            if name in file.grid.faults:
+                raise DataError(file.grid.faults[name])
             return follow(file, stored[name]) if name in stored else decide(file, name)
         except DataError as error:
-            if name in stored or not has_schema:  # What a model does not use is worth no refusal.
+            if name in needed:
                 refusals[name] = error
             return decide(RawFile(file.grid, Options(exact=frozenset([name]))), name)
 

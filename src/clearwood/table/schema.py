@@ -1,25 +1,31 @@
 """What a model knows about its columns.
 
 A model sees every table as one float64 matrix. A number is itself, a date is its seconds since
-1970, a category is its position in `Column.categories`, and a missing value is NaN.
+1970, a category is its position in `Column.categories`, and a missing value is NaN. Free text is
+its length in characters: models read it through the columns that are derived from it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood.table.missing import spellings
-from clearwood.table.spelling import SPACES, fold, lookup
+from clearwood.table.spelling import SPACES, fold, lookup, meaning
+
+if TYPE_CHECKING:
+    from clearwood.derived import Derivation
 
 Kind = Literal["number", "date", "category", "boolean"]
 Category = str | int | float | bool
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNSEEN = -1  # The code of a category that the training rows did not have.
+# Other programs take these pairs for booleans, and write them back as false and true.
+_BOOLEANS = (("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1"))
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Reading:
     missing: tuple[str, ...] = ()  # Spellings of a missing value, beside the empty cell.
     decimal: str = "."
     grouped: bool = False  # Whether there were points or commas between thousands.
-    unit: str = ""  # A currency sign, "%" or a word.
+    unit: str = ""  # A currency sign, "%" or a word. For "seconds", 1:30:00 is a number too.
     date_format: str = ""  # Empty if every date started with the year or named its month.
     exact: bool = False  # Whether spellings stay apart that differ in case, spacing or form.
     lenient: bool = False  # Whether a cell of another kind is missing, and not an error.
@@ -59,12 +65,14 @@ class Column:
     """
 
     name: str
-    kind: Kind
+    kind: Kind | Literal["text"]
     categories: tuple[Category, ...] = ()
     has_missing: bool = False
     reading: Reading | None = None
     is_empty: bool = False  # Whether no training row had a value, so that its kind is a guess.
     spellings: tuple[tuple[str, str | None], ...] = field(default=(), compare=False)
+    zone: str = ""  # Of dates that name one: such as "Europe/Paris" or "+05:30".
+    negation: str = ""  # Of a derived boolean whose name is a statement: the opposite statement.
 
     @property
     def is_categorical(self) -> bool:
@@ -76,13 +84,27 @@ class Column:
         return {category: code for code, category in enumerate(self.categories)}
 
     @cached_property
-    def _by_key(self) -> dict[str, str]:
-        is_exact = self.reading is not None and self.reading.exact
-        return {} if is_exact else lookup(c for c in self.categories if isinstance(c, str))
+    def _by_fold(self) -> dict[Hashable, str]:
+        return lookup(c for c in self.categories if isinstance(c, str))
+
+    @cached_property
+    def _by_meaning(self) -> dict[Hashable, str]:
+        return lookup((c for c in self.categories if isinstance(c, str)), meaning)
 
     def spelling_of(self, text: str) -> str | None:
-        """The category that `text` is, but for letter case, spacing or Unicode form."""
-        return self._by_key.get(fold(text))
+        """The category that `text` is, but for case, spacing, Unicode form, zeros and points."""
+        if self.reading is not None and self.reading.exact:
+            return None
+        return self._by_fold.get(fold(text)) or self.meant_by(text)
+
+    def meant_by(self, text: str) -> str | None:
+        """The one category that spells the same number, moment or word as `text`."""
+        key = meaning(text)
+        if key in ("false", "true") and len(self.categories) <= 2:
+            for words in _BOOLEANS:
+                if self._by_fold.keys() <= set(words):
+                    return self._by_fold.get(words[key == "true"])
+        return self._by_meaning.get(key)
 
     def is_gap(self, text: str) -> bool:
         """Whether the training file's reading takes `text` for a missing value."""
@@ -119,7 +141,9 @@ class Column:
         column = cls(**{**state, "categories": categories, "reading": reading, "spellings": pairs})
         if not (
             isinstance(column.name, str)
-            and column.kind in KINDS
+            and column.kind in (*KINDS, "text")
+            and isinstance(column.zone, str)
+            and isinstance(column.negation, str)
             and all(isinstance(category, Category) for category in column.categories)
             and isinstance(column.has_missing, bool)
             and isinstance(column.is_empty, bool)
@@ -138,24 +162,34 @@ class Schema:
 
     `target` says how the labels were read, if X came from `Table.split`.
 
-    `derived` are columns that are worked out from the input columns. Each has its `column`, and the
-    position of its `source`. In the matrix they follow the input columns: see `features`.
+    `derived` are columns that are worked out from the input columns. Each has its `columns`, and
+    the position of its `source`. In the matrix they follow the input columns: see `features`.
     """
 
     columns: tuple[Column, ...]
     named: bool
     target: Column | None = None
-    derived: tuple[Any, ...] = ()
+    derived: tuple["Derivation", ...] = ()
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
         """The columns of the matrix that a model computes on."""
-        return (*self.columns, *(each.column for each in self.derived))
+        return (*self.columns, *(column for each in self.derived for column in each.columns))
 
     @cached_property
     def sources(self) -> NDArray[np.intp]:
         """For each feature, the position of the input column that it is or comes from."""
-        return np.array([*range(len(self.columns)), *(each.source for each in self.derived)])
+        return np.array([*range(len(self.columns)), *(each.source for each, _ in self.origins)])
+
+    @cached_property
+    def origins(self) -> tuple[tuple["Derivation", int], ...]:
+        """For each feature after the inputs, its derivation and its place among that one's."""
+        return tuple((each, place) for each in self.derived for place in range(len(each.columns)))
+
+    @cached_property
+    def replaced(self) -> frozenset[int]:
+        """The input columns that a model reads only through what is derived from them, if any."""
+        return frozenset(each.source for each in self.derived if each.replaces_source)
 
     @property
     def names(self) -> list[str]:
@@ -172,15 +206,18 @@ class Schema:
 
     def state(self) -> dict[str, Any]:
         """Plain values for a model file."""
-        return asdict(self)
+        return asdict(replace(self, derived=())) | {"derived": [d.state() for d in self.derived]}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """The schema that `state` described."""
+        from clearwood.derived import Derivation
+
         columns = tuple(map(Column.restore, state["columns"]))
         if len({column.name for column in columns}) < len(columns):
             raise ValueError("two columns have one name")
         if not columns or any(each.is_categorical and not each.categories for each in columns):
             raise ValueError("its columns or their categories are missing")
         target = None if state["target"] is None else Column.restore(state["target"])
-        return cls(columns, bool(state["named"]), target)
+        derived = tuple(Derivation.restore(each, columns) for each in state.get("derived", ()))
+        return cls(columns, bool(state["named"]), target, derived)

@@ -14,9 +14,11 @@ from clearwood._text import counted, quoted
 from clearwood.errors import DataError
 from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
+from clearwood.table.dtypes import number_or_text
 from clearwood.table.forks import require_polars
 from clearwood.table.grid import Grid, Note
 from clearwood.table.kinds import decide, follow
+from clearwood.table.numerals import as_clock
 from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
 from clearwood.table.spelling import match_names
 
@@ -25,9 +27,10 @@ from clearwood.table.spelling import match_names
 class Table:
     """What `read_table` returns, and what every estimator takes as X.
 
-    frame: numbers as Int64 or Float64, dates as Datetime in UTC, booleans, categories as String,
-    and null where a value is missing. readings: the decisions for each column. notes: whatever was
-    skipped, merged or assumed. target_column: the column that `split` took out.
+    frame: numbers as Int64 or Float64, dates as Datetime in UTC, booleans, categories as String
+    (or as the numbers that a frame has for them), and null where a value is missing.
+    readings: the decisions for each column. notes: whatever was skipped, merged or assumed.
+    target_column: the column that `split` took out.
     """
 
     frame: pl.DataFrame
@@ -63,7 +66,7 @@ class Table:
     def as_typed(self) -> pl.DataFrame:
         """The cells and the column names as the file has them."""
         grid = self._written()
-        return pl.DataFrame([cells.alias(grid.header[cells.name]) for cells in grid.cells])
+        return pl.DataFrame([_shown(grid, name).alias(grid.header[name]) for name in self.names])
 
     @cached_property
     def accounts(self) -> dict[str, str]:
@@ -81,7 +84,21 @@ class Table:
 
     def find(self, name: str) -> str:
         """The name of the column that `name` means, whatever its case, spacing or Unicode form."""
-        return name if name in self.readings else find_column(name, self.names)
+        if name in self.readings:
+            return name
+        if name in self._grid.skipped:
+            raise DataError(self._grid.skipped[name])
+        return find_column(name, self.names)
+
+    def without_skipped(self, names: Iterable[str]) -> list[str]:
+        """The names, less those of the file's columns that reading has left out already."""
+        names = list(names)
+        found = match_names(map(str, names), [*self.names, *self._grid.skipped])
+        return [name for name in names if found.get(name) not in self._grid.skipped]
+
+    def is_declared_labels(self, name: str) -> bool:
+        """Whether a frame or a Parquet file stores the column as text or as categories."""
+        return self._grid.declared.get(name) in ("text", "category")
 
     def target(self, name: str) -> pl.Series:
         """One column's values, with null where one is missing."""
@@ -110,6 +127,7 @@ class Table:
         return replace(self, frame=frame, readings=readings, notes=notes)
 
     def drop(self, names: str | Iterable[str]) -> "Table":
+        names = self.without_skipped([names] if isinstance(names, str) else names)
         dropped = set(self._find_all(names))
         return self.select(name for name in self.names if name not in dropped)
 
@@ -183,6 +201,14 @@ def find_column(name: str, names: list[str]) -> str:
     if found := match_names([str(name)], names):
         return found[str(name)]
     raise DataError(f"The table has no column {name!r}. {suggest(name, names)}")
+
+
+def _shown(grid: Grid, name: str) -> pl.Series:
+    if grid.declared.get(name) != "duration":
+        return number_or_text(grid.cells[name])
+    # The cells of a workbook's durations are days in the year 1900, which nobody typed.
+    texts = [None if seconds is None else as_clock(seconds) for seconds in grid.numbers[name]]
+    return pl.Series(texts, dtype=pl.String).fill_null(grid.cells[name])
 
 
 def _account(values: pl.Series, reading: Reading) -> str:

@@ -33,6 +33,20 @@ def target_matrix(y: Any, n_rows: int, several_outputs: bool) -> NDArray[Any]:
     return values[:, None] if values.ndim == 1 else values
 
 
+def warn_of_other_order(X: Any, **others: Any) -> None:
+    """Warn of a pandas y, or the like, that has the rows of X in another order."""
+    for name, other in others.items():
+        if not (hasattr(X, "iloc") and hasattr(other, "iloc")) or X.index.equals(other.index):
+            continue
+        if len(X) == len(other) and set(X.index) == set(other.index):
+            warnings.warn(
+                f"The indexes of X and {name} hold the same labels in different orders, but rows "
+                f"are paired by position. To pair them by label, pass {name}.loc[X.index].",
+                DataWarning,
+                stacklevel=2,
+            )
+
+
 def class_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes of one target column, and each row's position among them."""
     cells = _complete(labels)

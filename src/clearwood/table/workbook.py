@@ -1,22 +1,26 @@
 """One sheet of an Excel workbook as a grid."""
 
 import io
-import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
 
 from clearwood._checks import suggest
-from clearwood._text import option, quoted
+from clearwood._text import counted, option, quoted
 from clearwood.errors import DataError, ParameterError
-from clearwood.table import limits
-from clearwood.table.grid import Grid, blanked
+from clearwood.table.dtypes import seconds_in
+from clearwood.table.grid import Grid, blanked, name_lines
 from clearwood.table.numerals import as_text
+from clearwood.table.sheet_xml import Cell, SheetXml, check_size, with_errors_as_text
 from clearwood.table.spelling import match_names
+
+_YEAR = 365 * 86400
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, ParseError)
 
 
 def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
@@ -24,30 +28,85 @@ def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
     import fastexcel
 
     try:
-        _check_size(data)
-        workbook = fastexcel.read_excel(data)
-        name, others = _choose_sheet(workbook, sheet)
-        text, floats, flags = (
-            _load(workbook, name, dtype).to_polars() for dtype in ("string", "float", "boolean")
-        )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_size(archive)
+            workbook = fastexcel.read_excel(with_errors_as_text(archive) or data)
+            name, others = _choose_sheet(workbook, sheet)
+            grid, xml = _cells(workbook, name), SheetXml(archive, name)
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise DataError(
             f"This is no .xlsx workbook, or a damaged one ({str(error).splitlines()[0]}). "
             "If it is a zip archive, unpack it; otherwise save it again."
         ) from None
-    columns, numbers = [], {}
-    for column, value, flag in zip(text, floats, flags, strict=True):
-        # As text, fastexcel rounds numbers; as floats, it also converts text. Only the cells that
-        # really are numbers or booleans come through as booleans.
-        numbers[column.name] = blanked(value, flag.is_null() | column.is_in(["true", "false"]))
-        # A date comes with midnight, and a time of day with Excel's day zero.
-        column = column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:)", "$1$2")
-        columns.append(as_text(numbers[column.name]).fill_null(column).alias(column.name))
-    grid = Grid(pl.DataFrame(columns), np.arange(1, len(text) + 1), numbers)
     if others:
         hint = f"For {quoted(others)}, pass {option('sheet', others[0])} or the like."
         grid = grid.noting("other_sheets", f"Sheet {name!r} was read. {hint}")
-    return grid
+    return _filled_down(_without_formulas(grid, xml.uncomputed()), xml.merged())
+
+
+def _cells(workbook: Any, name: str) -> Grid:
+    """The columns are named after their positions in the sheet."""
+    sheet = _load(workbook, name, "string")
+    text = sheet.to_polars()
+    text.columns = [str(column.absolute_index) for column in sheet.selected_columns]
+    floats, flags = (_load(workbook, name, dtype).to_polars() for dtype in ("float", "boolean"))
+    columns, numbers, durations, spans = [], {}, [], None
+    for position, (column, value, flag) in enumerate(zip(text, floats, flags, strict=True)):
+        # As text, fastexcel rounds numbers; as floats, it also converts text. Only the cells that
+        # really are numbers or booleans come through as booleans.
+        number = blanked(value, flag.is_null() | column.is_in(["true", "false"]))
+        # A date comes with midnight, and a time of day with Excel's day zero.
+        short = column.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$|^1899-12-31 (\d\d:)", "$1$2")
+        columns.append(as_text(number).fill_null(short).alias(column.name))
+        # fastexcel gives a duration as a date soon after day zero, which is in 1899 or 1904.
+        if column.str.contains(r"^(1899|190\d)-").any():
+            spans = _load(workbook, name, "duration").to_polars() if spans is None else spans
+            seconds = seconds_in(spans[:, position])
+            if 2 * (seconds < 4 * _YEAR).sum() >= seconds.count() > 0:
+                number = number.fill_null(seconds)
+                durations.append(column.name)
+        numbers[column.name] = number
+    lines = np.arange(1, len(text) + 1)
+    return Grid(
+        pl.DataFrame(columns), lines, numbers, declared=dict.fromkeys(durations, "duration")
+    )
+
+
+def _without_formulas(grid: Grid, uncomputed: list[Cell]) -> Grid:
+    if not uncomputed:
+        return grid
+    rows = name_lines(sorted({row + 1 for _, row in uncomputed}), "row")
+    return _copying(grid, [(column, None, row, row) for column, row in uncomputed]).noting(
+        "uncomputed_formulas",
+        f"{counted(len(uncomputed), 'formula')} with no saved value read as missing ({rows}). "
+        "To get the values, open the workbook in a spreadsheet and save it.",
+    )
+
+
+def _filled_down(grid: Grid, merged: list[tuple[Cell, Cell]]) -> Grid:
+    """A merged cell's value holds for all of its rows. Across columns it is a title or a remark."""
+    tall = [(column, top, top, end) for (column, top), (_, end) in merged if end > top]
+    if not tall:
+        return grid
+    rows = name_lines(sorted({top + 1 for _, top, _, _ in tall}), "row")
+    message = f"Cells that are merged down a column give their value to each row (from {rows})."
+    return _copying(grid, tall).noting("merged_cells", message)
+
+
+def _copying(grid: Grid, copies: list[tuple[int, Any, int, int]]) -> Grid:
+    """Each copy is a column, the row to copy or None for a gap, and the first and last to fill."""
+    sources: dict[str, Any] = {}
+    for column, source, first, last in copies:
+        if str(column) in grid.numbers:
+            if str(column) not in sources:
+                sources[str(column)] = np.arange(len(grid.lines), dtype=float)
+            sources[str(column)][first : last + 1] = source
+    rows = {
+        name: pl.Series(each, nan_to_null=True).cast(pl.Int64) for name, each in sources.items()
+    }
+    cells = grid.cells.with_columns(grid.cells[name].gather(rows[name]) for name in rows)
+    numbers = {name: grid.numbers[name].gather(rows[name]) for name in rows}
+    return replace(grid, cells=cells, numbers=grid.numbers | numbers)
 
 
 def _load(workbook: Any, name: str, dtype: str) -> Any:
@@ -77,28 +136,3 @@ def _choose_sheet(workbook: Any, sheet: str | int | None) -> tuple[str, list[str
             is_table[name] = each.width > 1 and each.height > 1
     chosen = max(is_table, key=is_table.__getitem__, default=names[0])
     return chosen, [name for name in is_table if name != chosen]
-
-
-def _check_size(data: bytes) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell can ask for gigabytes."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
-        for member in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
-                continue
-            with archive.open(member) as file:
-                start = file.read(4096)
-                stated = re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', start)
-                rows, columns = _extent(stated)
-                if not 0 < rows * columns <= limits.MAX_CELLS:  # It counts formatted empty cells.
-                    pattern = rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>'
-                    filled = re.finditer(pattern, start + file.read())
-                    limits.check_shape(*_extent(cell.groups() for cell in filled))
-
-
-def _extent(addresses: Iterable[tuple[bytes, ...]]) -> tuple[int, int]:
-    """The rows and columns needed to hold cells such as (b"AB", b"12")."""
-    rows, last = 0, b""
-    for letters, number in addresses:
-        rows, last = max(rows, int(number)), max(last, letters.rjust(3, b"@"))
-    return rows, sum((letter - ord("@")) * 26**place for place, letter in enumerate(last[::-1]))

@@ -70,7 +70,7 @@ def _answers(model: Any, table: Table) -> pl.DataFrame:
 
 def find_surprises(schema: Schema, table: Table) -> list[Note]:
     """Values of a sort that the training rows never had."""
-    notes = []
+    notes, schema = [], replace(schema, derived=())
     names = schema.names if schema.named else table.names
     for name, column, values in zip(names, schema.columns, encode(schema, table).T, strict=True):
         if column.is_categorical and len(rows := np.flatnonzero(values == UNSEEN)):

@@ -6,27 +6,22 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
 import polars as pl
 
-from clearwood._files import FilePath
+from clearwood._files import STANDARD_STREAM, FilePath
 from clearwood.errors import DataError
 from clearwood.table import Note, Table
-from clearwood.table.files import (
-    PARQUET,
-    WORKBOOK,
-    grid_of,
-    parquet_grid,
-    read_grid,
-    reading_parquet,
-)
-from clearwood.table.grid import EmptyTableError, Grid
+from clearwood.table.files import PARQUET, WORKBOOK, grid_of, read_grid
+from clearwood.table.grid import Declared, EmptyTableError, Grid
 from clearwood.table.layout import TOP_ROWS
 from clearwood.table.read import typed_table
 from clearwood.table.schema import Schema
+from clearwood.table.stored import ParquetFile
 
 PIECE_BYTES = 16 << 20  # Of text.
 PIECE_CELLS = 4_000_000  # Of Parquet.
@@ -39,14 +34,40 @@ Reading = dict[str, Any]  # The options of `read_table`.
 
 def find_files(pattern: FilePath) -> list[Path]:
     """The files that a name, a folder or a glob stands for, in order."""
+    if os.fspath(pattern) == STANDARD_STREAM:
+        raise DataError("Workers cannot read standard input. With --scheduler, name a file.")
     path = Path(pattern).expanduser()
-    if path.is_dir():  # Writers of Parquet leave files such as _SUCCESS beside the data.
-        found = [each for each in path.iterdir() if not each.name.startswith(("_", "."))]
+    if path.is_dir():
+        found = _inside(path)
     else:
         found = [path] if path.exists() else list(map(Path, glob.glob(str(path), recursive=True)))
-    if files := sorted(each.absolute() for each in found if each.is_file()):
+    for each in found:  # It grows by what each folder of a partition holds.
+        if "=" in each.name and each.is_dir():
+            found += _inside(each)
+    if files := sorted({each.absolute() for each in found if each.is_file()}):
         return files
     raise DataError(f"No file matches {os.fspath(pattern)!r}.")
+
+
+def _inside(folder: Path) -> list[Path]:
+    """Without files such as _SUCCESS, which writers of Parquet leave beside the data."""
+    return [
+        each
+        for each in folder.iterdir()
+        if not each.name.startswith(("_", ".")) or ("=" in each.name and each.is_dir())
+    ]
+
+
+def _with_partitions(grid: Grid, path: Path, declared: dict[str, Declared]) -> Grid:
+    """Add the columns that stand only in the folders' names, as in region=North/part-0.parquet."""
+    for folder in takewhile(lambda name: "=" in name[1:], reversed(path.parent.parts)):
+        name, _, value = map(unquote, folder.partition("="))
+        if name not in grid.cells.columns:
+            cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+            cells = grid.cells.with_columns(pl.lit(cell, pl.String).alias(name))
+            own = {name: declared[name]} if name in declared else {}
+            grid = replace(grid, cells=cells, declared=grid.declared | own)
+    return grid
 
 
 @dataclass(frozen=True)
@@ -64,15 +85,14 @@ class Piece:
     def grid(self, reading: Reading, expected: list[str]) -> Grid | None:
         """The cells, or None if there are no rows."""
         name = f"{self.path} (add {self.skipped:,} to its lines)" if self.skipped else self.path
-        options = _file_options(reading)
+        options, declared = _file_options(reading), dict[str, Declared]()
         with naming(name):
             try:
                 if self.span is None:
                     grid = read_grid(self.path, *options, expected)
                 elif self.head is None:
-                    with reading_parquet():
-                        rows = pl.scan_parquet(self.path, glob=False)[slice(*self.span)].collect()
-                    grid = parquet_grid(rows)
+                    parquet = ParquetFile(self.path)
+                    grid, declared = parquet.grid(expected, slice(*self.span)), parquet.declared
                 else:
                     with self.path.open("rb") as file:
                         head = file.read(self.head)
@@ -81,6 +101,7 @@ class Piece:
                     grid = grid_of(text, *options, expected)
             except EmptyTableError:
                 return None
+        grid = _with_partitions(grid, self.path, declared)
         return replace(grid, lines=grid.lines + self.skipped, notes=_named(name, grid.notes))
 
     def table(self, grid: Grid, reading: Reading, schema: Schema | None) -> Table:
@@ -120,11 +141,9 @@ def cut(path: Path, reading: Reading) -> list[Piece]:
         if start.startswith(WORKBOOK):
             raise DataError("--scheduler reads CSV and Parquet. Save the workbook as one of them.")
         if start.startswith(PARQUET):
-            with reading_parquet():
-                scan = pl.scan_parquet(path, glob=False)
-                n_rows = scan.select(pl.len()).collect().item()
-                step = max(1, PIECE_CELLS // max(1, len(scan.collect_schema())))
-            return [Piece(path, (at, at + step), None, at) for at in range(0, n_rows, step)]
+            parquet = ParquetFile(path)
+            step = max(1, PIECE_CELLS // max(1, parquet.n_columns))
+            return [Piece(path, (at, at + step), None, at) for at in range(0, parquet.n_rows, step)]
         is_wide = b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         if is_wide or start.startswith(b"\x1f\x8b") or path.stat().st_size <= PIECE_BYTES:
             return [Piece(path)]
