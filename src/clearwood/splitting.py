@@ -25,8 +25,8 @@ _LEAST_SHARE_OF_GROUPS = 0.25  # Of the groups with rows on both sides of a time
 class Splitter:
     """Splits `n_rows` rows at random, by group, by time, or by both.
 
-    groups: a number for each row. Rows with the same number stay together.
-    times: a number for each row. Rows of the same time stay together.
+    groups: a number or a name for each row. Rows with the same one stay together.
+    times: a number or a date for each row. Rows of the same time stay together.
 
     `strata` is a number for each row, such as its class. A split without times gives each stratum
     its share of both sides, and counts a group in the stratum of its first row.
@@ -38,8 +38,12 @@ class Splitter:
 
     def __post_init__(self) -> None:
         for name, given in (("groups", self.groups), ("times", self.times)):
-            if given is not None and np.shape(given) != (self.n_rows,):
+            if given is None:
+                continue
+            cells = np.asarray(given)
+            if cells.shape != (self.n_rows,):
                 raise DataError(f"A splitter of {self.n_rows} rows needs as many {name}.")
+            object.__setattr__(self, name, _ranks(cells, name))
 
     def take(self, rows: Any) -> "Splitter":
         """The splitter of some of the rows, given by position or by a mask."""
@@ -153,6 +157,18 @@ class Splitter:
             return f"No rows can be held out: that needs rows of a later time{apart}."
         what = "rows" if self.groups is None else "groups"
         return f"No rows can be held out: that needs two {what} or more."
+
+
+def _ranks(cells: NDArray[Any], name: str) -> NDArray[Any]:
+    """Numbers as they are, and names or dates as numbers in the same order."""
+    lacking = np.flatnonzero((cells != cells) | (cells.dtype == object and np.equal(cells, None)))
+    if len(lacking):
+        raise DataError(f"The splitter's {name} have no value in row {lacking[0]}. Fill it in.")
+    if cells.dtype.kind in "iuf":
+        return cells
+    if name == "times" and isinstance(cells[:1].tolist()[0] if len(cells) else 0, str):
+        raise DataError("The splitter's times are text. Pass numbers or dates.")
+    return np.unique(cells, return_inverse=True)[1]
 
 
 def _draw(strata: Indices, n_test: int, generator: np.random.Generator) -> Split:

@@ -304,4 +304,4 @@ def test_reruns_hold_whole_groups_out_and_count_weights():
     assert "overfitting" in diagnose(model, X, y, splitter=Splitter(400, person)).kinds
     y = np.where(person < 4, X[:, 0], 50 * generator.normal(size=400))
     model, weight = cw.LinearRegression(), np.where(person < 4, 1, 1e-9)
-    assert diagnose(model, X, y) and not debug.diagnose(model, X, y, sample_weight=weight)
+    assert diagnose(model, X, y) and not diagnose(model, X, y, sample_weight=weight)
