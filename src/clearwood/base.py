@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._checks import check_choice, suggest
+from clearwood._checks import suggest
 from clearwood._sklearn import CONFIGURATION, Conventions
+from clearwood.derived.setting import requested
 from clearwood.description import Description, Section
 from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
 from clearwood.splitting import Splitter
@@ -227,14 +228,14 @@ class TableModel(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
     ) -> Rows:
         """Learn the schema and the target's description. Rows of weight 0 play no part."""
-        check_choice("derive", getattr(self, "derive", False), (True, False))
         source = Source(X)
+        request = requested(self, source)
         if splitter is not None and splitter.n_rows != source.shape[0]:
             raise DataError(f"X has {source.shape[0]} rows, but the splitter {splitter.n_rows}.")
         weight = row_weights(sample_weight, source.shape[0])
         kept = None if weight.all() else np.flatnonzero(weight)
         marked = getattr(self, "categorical_features", None)
-        self.schema_, matrix = learn_schema(source, marked, kept)
+        self.schema_, matrix = learn_schema(source, marked, kept, request.texts if request else {})
         if self.task == "clustering":
             self.target_names_, self.n_outputs_ = [], 0
             targets = np.empty((len(matrix), 0))
@@ -243,7 +244,12 @@ class TableModel(BaseEstimator):
             self.n_outputs_ = given.shape[1]
             self.target_names_ = target_names(y, self.n_outputs_)
             targets = self._shaped(self._learn_targets(given, kept))
-        return Rows(matrix, targets, weight if kept is None else weight[kept], kept, splitter)
+        rows = Rows(matrix, targets, weight if kept is None else weight[kept], kept, splitter)
+        if request:
+            from clearwood.derived.learning import derive
+
+            self.schema_, matrix = derive(self, self._derives, rows, request)
+        return rows._replace(X=matrix)
 
     def learn_columns(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """The first step of `fit` alone, without class weights: for one part of a larger table."""
