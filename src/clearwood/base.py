@@ -19,6 +19,7 @@ from clearwood._sklearn import CONFIGURATION, Conventions
 from clearwood.derived.setting import requested
 from clearwood.description import Description, Section
 from clearwood.errors import DataError, NotFittedError, ParameterError, with_sklearn_twin
+from clearwood.profile import Profile, affordable_rows
 from clearwood.splitting import Splitter
 from clearwood.table.encode import Source, encode, learn_schema
 from clearwood.table.schema import Category, Schema
@@ -162,6 +163,7 @@ class TableModel(BaseEstimator):
     schema_: Schema
     target_names_: list[str]
     n_outputs_: int
+    profile_: Profile | None = None  # Of the training columns, for `check`. Format 1 has none.
 
     @property
     def name(self) -> str:
@@ -236,6 +238,8 @@ class TableModel(BaseEstimator):
         kept = None if weight.all() else np.flatnonzero(weight)
         marked = getattr(self, "categorical_features", None)
         self.schema_, matrix = learn_schema(source, marked, kept, request.texts if request else {})
+        affordable = affordable_rows(*matrix.shape, getattr(self, "n_estimators", 0))
+        self.profile_ = Profile.of(self.schema_, matrix, affordable)
         if self.task == "clustering":
             self.target_names_, self.n_outputs_ = [], 0
             targets = np.empty((len(matrix), 0))
@@ -305,13 +309,19 @@ class TableModel(BaseEstimator):
     def state(self) -> dict[str, Any]:
         """What `fit` learnt, as plain values, arrays and other models. Subclasses add to it."""
         self.check_fitted()
-        return {"schema": self.schema_.state(), "target_names": self.target_names_}
+        return {
+            "schema": self.schema_.state(),
+            "target_names": self.target_names_,
+            "profile": self.profile_ and self.profile_.state(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Undo `state`. The file may hold anything, so check every array that a kernel reads."""
         self.schema_ = Schema.restore(state["schema"])
         self.target_names_ = [str(name) for name in state["target_names"]]
         self.n_outputs_ = len(self.target_names_)
+        if (profile := state.get("profile")) is not None:
+            self.profile_ = Profile.restore(profile, self.schema_)
 
 
 class Regressor(TableModel):
