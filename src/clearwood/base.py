@@ -30,6 +30,7 @@ from clearwood.table.targets import (
     row_weights,
     target_matrix,
     target_names,
+    warn_of_other_order,
 )
 
 if TYPE_CHECKING:
@@ -230,6 +231,7 @@ class TableModel(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
     ) -> Rows:
         """Learn the schema and the target's description. Rows of weight 0 play no part."""
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         source = Source(X)
         request = requested(self, source)
         if splitter is not None and splitter.n_rows != source.shape[0]:
@@ -257,7 +259,7 @@ class TableModel(BaseEstimator):
 
     def learn_columns(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """The first step of `fit` alone, without class weights: for one part of a larger table."""
-        return TableModel._training_rows(self, X, y, sample_weight)  # noqa: SLF001
+        return TableModel._training_rows(self, X, y, sample_weight)
 
     def labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """Rows as `fit` saw its own: encoded, weighted by class, and none of an unknown class."""
@@ -265,6 +267,7 @@ class TableModel(BaseEstimator):
 
     def _new_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
         """Labelled rows, encoded as the training rows were. An unknown class becomes -1."""
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         matrix = self.encode(X)
         given = target_matrix(y, len(matrix), self._several_outputs)
         if given.shape[1] != self.n_outputs_:
@@ -336,6 +339,7 @@ class Regressor(TableModel):
         """R²: 1 for a perfect fit, 0 for always giving the mean."""
         from clearwood.metrics import r2_score
 
+        warn_of_other_order(X, y=y)
         return r2_score(y, self.predict(X), sample_weight=sample_weight)
 
 
@@ -374,6 +378,7 @@ class Classifier(TableModel):
         """Accuracy: the share of rows that are predicted rightly, in all their outputs."""
         from clearwood.metrics import accuracy
 
+        warn_of_other_order(X, y=y)
         return accuracy(y, self.predict(X), sample_weight=sample_weight)
 
     def _labels(self, codes: list[NDArray[Any]]) -> NDArray[Any]:
