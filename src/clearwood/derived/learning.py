@@ -1,32 +1,150 @@
-"""Choosing and learning the derived columns of a table."""
+"""Choosing and learning the derived columns of a table.
 
+A model names the kinds that it can use:
+
+    "calendar"            a date's parts: the weekday as a category, and the others as numbers
+    "indicators"          with "calendar": all parts as categories, for a model that draws lines
+    "target_statistics"   in place of a column of many names
+    "names"               no statistics, but such a column is left out if it is only noise
+    "words"               whether a text contains each of the most telling terms
+    "text_score"          a linear model of the whole text
+"""
+
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clearwood._types import Floats
 from clearwood.derived.calendar import Calendar, supported_parts
+from clearwood.derived.derivation import Derivation
+from clearwood.derived.evidence import Evidence, parts_of
+from clearwood.derived.learn_statistics import learn_statistics
 from clearwood.derived.setting import Request
+from clearwood.derived.statistics import Statistics
+from clearwood.derived.target import Target
 from clearwood.derived.zones import zone_offsets
-from clearwood.table.schema import Schema
+from clearwood.table.schema import Column, Schema
 
 if TYPE_CHECKING:
     from clearwood.base import Rows
 
+Learnt = tuple[Derivation, Floats]  # With its columns' values for the training rows.
+
+FEW_NAMES = 12
+WELL_FILLED = 50
+KNOBS = {"gate": True, "replaces": True}
+
 
 def derive(
-    model: Any, kinds: tuple[str, ...], rows: "Rows", request: Request
+    model: Any, kinds: Collection[str], rows: "Rows", request: Request
 ) -> tuple[Schema, Floats]:
     """The model's schema with its derived columns, and the matrix to train on."""
-    schema, derived, blocks = model.schema_, [], [rows.X]
-    for source, column in enumerate(schema.columns):
-        if column.kind == "date" and "calendar" in kinds and source not in request.plain:
-            cells = rows.X[:, source]
+    learner = _Learner(model, kinds, rows, request)
+    learnt = [*learner.calendars(), *learner.names(), *learner.texts()]
+    if not learnt:
+        return model.schema_, rows.X
+    learnt.sort(key=lambda each: each[0].source)
+    schema = replace(model.schema_, derived=tuple(derivation for derivation, _ in learnt))
+    matrix = np.ascontiguousarray(np.hstack([rows.X, *(values for _, values in learnt)]))
+    matrix[:, sorted(schema.replaced)] = 0  # No tree splits on a constant.
+    return schema, matrix
+
+
+class _Learner:
+    def __init__(self, model: Any, kinds: Collection[str], rows: "Rows", request: Request) -> None:
+        self.model, self.kinds, self.rows, self.request = model, kinds, rows, request
+        self.columns: tuple[Column, ...] = model.schema_.columns
+
+    def calendars(self) -> list[Learnt]:
+        learnt: list[Learnt] = []
+        for calendar, values in self._supported_calendars:
+            telling = [
+                place
+                for place, part in enumerate(calendar.parts)
+                if not KNOBS["gate"] or self._evidence.tells((calendar.source, part))
+            ]
+            parts = tuple(calendar.parts[place] for place in telling)
+            categorical = tuple(part for part in calendar.categorical if part in parts)
+            if parts:
+                calendar = replace(calendar, parts=parts, categorical=categorical)
+                learnt.append((calendar, values[:, telling]))
+        return learnt
+
+    def names(self) -> list[Learnt]:
+        if "target_statistics" not in self.kinds and "names" not in self.kinds:
+            return []
+        learnt: list[Learnt] = []
+        for source, column, cells in self._open_columns("category"):
+            if len(column.categories) <= FEW_NAMES:
+                continue
+            if KNOBS["gate"] and not self._evidence.tells(source):
+                nothing = Statistics(source, column, (), np.empty((len(column.categories) + 2, 0)))
+                learnt.append((nothing, nothing.compute(cells)))
+            elif "target_statistics" in self.kinds and len(cells) < WELL_FILLED * len(
+                column.categories
+            ):
+                s, v = learn_statistics(source, column, cells, self._target.commonest())
+                learnt.append((replace(s, replaces=KNOBS["replaces"]), v))
+        return learnt
+
+    def texts(self) -> list[Learnt]:
+        kept = self.rows.kept
+        texts = {
+            s: each if kept is None else each.gather(kept) for s, each in self.request.texts.items()
+        }
+        if not texts:
+            return []
+        from clearwood.derived.learn_text import learn_scores, learn_words
+
+        evidence = self._evidence
+        if "text_score" in self.kinds:
+            others = [evidence.columns[name] for name in evidence.strongest]
+            return [*learn_scores(texts, self.columns, self._target, others)]
+        chosen = [
+            learn_words(source, self.columns[source], each, self._target, evidence.residuals)
+            for source, each in texts.items()
+        ]
+        return [(words, words.compute(texts[words.source])) for words in chosen]
+
+    @cached_property
+    def _supported_calendars(self) -> list[tuple[Calendar, Floats]]:
+        supported = []
+        for source, column, cells in self._open_columns("date") if "calendar" in self.kinds else ():
             known = cells[~np.isnan(cells)]
             calendar = Calendar(source, column, (), (), *zone_offsets(column.zone, known.min()))
-            if parts := supported_parts(calendar.local(known)):
+            parts = supported_parts(calendar.local(known))
+            if "indicators" in self.kinds:
+                categorical = parts = tuple(part for part in parts if part != "day of year")
+            else:
                 categorical = tuple(part for part in parts if part == "weekday")
-                derived.append(replace(calendar, parts=parts, categorical=categorical))
-                blocks.append(derived[-1].compute(cells))
-    return replace(schema, derived=tuple(derived)), np.hstack(blocks) if derived else rows.X
+            calendar = replace(calendar, parts=parts, categorical=categorical)
+            supported.append((calendar, calendar.compute(cells)))
+        return supported
+
+    @cached_property
+    def _target(self) -> Target:
+        return Target.of(self.model, self.rows)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        """Of each input by its position, and of each calendar's part by (position, part)."""
+        parts: dict[object, Any] = {
+            source: parts_of(self.rows.X[:, source], column)
+            for source, column in enumerate(self.columns)
+            if column.kind != "text"
+        }
+        for calendar, values in self._supported_calendars:
+            for part, column, cells in zip(calendar.parts, calendar.columns, values.T, strict=True):
+                parts[calendar.source, part] = parts_of(cells, column)
+        return Evidence(parts, self._target.commonest().values)
+
+    def _open_columns(self, kind: str) -> list[tuple[int, Column, Floats]]:
+        """The columns of one kind that may be derived from, with their positions and cells."""
+        return [
+            (source, column, self.rows.X[:, source])
+            for source, column in enumerate(self.columns)
+            if column.kind == kind and source not in self.request.plain
+        ]

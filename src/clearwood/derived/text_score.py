@@ -10,11 +10,13 @@ from clearwood._archive import checked_array
 from clearwood._types import Floats
 from clearwood.derived.derivation import Derivation, check_names
 from clearwood.derived.tokens import written
+from clearwood.description import Section
 from clearwood.table.schema import Column
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from clearwood.derived.sparse import SparseRows
     from clearwood.derived.vocabulary import Vocabulary
 
 
@@ -47,7 +49,7 @@ class TextScore(Derivation):
         return Vocabulary(self.terms)
 
     def compute(self, cells: "pl.Series") -> Floats:
-        return self.vocabulary.count(cells).tf_idf(self.rarity).times(self.weights)
+        return self._tf_idf(cells).times(self.weights)
 
     def strongest(self, score: int = 0, n: int = 10) -> list[tuple[str, float]]:
         """The `n` terms that move one score most, up or down, each with its weight."""
@@ -59,9 +61,27 @@ class TextScore(Derivation):
         """One text's known terms, and what each adds to its scores: (n_found, n_scores)."""
         import polars as pl
 
-        row = self.vocabulary.count(pl.Series([text], dtype=pl.String)).tf_idf(self.rarity)
+        row = self._tf_idf(pl.Series([text], dtype=pl.String))
         found = [written(self.terms[term]) for term in row.columns]
         return found, row.values[:, None] * self.weights[row.columns]
+
+    def describe(self) -> Section:
+        """The strongest terms of each score, as a table."""
+        rows = [
+            (term, name, f"{weight:+.4g}")
+            for score, name in enumerate(self.scores)
+            for term, weight in self.strongest(score, max(3, 20 // len(self.scores)))
+        ]
+        words = (
+            f"Of the {len(self.terms):,} words and pairs in {self.column.name!r}, these weigh most. "
+            "Each adds its weight times its TF-IDF, which is at most 1."
+        )
+        return Section(words, ("Words", "For", "Weight"), rows)
+
+    def _tf_idf(self, texts: "pl.Series") -> "SparseRows":
+        from clearwood.derived.vocabulary import tf_idf
+
+        return tf_idf(self.vocabulary.count(texts), self.rarity)
 
     def check(self) -> None:
         check_names(self.scores)

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 # Kana, and the blocks of Chinese characters.
 UNSPACED = "\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
-# "Neither a non-letter nor unspaced" is a letter of any other script. The 't is that of "don't".
-WORD = rf"[{UNSPACED}]|(?:[^\PL{UNSPACED}]|[\pM\pN])+(?:'t)?"
+# A letter of any other script (neither a non-letter nor unspaced), an accent or a digit.
+LETTER = rf"(?:[^\PL{UNSPACED}]|[\pM\pN])"
+WORD = rf"[{UNSPACED}]|{LETTER}+(?:'t)?"  # The 't is that of "don't".
 
 
 def words_of(texts: "pl.Series") -> tuple["pl.Series", Indices]:

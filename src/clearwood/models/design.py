@@ -2,7 +2,7 @@
 
 A number stays itself, and a gap in it becomes the training mean. Each category gets a column of 0
 and 1; an unseen one has 0 in all of them. A column that had gaps in training gets one more such
-indicator, which marks them.
+indicator, which marks them. An input that derived columns have replaced gets none.
 """
 
 from collections import Counter
@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clearwood._archive import checked_array
 from clearwood._threads import Threads, blocks
+from clearwood.derived import TextScore
 from clearwood.errors import DataError
 from clearwood.forms import Effect, Linear
 from clearwood.table.schema import Schema
@@ -26,7 +27,7 @@ MAX_INDICATOR_CELLS = 500_000_000  # 4 GB of float64.
 
 
 class Term(NamedTuple):
-    """One column of the design matrix, made from the input column at position `column`.
+    """One column of the design matrix, made from the feature at position `column`.
 
     "number": the value, or `Design.means[column]` in a gap. "category": 1 where the value is that
     column's `categories[code]`. "missing": 1 in a gap.
@@ -40,10 +41,14 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How a table becomes a design matrix. means: (n_features,), to fill gaps in numbers."""
+    """How a table becomes a design matrix. means: (n_features,), to fill gaps in numbers.
+
+    adds_text: whether text scores are added to the raw scores as they are, and so are no terms.
+    """
 
     schema: Schema
     means: Array
+    adds_text: bool = False
 
     @classmethod
     def learn(cls, schema: Schema, X: Array, weight: Array, threads: Threads | None = None) -> Self:
@@ -57,10 +62,32 @@ class Design:
         return cls(schema, means)
 
     @cached_property
+    def added(self) -> dict[int, int]:
+        """The features that are added as they are, each with the raw score that it adds to."""
+        return {
+            feature: place
+            for feature, (origin, place) in enumerate(self.schema.origins, len(self.schema.columns))
+            if self.adds_text and isinstance(origin, TextScore)
+        }
+
+    def added_scores(self, X: Array) -> Array | None:
+        """What those features add to the raw scores of encoded rows: (n, n_scores), or None."""
+        if not self.added:
+            return None
+        n_scores = 1 + max(self.added.values())
+        return (
+            X[:, list(self.added)]
+            .reshape(len(X), len(self.added) // n_scores, n_scores)
+            .sum(axis=1)
+        )
+
+    @cached_property
     def terms(self) -> tuple[Term, ...]:
         """In the order of the input columns; within one, its categories and then its gaps."""
         terms = []
         for index, column in enumerate(self.schema.features):
+            if index in self.schema.replaced or index in self.added:
+                continue
             if not column.is_categorical:
                 terms.append(Term(column.name, index, "number"))
             for code, category in enumerate(column.categories):
@@ -76,7 +103,12 @@ class Design:
     @cached_property
     def is_number(self) -> NDArray[np.bool_]:
         """For each term, False if it is an indicator."""
-        return np.array([term.kind == "number" for term in self.terms])
+        return np.array([term.kind == "number" for term in self.terms], bool)
+
+    @cached_property
+    def origin(self) -> NDArray[np.intp]:
+        """For each term, the feature that it is made from."""
+        return np.array([term.column for term in self.terms], np.intp)
 
     def matrix(self, X: Array, terms: Sequence[Term] | None = None, *, seen: bool = False) -> Array:
         """The design matrix of encoded rows, (n, n_terms), or only the given terms' columns.
@@ -109,7 +141,12 @@ class Design:
     def form(self, coefficients: Array, intercept: Array) -> Linear:
         """The form of `matrix(X) @ coefficients + intercept`. coefficients: (n_terms, n_scores)."""
         effects, first = [], 0
-        for column, mean in zip(self.schema.features, self.means, strict=True):
+        for index, (column, mean) in enumerate(zip(self.schema.features, self.means, strict=True)):
+            if index in self.schema.replaced or index in self.added:
+                slope = 1.0 * (np.arange(len(intercept)) == self.added.get(index))
+                by_category = np.zeros((len(column.categories), len(intercept)))
+                effects.append(Effect(slope, by_category, slope * mean, float(mean)))
+                continue
             last = first + (len(column.categories) if column.is_categorical else 1)
             slope = np.zeros(len(intercept)) if column.is_categorical else coefficients[first]
             in_gap = slope * mean + (coefficients[last] if column.has_missing else 0)
@@ -120,8 +157,7 @@ class Design:
 
     def shares_by_column(self, by_term: Array) -> Array:
         """A figure for each term, summed for each input column and scaled to a total of 1."""
-        sources = self.schema.sources[[term.column for term in self.terms]]
-        sums = np.bincount(sources, by_term, len(self.schema.columns))
+        sums = np.bincount(self.schema.sources[self.origin], by_term, len(self.schema.columns))
         return sums / (sums.sum() or 1)
 
     def state(self) -> dict[str, Any]:
@@ -129,8 +165,9 @@ class Design:
         return {"means": self.means}
 
     @classmethod
-    def restore(cls, schema: Schema, state: dict[str, Any]) -> Self:
-        return cls(schema, checked_array(state["means"], np.float64, len(schema.features)))
+    def restore(cls, schema: Schema, state: dict[str, Any], adds_text: bool = False) -> Self:
+        means = checked_array(state["means"], np.float64, len(schema.features))
+        return cls(schema, means, adds_text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,6 +30,7 @@ from clearwood.errors import (
 from clearwood.models.dense import ACTIVATIONS, BLOCK_ROWS, DenseNetwork, Objective
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.iterative import Callback, Recorded, asks_to_stop, check_callback
+from clearwood.models.present import PresentClasses, n_raw_scores
 from clearwood.optim import descent
 from clearwood.splitting import Splitter
 
@@ -53,7 +54,7 @@ class MultilayerPerceptron(Recorded):
     layer's `coefs_` and `intercepts_`, which act on the standardised columns of `design_.names`.
     """
 
-    _derives = ("calendar", "text_score", "target_statistics")
+    _derives = ("calendar", "indicators", "text_score", "target_statistics")
 
     hidden_layer_sizes: Any = (100,)
     activation: str = "relu"
@@ -76,7 +77,7 @@ class MultilayerPerceptron(Recorded):
     beta_2: float = 0.999
     epsilon: float = 1e-8
     categorical_features: Any = None
-    derive: bool = False
+    derive: Any = False
     callback: Callback | None = None
     random_state: Any = None
 
@@ -122,8 +123,13 @@ class MultilayerPerceptron(Recorded):
         generator = random_generator(self.random_state)
         rows = self._training_rows(X, y, sample_weight, splitter)
         validation = self._validation_rows(X_val, y_val, sample_weight_val)
+        n_scores, present = self._n_scores, None
+        if isinstance(self, Classifier):
+            present = PresentClasses.of(rows, len(self.classes_))
+            rows, validation = present.narrow(rows), validation and present.narrow(validation)
+            n_scores = n_raw_scores(len(present.codes))
         rows, validation = self._prepare(rows, validation, generator)
-        widths = [rows.X.shape[1], *self._hidden_sizes, self._n_scores]
+        widths = [rows.X.shape[1], *self._hidden_sizes, n_scores]
         network = DenseNetwork.random(widths, self.activation, generator).astype(rows.X.dtype)
         self.loss_history_, self.validation_loss_history_ = [], []
         try:
@@ -137,6 +143,9 @@ class MultilayerPerceptron(Recorded):
         self.activation_ = self.activation
         self.coefs_ = [weight.data.astype(np.float64) for weight in network.weights]
         self.intercepts_ = [bias.data.astype(np.float64) for bias in network.biases]
+        if present:
+            last = present.widen(np.vstack([self.coefs_[-1], self.intercepts_[-1]]))
+            self.coefs_[-1], self.intercepts_[-1] = last[:-1], last[-1]
         if not self.converged_ and self.n_iter_ == self.max_iter:
             warnings.warn(
                 f"The loss was still changing after max_iter={self.max_iter} epochs. Raise "
@@ -324,10 +333,10 @@ class MLPClassifier(MultilayerPerceptron, Classifier):
 
     @property
     def _n_scores(self) -> int:
-        return 1 if len(self.classes_) == 2 else len(self.classes_)
+        return n_raw_scores(len(self.classes_))
 
     def _loss(self, raw: nn.Tensor, y: Array) -> nn.Tensor:
-        if len(self.classes_) == 2:
+        if raw.shape[1] == 1 < len(self.classes_):
             return nn.binary_cross_entropy_with_logits(raw.flatten(), y, reduction="none")
         return nn.cross_entropy(raw, y, reduction="none")
 

@@ -26,9 +26,11 @@ class Conditioning:
 
     def __init__(self, objective: Objective, shift: Array, correlations: bool) -> None:
         self.objective = objective
+        correlations = correlations and len(shift) > 0
         sums = objective.total(_gram if correlations else _diagonal)
         mean, squares = (each / objective.total_weight for each in sums)
         check_squares(squares)
+        self.term_means = mean
         self.mean = mean * objective.fit_intercept  # Only an intercept can make up for centring.
         self.size = np.sqrt(np.diag(squares) if correlations else squares)
         self._variance = self.size**2 - self.mean**2
@@ -97,7 +99,7 @@ class Conditioning:
             largest = float(np.vdot(direction, curved) / (np.vdot(direction, vector) or 1))
             vector = curved
         if batch_size is not None:
-            matrix, _, weight = objective.rows
+            matrix, weight = objective.rows.matrix, objective.rows.weight
             stretch = np.ones_like(vector)
             if precondition == self.standardized:
                 stretch[:-1] = self.inverse_scale**2

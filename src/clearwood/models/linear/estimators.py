@@ -1,8 +1,9 @@
 """The linear estimators. Each predicts from a raw score: intercept + Σ coefficient · term."""
 
 import math
+import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -10,20 +11,25 @@ import numpy as np
 
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number
-from clearwood.base import Classifier, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.base import Classifier, Encoded, Regressor, Rows, TableModel, all_or_nothing
+from clearwood.derived import TextScore
 from clearwood.description import Description, Section, raw_score_meaning
-from clearwood.errors import DataError
+from clearwood.errors import DataError, DataWarning
 from clearwood.forms import Function, Link
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss, sigmoid, softmax
 from clearwood.models.blas import block_threads
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.iterative import Callback, Recorded
 from clearwood.models.linear.conditioning import Conditioning
-from clearwood.models.linear.matrix import DesignMatrix, large_offsets
+from clearwood.models.linear.importance import column_shares
+from clearwood.models.linear.matrix import large_offsets, matrix_of
 from clearwood.models.linear.objective import Centring, Objective
 from clearwood.models.linear.solvers import normal_equations
+from clearwood.models.linear.sparse import by_rows, is_sparse, sparse_schema
 from clearwood.models.linear.training import Settings, Training
+from clearwood.models.present import PresentClasses, n_raw_scores
 from clearwood.splitting import Splitter
+from clearwood.table.encode import marked_columns
 
 # Beyond this many terms, a matrix of all their correlations costs more than it saves.
 MAX_TERMS_EXACT = 2000
@@ -43,16 +49,33 @@ class Goal(NamedTuple):
 class LinearModel(TableModel):
     """After `fit`, in the user's own units and shaped as in scikit-learn: `coef_` and `intercept_`.
 
-    `design_.terms` says what each coefficient multiplies. `coefficients_` has them by name.
+    `design_.terms` says what each coefficient multiplies. `coefficients_` has them by name. Under
+    `derive`, a text's words have their weights in its `TextScore`, which adds to the raw score.
     """
 
-    _derives = ("calendar", "indicators", "text_score")
+    _derives = ("calendar", "indicators", "names", "text_score")
 
     fit_intercept: bool
     n_jobs: int | None
     design_: Design
     coef_: Array
     intercept_: Any
+    column_shares_: Array | None
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each input column's share of how much all of them move the training rows' raw scores."""
+        self.check_fitted()
+        if self.column_shares_ is not None:
+            return self.column_shares_
+        warnings.warn(
+            "This model's file does not say how much each column varies, so its importances are "
+            "the sizes of its coefficients, which depend on the columns' units. Fit it again, or "
+            "use explain.permutation_importance.",
+            DataWarning,
+            stacklevel=2,
+        )
+        return self.design_.shares_by_column(np.linalg.norm(self._theta[:-1], axis=1))
 
     @property
     def coefficients_(self) -> dict[str, Any]:
@@ -84,7 +107,17 @@ class LinearModel(TableModel):
             f"{'Logistic' if classifies else 'Linear'} regression. The sum of each term times its "
             f"coefficient is {raw_score_meaning(self, self._link)}."
         )
-        return Description([Section(words, header, rows, intercept)])
+        texts = [each for each in self.schema_.derived if isinstance(each, TextScore)]
+        words += "".join(
+            f" The words of {each.column.name!r} add to it." for each in texts if each.scores
+        )
+        about_texts = [each.describe() for each in texts if each.scores]
+        return Description([Section(words, header, rows, intercept), *about_texts])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @property
     def _link(self) -> Function:
@@ -103,9 +136,34 @@ class LinearModel(TableModel):
 
     def _raw(self, X: Any) -> Array:
         """(n,) where there is one raw score, else (n, n_scores)."""
-        encoded = self.encode(X)
-        raw = DesignMatrix.of(self.design_, encoded).times(self._theta)
+        self.check_fitted()
+        encoded = by_rows(X, self.schema_, self.name) if is_sparse(X) else self.encode(X)
+        raw = matrix_of(self.design_, encoded).times(self._theta)
+        if (added := self.design_.added_scores(encoded)) is not None:
+            raw += added
         return raw[:, 0] if raw.shape[1] == 1 else np.ascontiguousarray(raw)
+
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any = None, splitter: Splitter | None = None
+    ) -> Rows:
+        if not is_sparse(X):
+            return super()._training_rows(X, y, sample_weight, splitter)
+        matrix = by_rows(X)
+        schema = sparse_schema(matrix.shape[1])
+        if marked_columns(getattr(self, "categorical_features", None), schema.names):
+            raise DataError("A sparse matrix holds only numbers. Leave categorical_features out.")
+        rows = super()._training_rows(_row_numbers(matrix), y, sample_weight, splitter)
+        self.schema_ = schema
+        return _with_rows_of(matrix, rows)
+
+    def _validation_rows(
+        self, X_val: Any, y_val: Any, sample_weight_val: Any = None
+    ) -> Rows | None:
+        if not is_sparse(X_val):
+            return super()._validation_rows(X_val, y_val, sample_weight_val)
+        matrix = by_rows(X_val, self.schema_, self.name)
+        rows = super()._validation_rows(Encoded(_row_numbers(matrix)), y_val, sample_weight_val)
+        return rows and _with_rows_of(matrix, rows)
 
     def _goal(self, rows: Rows) -> Goal:
         """Check the settings, and put them in the solver's terms."""
@@ -114,11 +172,15 @@ class LinearModel(TableModel):
     def _minimize(self, rows: Rows, validation: Rows | None = None) -> None:
         goal = self._goal(rows)
         with block_threads(self.n_jobs) as threads:
-            self.design_ = design = Design.learn(self.schema_, rows.X, rows.weight, threads)
+            if is_sparse(rows.X):
+                design = Design(self.schema_, rows.X.T @ (rows.weight / rows.weight.sum()))
+            else:
+                design = Design.learn(self.schema_, rows.X, rows.weight, threads)
+            self.design_ = design = replace(design, adds_text=True)
 
             def objective_of(part: Rows, centring: Centring, alpha: float) -> Objective:
                 batch = centring.batch(design, part, goal.loss, threads, seen=part is rows)
-                total = float(part.weight.sum())
+                total = float(batch.weight.sum())
                 return Objective(
                     batch, goal.loss, alpha / total, self.fit_intercept, threads, total
                 )
@@ -148,19 +210,23 @@ class LinearModel(TableModel):
         training: ObjectiveOf,
         validation: ObjectiveOf | None,
     ) -> None:
-        """Find θ. Of `rows` it reads only the targets' distribution, and the length of X."""
+        """Find θ. Without text, it reads only the number and the targets' distribution of `rows`."""
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         loss, alpha, settings = goal
         centred = self.fit_intercept and (settings is None or settings.standardize)
-        target = Standardization(np.zeros(1), np.ones(1))
-        if self.task == "regression":
+        if isinstance(self, Classifier):
+            present = PresentClasses.of(rows, len(self.classes_))
+            target = Standardization(np.zeros(1), np.ones(1))
+            n_scores = n_raw_scores(len(present.codes))
+        else:
+            present, n_scores = None, self.n_outputs_
             target = Standardization.learn(rows.y, rows.weight)
-        shift, offset = centring = Centring(offsets * centred, target.center * centred)
+        shift, offset, _ = centring = Centring(offsets * centred, target.center * centred, present)
 
         objective = training(centring, alpha)
-        theta = np.zeros((len(shift) + 1, self._n_scores))
-        if centred and self.task == "classification":
-            intercept = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
+        theta = np.zeros((len(shift) + 1, n_scores))
+        if centred and present:
+            intercept = np.atleast_1d(loss.best_constant(present.narrow(rows).y, rows.weight))
             theta[-1] = intercept - intercept.mean() * (len(intercept) > 1)
 
         if settings is None:
@@ -168,14 +234,15 @@ class LinearModel(TableModel):
             theta = normal_equations(objective, theta, conditioning)
         else:
             whiten = settings.standardize and settings.solver == "lbfgs"
-            affordable = len(shift) <= min(len(rows.X), MAX_TERMS_WHITENED)
+            affordable = len(shift) <= min(rows.X.shape[0], MAX_TERMS_WHITENED)
             conditioning = Conditioning(objective, shift, whiten and affordable)
             run = Training(settings, conditioning, self.design_.names, target.scale)
             theta = run.run(theta, validation(centring, 0) if validation else None)
             self._keep_history(run)
         theta = conditioning.shortest(theta)
         theta[-1] += offset - shift @ theta[:-1]
-        self._keep(theta)
+        self._keep(present.widen(theta) if present else theta)
+        self.column_shares_ = column_shares(self.design_, theta, conditioning, rows, target.scale)
 
     def _keep_history(self, training: Training) -> None:
         """A model that is exact, but for very many terms, has none."""
@@ -185,13 +252,31 @@ class LinearModel(TableModel):
         return self.n_outputs_
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"design": self.design_.state(), "theta": self._theta}
+        own = {"design": self.design_.state(), "theta": self._theta, "shares": self.column_shares_}
+        return super().state() | own
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.design_ = Design.restore(self.schema_, state["design"])
+        self.design_ = Design.restore(self.schema_, state["design"], adds_text=True)
         shape = len(self.design_.terms) + 1, self._n_scores
         self._keep(checked_array(state["theta"], np.float64, *shape))
+        texts = [each for each in self.schema_.derived if isinstance(each, TextScore)]
+        if any(len(each.scores) not in (0, self._n_scores) for each in texts):
+            raise ValueError("its text scores do not match its own")
+        self.column_shares_ = state.get("shares")  # Format 1 has none.
+        if self.column_shares_ is not None:
+            checked_array(self.column_shares_, np.float64, self.n_features_in_)
+
+
+def _row_numbers(matrix: Any) -> Array:
+    """A table that stands in for a sparse matrix while the targets and weights are read."""
+    return np.arange(float(matrix.shape[0]))[:, None]
+
+
+def _with_rows_of(matrix: Any, rows: Rows) -> Rows:
+    """Put the sparse matrix in the place of its `_row_numbers`, of which some may have gone."""
+    kept = rows.X[:, 0].astype(np.intp)
+    return rows._replace(X=matrix if len(kept) == matrix.shape[0] else matrix[kept], kept=kept)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -216,7 +301,7 @@ class IterativeModel(Recorded, LinearModel):
     fit_intercept: bool = True
     n_iter_no_change: int | None = 10
     categorical_features: Any = None
-    derive: bool = False
+    derive: Any = False
     callback: Callback | None = None
     random_state: Any = None
     n_jobs: int | None = None
@@ -261,7 +346,7 @@ class LinearRegression(LinearModel, Regressor):
     _: KW_ONLY
     fit_intercept: bool = True
     categorical_features: Any = None
-    derive: bool = False
+    derive: Any = False
     n_jobs: int | None = None
 
     @all_or_nothing
@@ -274,7 +359,10 @@ class LinearRegression(LinearModel, Regressor):
 
     def _goal(self, rows: Rows) -> Goal:
         check_number("alpha", self.alpha, at_least=0)
-        n_terms = sum(len(each.categories) or 1 for each in self.schema_.features)
+        features, replaced = self.schema_.features, self.schema_.replaced
+        n_terms = sum(
+            len(each.categories) or 1 for i, each in enumerate(features) if i not in replaced
+        )
         settings = None if n_terms <= MAX_TERMS_EXACT else Settings("lbfgs", 10_000, 1e-9)
         return Goal(SquaredLoss(), self.alpha, settings)
 
@@ -328,7 +416,8 @@ class LogisticRegression(IterativeModel, Classifier):
                 "Logistic regression needs two classes or more, but the rows hold only one class: "
                 f"{self.classes_.tolist()[rows.y[0]]!r}."
             )
-        loss = LogisticLoss() if self._n_scores == 1 else SoftmaxLoss(self._n_scores)
+        n_present = len(PresentClasses.of(rows, len(self.classes_)).codes)
+        loss = LogisticLoss() if n_present == 2 else SoftmaxLoss(n_present)
         return Goal(loss, 1 / self.C if self.penalty else 0, self._settings())
 
     def decision_function(self, X: Any) -> Array:
@@ -347,4 +436,4 @@ class LogisticRegression(IterativeModel, Classifier):
 
     @property
     def _n_scores(self) -> int:
-        return len(self.classes_) if len(self.classes_) > 2 else 1
+        return n_raw_scores(len(self.classes_))

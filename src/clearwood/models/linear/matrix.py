@@ -12,19 +12,30 @@ import numpy as np
 
 from clearwood._threads import Threads, blocks
 from clearwood.models.design import Array, Design
+from clearwood.models.linear.sparse import SparseMatrix, is_sparse
 
 MAX_SPREAD_CATEGORIES = 8
 
 
-def large_offsets(design: Design, X: Array) -> Array:
+def large_offsets(design: Design, X: Any) -> Array:
     """For each term, its mean if that dwarfs its spread, as in timestamps; else 0.
 
     Such a column must be centred, or every product loses digits. The others need no copy.
     """
-    sample = X[:: 1 + len(X) // 1000] / 2 - design.means / 2  # In halves, which cannot overflow.
-    spread = np.median(np.abs(np.nan_to_num(sample)), axis=0)
-    offsets = np.where(np.abs(design.means) / 100 > spread, design.means, 0)
-    return offsets[[term.column for term in design.terms]] * design.is_number
+    sample, columns = X[:: 1 + X.shape[0] // 1000], np.arange(X.shape[1])
+    if is_sparse(X):  # A column that is mostly 0 has no such mean.
+        columns = np.flatnonzero(2 * np.bincount(sample.indices) >= sample.shape[0])
+        sample = sample[:, columns].toarray()
+    means, offsets = design.means[columns], np.zeros(X.shape[1])
+    deviations = sample / 2 - means / 2  # In halves, which cannot overflow.
+    spread = np.median(np.abs(np.nan_to_num(deviations)), axis=0)
+    offsets[columns] = np.where(np.abs(means) / 100 > spread, means, 0)
+    return offsets[design.origin] * design.is_number
+
+
+def matrix_of(design: Design, X: Any, *, seen: bool = False) -> "DesignMatrix | SparseMatrix":
+    """The design matrix of encoded rows, or of a sparse matrix from `by_rows`."""
+    return SparseMatrix.of(design, X) if is_sparse(X) else DesignMatrix.of(design, X, seen=seen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +53,9 @@ class DesignMatrix:
     @classmethod
     def of(cls, design: Design, X: Array, *, seen: bool = False) -> Self:
         """The matrix of encoded rows. `seen` is as in `Design.matrix`."""
-        columns, n_terms = design.schema.features, len(design.terms)
-        origin = np.array([term.column for term in design.terms])
+        columns, n_terms, origin = design.schema.features, len(design.terms), design.origin
         is_wide = np.array([len(each.categories) > MAX_SPREAD_CATEGORIES for each in columns])
+        is_wide[list(design.schema.replaced)] = False
         ones_at = np.empty((is_wide.sum(), len(X)), np.intp)
         for positions, index in zip(ones_at, np.flatnonzero(is_wide), strict=True):
             first, codes, column = np.searchsorted(origin, index), X[:, index], columns[index]

@@ -15,7 +15,9 @@ from clearwood._threads import Threads
 from clearwood.base import Rows
 from clearwood.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss
 from clearwood.models.design import Array, Design
-from clearwood.models.linear.matrix import DesignMatrix
+from clearwood.models.linear.matrix import DesignMatrix, matrix_of
+from clearwood.models.linear.sparse import SparseMatrix
+from clearwood.models.present import PresentClasses
 from clearwood.optim.quasi_newton import Point
 
 # The most that each loss curves in its raw score (for the softmax, Böhning 1992).
@@ -23,14 +25,19 @@ MAX_CURVATURE = {SquaredLoss: 1.0, LogisticLoss: 0.25, SoftmaxLoss: 0.5}
 
 
 class Batch(NamedTuple):
-    """y: (n, n_scores), or class numbers (n,) for the softmax. weight: (n,)."""
+    """y: (n, n_scores), or class numbers (n,) for the softmax. weight: (n,).
 
-    matrix: DesignMatrix
+    added: (n, n_scores), a part of the raw scores that is settled already: that of the texts.
+    """
+
+    matrix: DesignMatrix | SparseMatrix
     y: Array
     weight: Array
+    added: Array | None = None
 
     def take(self, rows: Any) -> "Batch":
-        return Batch(self.matrix.take(rows), self.y[rows], self.weight[rows])
+        added = None if self.added is None else self.added[rows]
+        return Batch(self.matrix.take(rows), self.y[rows], self.weight[rows], added)
 
     def blocks(self) -> list["Batch"]:
         cuts = self.matrix.blocks()
@@ -39,6 +46,8 @@ class Batch(NamedTuple):
     def sums(self, loss: Loss, theta: Array) -> tuple[float, Array]:
         """The weighted sum of the rows' losses, and its gradient Aᵀ (w · d loss / d raw)."""
         raw = self.matrix.times(theta)
+        if self.added is not None:
+            raw += self.added
         slope = loss.derivatives(self.y, raw)[0]
         slope *= self.weight[:, None]
         return (self.weight @ loss(self.y, raw)).sum(), self.matrix.transposed_times(slope)
@@ -57,17 +66,26 @@ def total_of(
 
 
 class Centring(NamedTuple):
-    """What is taken off each term, `shift`, and off each target, `offset`, before fitting."""
+    """What is taken off each term, `shift`, and off each target, `offset`, before fitting.
+
+    present: for a classifier, the classes that it is fitted on.
+    """
 
     shift: Array
     offset: Array
+    present: PresentClasses | None = None
 
     def batch(self, design: Design, rows: Rows, loss: Loss, threads: Threads, seen: bool) -> Batch:
         """Encoded rows as the objective takes them. `seen` is as in `Design.matrix`."""
-        matrix = DesignMatrix.of(design, rows.X, seen=seen).shifted(self.shift, threads)
+        rows = self.present.narrow(rows) if self.present else rows
+        added = design.added_scores(rows.X)
+        if self.present and added is not None:
+            added = self.present.narrow_scores(added)
+        matrix = matrix_of(design, rows.X, seen=seen).shifted(self.shift, threads)
         if isinstance(loss, SoftmaxLoss):
-            return Batch(matrix, rows.y, rows.weight)
-        return Batch(matrix, rows.y.reshape(len(matrix), -1) - self.offset, rows.weight)
+            return Batch(matrix, rows.y, rows.weight, added)
+        y = rows.y.reshape(len(matrix), len(self.offset)) - self.offset
+        return Batch(matrix, y, rows.weight, added)
 
 
 @dataclass(eq=False)

@@ -180,7 +180,7 @@ class Training:
         """A sentence about the column that is furthest from size 1, if that may be the cause."""
         size = self.conditioning.size
         orders = np.abs(np.log10(size, out=np.zeros_like(size), where=size > 0))
-        if self.settings.standardize or orders.max() < 1:
+        if self.settings.standardize or orders.max(initial=0) < 1:
             return ""
         worst = orders.argmax()
         return (
