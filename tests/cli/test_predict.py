@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,3 +125,12 @@ def test_a_mistake_gets_one_message_and_damages_nothing(predict, tmp_path, text,
     assert message in error
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert (tmp_path / "new.csv").read_text() == text
+
+
+def test_a_table_with_many_gaps_gets_one_line_of_each_kind_and_no_advice_on_fitting(predict):
+    names = ",".join(f"c{number}" for number in range(30))
+    Path("wide.csv").write_text(f"{names},y\n" + "1," * 30 + "a\n" + "2," * 30 + "b\n")
+    save(LogisticRegression().fit(*read_table("wide.csv").split("y")), "model.cw")
+    status, _, warnings = predict(f"{names}\n" + "NA," * 29 + "NA\n")
+    assert (status, warnings.count("Warning:"), warnings.count("29 other columns")) == (0, 2, 2)
+    assert "--exact" not in warnings

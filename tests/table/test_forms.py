@@ -301,3 +301,17 @@ def test_a_target_whose_index_is_in_another_order_is_warned_of(recwarn):
     assert not recwarn
     with pytest.warns(DataWarning, match=r"y\.loc\[X\.index\]"):
         warn_of_other_order(X, y=y[::-1])
+
+
+@pytest.mark.parametrize(("name", "zone"), [("zone", "America/New_York"), ("offset", "+05:30")])
+def test_a_model_keeps_the_time_zone_and_warns_of_dates_that_have_lost_it(tmp_path, name, zone):
+    frame = frame_of(PANDAS[name][1], [0, 1, 2])
+    forms = forms_of(frame, tmp_path)
+    naive = frame.assign(x=frame["x"].dt.tz_localize(None))
+    for X in (frame, pa.table(frame), as_table(frame), as_table(forms["parquet"])):
+        model = DecisionTreeRegressor().fit(X, frame["y"])
+        assert model.schema_.columns[0].zone == zone
+        assert not as_table(forms["csv"], model.schema_).notes
+        for later in (naive, naive.astype({"x": str})):
+            with pytest.warns(DataWarning, match="read as UTC"):
+                model.predict(later)

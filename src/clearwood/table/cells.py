@@ -27,6 +27,7 @@ class Cells:
     levels: list[Any] = field(default_factory=list)
     is_duration: bool = False  # Whether the numbers are the seconds of durations or times of day.
     is_declared: bool = False  # Whether the column's own type says that it holds categories.
+    zone: str = ""  # Of dates that have one, as in `Column.zone`. The values are in UTC.
 
     @property
     def is_coded(self) -> bool:
@@ -98,7 +99,8 @@ def _from_pandas(series: Any, subject: str) -> Cells:
     if hasattr(series.dtype, "pyarrow_dtype"):
         return _from_arrow(series.array.__arrow_array__(), subject)
     if getattr(series.dtype, "tz", None) is not None:
-        series = series.dt.tz_convert(None)
+        cells = _from_array(series.dt.tz_convert(None).to_numpy(), subject)
+        return replace(cells, zone=_zone_name(series.dtype.tz))
     if isinstance(series.dtype, np.dtype):
         return _from_array(series.to_numpy(), subject)
     if series.dtype.kind in "iuf" and (series.hasnans or series.dtype.kind == "f"):
@@ -143,6 +145,7 @@ def _from_polars(column: Any, subject: str) -> Cells:
         cells = _from_levels(codes.to_numpy(), levels.to_list(), subject)
     else:
         cells = _from_array(series.to_numpy(), subject)
+        cells = replace(cells, zone=getattr(series.dtype, "time_zone", None) or "")
     return _as_declared(cells) if is_text and series.dtype != pl.String else cells
 
 
@@ -183,7 +186,9 @@ def _from_levels(codes: NDArray[Any], levels: list[Any], subject: str) -> Cells:
             return Cells(kind, codes, plain, is_declared=is_declared)
         case ["date"]:
             moments = np.array([*map(_in_utc, levels), None], dtype="datetime64[us]")
-            return _from_array(moments[codes], subject)
+            zones = {_zone_name(getattr(level, "tzinfo", None)) for level in levels}
+            zone = zones.pop() if len(zones) == 1 else ""
+            return replace(_from_array(moments[codes], subject), zone=zone)
         case ["duration"]:
             return _from_array(np.array([*levels, None], dtype="timedelta64[us]")[codes], subject)
     numbers = np.array(levels) if (codes != MISSING).all() else np.array([*levels, np.nan])
@@ -222,3 +227,15 @@ def _in_utc(moment: Any) -> Any:
     if getattr(moment, "tzinfo", None) is None:
         return moment
     return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def _zone_name(zone: Any) -> str:
+    """The name that zoneinfo or pytz has for it, or else its offset if that is fixed."""
+    if zone is None:
+        return ""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    if (offset := zone.utcoffset(None)) is None:
+        return ""
+    hours, minutes = divmod(abs(offset) // datetime.timedelta(minutes=1), 60)
+    return f"{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"

@@ -95,12 +95,28 @@ def _stored(column: RawColumn, reading: Reading) -> Typed:
     moments = column.cells.cast(_MOMENT)  # The cast drops the zone, and leaves UTC.
     markers = [marker for marker in reading.missing if marker[:1].isdigit()]
     gaps = parse_dates(pl.Series(markers, dtype=pl.String), "") if markers else moments[:0]
-    return Typed(blanked(moments, moments.is_in(gaps.implode())), reading, ())
+    zone = column.grid.zones.get(column.name, "")
+    if not column.is_settled:
+        reading = replace(reading, zone=zone)
+    elif not zone and moments.count():
+        _note_lost_zone(column, reading)
+    return Typed(blanked(moments, moments.is_in(gaps.implode())), reading, tuple(column.notes))
+
+
+def _note_lost_zone(column: RawColumn, reading: Reading) -> None:
+    if reading.zone not in ("", "UTC"):
+        column.note(
+            "lost_zone",
+            f"its dates had the time zone {reading.zone} in training. These have none, so they are "
+            "read as UTC. If they are local times, add their offsets.",
+        )
 
 
 def _typed(column: RawColumn, text: pl.Series, values: pl.Series, reading: Reading) -> Typed:
     read = sample_of(blanked(text, values.is_null()))
     short = read if "%y" in reading.date_format else read.filter(~read.str.contains(r"\d{4}"))
+    if reading.zone and not read.str.contains(r"(?i):.*(z|utc|gmt|[-+][\d:]+)$").all():
+        _note_lost_zone(column, reading)
     if len(short):
         year = values.filter(text == short[0]).dt.year()[0]
         column.note(

@@ -128,7 +128,10 @@ def learn_schema(
         if reading is None:
             warn_of_similar(name, categories)
         has_missing, is_empty = bool(missing.any()), bool(missing.all())
-        columns.append(Column(name, cells.kind, categories, has_missing, reading, is_empty))
+        zone = reading.zone if reading and cells.kind == "date" else cells.zone
+        columns.append(
+            Column(name, cells.kind, categories, has_missing, reading, is_empty, zone=zone)
+        )
         if source.table is not None and cells.kind == "category":
             columns[-1] = columns[-1].with_spellings(source.table.texts(name))
         matrix[index] = _encode_column(columns[-1], cells)
@@ -215,6 +218,8 @@ def _is_read_otherwise(column: Column, cells: Cells) -> bool:
         any(isinstance(value, str) for value in values[:1])
         for values in (cells.levels, column.categories)
     )
+    if column.zone not in ("", "UTC") and not cells.zone and cells.kind == "date":
+        return True
     if column.reading is None:
         # 1 is not "1". But no number can be written 007, and text is how a CSV file has dates.
         if was_text and not is_text:
@@ -288,7 +293,7 @@ def _read_again(table: Any, schema: Schema) -> Any:
 
 def _warn_of_doubts(notes: Iterable[Any]) -> None:
     for note in notes:
-        if note.kind in ("assumed_decimal", "unreadable_cells", "two_digit_years"):
+        if note.kind in ("assumed_decimal", "unreadable_cells", "two_digit_years", "lost_zone"):
             warnings.warn(note.message, DataWarning, stacklevel=2)
 
 

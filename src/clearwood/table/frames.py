@@ -45,7 +45,8 @@ def read_cells(cells: Cells, trained: Column) -> Typed:
     require_polars()
     grid, _ = stored_grid({"": _values(cells)}, (), {}, ())
     name = "column" if UNUSABLE_NAME.fullmatch(trained.name) else trained.name
-    return follow(RawFile(grid.renamed({"0": name}), Options()), replace(trained, name=name))
+    grid = replace(grid.renamed({"0": name}), zones={name: cells.zone})
+    return follow(RawFile(grid, Options()), replace(trained, name=name))
 
 
 def _frame_grid(frame: Any, expected: Collection[str]) -> Grid:
@@ -57,7 +58,7 @@ def _frame_grid(frame: Any, expected: Collection[str]) -> Grid:
         )
     if 0 in source.shape:
         raise DataError(f"The table is empty: its shape is {source.shape}.")
-    columns, categorical, skipped, faults = {}, set(), {}, {}
+    columns, categorical, skipped, faults, zones = {}, set(), {}, {}, {}
     for index, name in enumerate(source.names):
         if UNUSABLE_NAME.fullmatch(name):
             skipped[name] = f"A column cannot be named {name!r}. Rename it."
@@ -78,9 +79,10 @@ def _frame_grid(frame: Any, expected: Collection[str]) -> Grid:
                 f"Column {name!r} holds infinity in row {rows[0]} (counting from 0). Replace it "
                 "with a number, or with NaN if the value is missing."
             )
-        columns[name] = _values(cells)
+        columns[name], zones[name] = _values(cells), cells.zone
     grid, names = stored_grid(columns, categorical, skipped, expected)
-    return replace(grid.renamed(dict(zip(grid.cells.columns, names, strict=True))), faults=faults)
+    grid = grid.renamed(dict(zip(grid.cells.columns, names, strict=True)))
+    return replace(grid, faults=faults, zones=zones)
 
 
 def _values(cells: Cells) -> pl.Series:

@@ -51,6 +51,7 @@ class Grid:
     declared: dict[str, Declared] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    zones: dict[str, str] = field(default_factory=dict)  # Of the stored dates that have one.
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         numbers = {name: column[rows] for name, column in self.numbers.items()}
@@ -60,14 +61,11 @@ class Grid:
         """Only the columns that `names` maps to a new name."""
         cells = pl.DataFrame([self.cells[old].alias(new) for old, new in names.items()])
         header = {new: self.header.get(old, new) for old, new in names.items()}
-
-        def moved(by_name: dict[str, Any]) -> dict[str, Any]:
-            return {new: by_name[old] for old, new in names.items() if old in by_name}
-
-        numbers, declared, faults = map(moved, (self.numbers, self.declared, self.faults))
-        return replace(
-            self, cells=cells, numbers=numbers, header=header, declared=declared, faults=faults
-        )
+        moved: dict[str, Any] = {
+            part: {names[old]: it for old, it in getattr(self, part).items() if old in names}
+            for part in ("numbers", "declared", "faults", "zones")
+        }
+        return replace(self, cells=cells, header=header, **moved)
 
     def distinct(self, name: str) -> list[str]:
         """A column's different texts. They are kept, since each fold's model asks for them."""

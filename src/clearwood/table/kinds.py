@@ -109,7 +109,7 @@ def _usual_reading(trained: Column) -> Reading:
     if trained.kind == "text":
         return Reading("category")
     if trained.kind != "category":
-        return Reading(trained.kind, NUMBER_MARKERS, lenient=trained.is_empty)
+        return Reading(trained.kind, NUMBER_MARKERS, lenient=trained.is_empty, zone=trained.zone)
     if _has_numbers(trained):
         return Reading("number", NUMBER_MARKERS)
     markers = (m for m in TEXT_MARKERS if spellings((m,)).isdisjoint(trained.categories))

@@ -40,11 +40,12 @@ class Reading:
     date_format: str = ""  # Empty if every date started with the year or named its month.
     exact: bool = False  # Whether spellings stay apart that differ in case, spacing or form.
     lenient: bool = False  # Whether a cell of another kind is missing, and not an error.
+    zone: str = ""  # Of stored dates that have one, as in `Column.zone`.
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         reading = cls(**{**state, "missing": tuple(state["missing"])})
-        texts = (*reading.missing, reading.unit, reading.date_format)
+        texts = (*reading.missing, reading.unit, reading.date_format, reading.zone)
         if not (
             reading.kind in KINDS
             and reading.decimal in (".", ",")

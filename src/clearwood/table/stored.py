@@ -95,6 +95,8 @@ def stored_grid(
             column = column.cast(pl.String)
         cells.append(column)
     grid = Grid(pl.DataFrame(cells), np.arange(len(cells[0])), declared=declared, skipped=skipped)
+    zones = {c.name: zone for c in cells if (zone := getattr(c.dtype, "time_zone", None))}
+    grid = replace(grid, zones=zones)
     for reason in skipped.values():
         grid = grid.noting("skipped_column", f"Left out: {reason}")
     return grid, names

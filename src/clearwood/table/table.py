@@ -194,7 +194,9 @@ class Table:
         values, reading = self.frame[name], self.readings[name]
         is_coded = reading.kind in ("category", "boolean")
         categories = tuple(values.drop_nulls().unique().sort().to_list()) if is_coded else ()
-        return Column(name, reading.kind, categories, values.has_nulls(), reading)
+        return Column(
+            name, reading.kind, categories, values.has_nulls(), reading, zone=reading.zone
+        )
 
 
 def find_column(name: str, names: list[str]) -> str:
