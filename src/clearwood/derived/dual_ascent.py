@@ -17,7 +17,7 @@ from clearwood.derived.sparse import SparseRows
 
 SQUARED, LOGISTIC, SOFTMAX = 0, 1, 2
 MOST_PASSES = 40
-TOLERANCE = 0.05  # Stop once the duals are this close to their values, as a share of their size.
+TOLERANCE = 0.15  # Stop once the duals are this close to their values, as a share of their size.
 
 
 class Problem(NamedTuple):
@@ -69,7 +69,9 @@ def _visit(
         if problem.loss == LOGISTIC:
             scores[0] = 1 / (1 + np.exp(-scores[0]))
         elif problem.loss == SOFTMAX:
-            highest, total = scores.max(), 0.0
+            highest, total = -np.inf, 0.0
+            for score in range(n_scores):
+                highest = max(highest, scores[score])
             for score in range(n_scores):
                 scores[score] = np.exp(scores[score] - highest)
                 total += scores[score]

@@ -145,7 +145,7 @@ class _JointModel:
     def best_variance(
         self, variances: Sequence[float], block: int, folds: Sequence[Split]
     ) -> float:
-        """One block's variance with the least loss on held-out rows; 0 unless that clearly gains."""
+        """One block's variance with the least held-out loss; 0 unless that clearly gains."""
         judging, n_rows = [], 0
         for train, test in folds:
             if n_rows < ROWS_TO_JUDGE_BY:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clearwood._archive import checked_array
-from clearwood._types import Floats
+from clearwood._types import Floats, Indices
 from clearwood.derived.derivation import Derivation, check_names
 from clearwood.derived.tokens import written
 from clearwood.description import Section
@@ -25,7 +25,7 @@ class TextScore(Derivation):
     """Each score is the sum over the text's terms of TF-IDF × weight. A missing text scores 0.
 
     scores: what each one speaks for: a class, or a target. None at all if the text says nothing.
-    terms: words and pairs, as in `Words`. rarity: each one's inverse document frequency.
+    terms: words and pairs, as in `Words`. rarity: each one's factor in TF-IDF; see vocabulary.py.
     weights: (n_terms, n_scores), in log-odds or in the target's units.
     """
 
@@ -65,6 +65,20 @@ class TextScore(Derivation):
         found = [written(self.terms[term]) for term in row.columns]
         return found, row.values[:, None] * self.weights[row.columns]
 
+    def leading_terms(
+        self, texts: "pl.Series", score: Indices, direction: Floats, n: int = 3
+    ) -> list[list[str]]:
+        """For each text, up to `n` terms that push its own `score` most in its `direction`, ±1."""
+        matrix = self._tf_idf(texts)
+        rows = matrix.row_of_entries
+        push = matrix.values * self.weights[matrix.columns, score[rows]] * direction[rows]
+        order = np.lexsort((-push, rows))
+        leading = order[(np.arange(len(rows)) - matrix.starts[rows] < n) & (push[order] > 0)]
+        found: list[list[str]] = [[] for _ in range(len(texts))]
+        for row, term in zip(rows[leading].tolist(), matrix.columns[leading].tolist(), strict=True):
+            found[row].append(written(self.terms[term]))
+        return found
+
     def describe(self) -> Section:
         """The strongest terms of each score, as a table."""
         rows = [
@@ -73,8 +87,8 @@ class TextScore(Derivation):
             for term, weight in self.strongest(score, max(3, 20 // len(self.scores)))
         ]
         words = (
-            f"Of the {len(self.terms):,} words and pairs in {self.column.name!r}, these weigh most. "
-            "Each adds its weight times its TF-IDF, which is at most 1."
+            f"Of the {len(self.terms):,} words and pairs in {self.column.name!r}, these weigh "
+            "most. Each adds its weight times its TF-IDF, which is at most 1."
         )
         return Section(words, ("Words", "For", "Weight"), rows)
 

@@ -14,6 +14,7 @@ from clearwood.derived.tokens import words_of
 
 NONE = -1
 MOST_TEXTS_SURVEYED = 50_000
+SHARE_OF_PAIRS = 0.6
 BLOCK_TEXTS = 20_000  # Cut into words at a time, which bounds the memory.
 
 
@@ -64,6 +65,7 @@ def common_terms(texts: pl.Series, fewest: int, most: int) -> tuple[tuple[str, .
     """The `most` terms that most texts have, if `fewest` have them, and each one's rarity.
 
     rarity = 1 + log((1 + texts) / (1 + texts with the term)), the inverse document frequency.
+    A pair gets only a share of that: it is rarer than its words, and would outweigh them.
     """
     texts = texts.gather_every(1 + len(texts) // MOST_TEXTS_SURVEYED)
     words, lengths = words_of(texts)
@@ -80,7 +82,8 @@ def common_terms(texts: pl.Series, fewest: int, most: int) -> tuple[tuple[str, .
     first, last = np.divmod(keys[top], max(len(distinct), 1))
     before = pl.concat([pl.Series([""]), (distinct + " ").alias("")])
     terms = before.gather(first) + distinct.gather(last)
-    return tuple(terms.to_list()), 1 + np.log((1 + len(texts)) / (1 + n_texts[top]))
+    rarity = 1 + np.log((1 + len(texts)) / (1 + n_texts[top]))
+    return tuple(terms.to_list()), rarity * np.where(first > 0, SHARE_OF_PAIRS, 1)
 
 
 def tf_idf(counts: SparseRows, rarity: Floats) -> SparseRows:

@@ -210,7 +210,7 @@ class LinearModel(TableModel):
         training: ObjectiveOf,
         validation: ObjectiveOf | None,
     ) -> None:
-        """Find θ. Without text, it reads only the number and the targets' distribution of `rows`."""
+        """Find θ. Of `rows` it reads their number, their targets' distribution and text scores."""
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         loss, alpha, settings = goal
         centred = self.fit_intercept and (settings is None or settings.standardize)
