@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._archive import checked_array
 from clearwood._checks import suggest
 from clearwood._sklearn import CONFIGURATION, Conventions
 from clearwood.derived.setting import requested
@@ -415,12 +416,12 @@ class Classifier(TableModel):
             raise ParameterError("As a list, class_weight needs one entry for each output.")
         outputs = rows.y.reshape(len(rows.y), -1).T
         return [
-            class_weights(setting, classes, np.bincount(codes, rows.weight, len(classes)))
+            1.0 * class_weights(setting, classes, np.bincount(codes, rows.weight, len(classes)))
             for setting, classes, codes in zip(each, self.class_lists, outputs, strict=True)
         ]
 
     def _with_class_weights(self, rows: Rows) -> Rows:
-        """A class weighs what it did in training. A loaded model can only go by these rows."""
+        """A class weighs what it did in training. A model of format 1 goes by these rows."""
         factors = self.class_factors_ or self._class_factors(rows)
         if factors is None:
             return rows
@@ -462,6 +463,7 @@ class Classifier(TableModel):
             {"labels": each.tolist(), "dtype": "U" if each.dtype.kind in "UT" else each.dtype.name}
             for each in self.class_lists
         ]
+        state["class_factors"] = self.class_factors_
         return state | {"positive": self.positive_, "positive_is_given": self.positive_is_given_}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -481,3 +483,8 @@ class Classifier(TableModel):
             if positive not in classes[0].tolist():
                 raise ValueError("its class of interest is none of its classes")
             self.positive_, self.positive_is_given_ = positive, bool(state["positive_is_given"])
+        factors = state.get("class_factors")
+        self.class_factors_ = factors and [
+            checked_array(own, np.float64, len(known))
+            for own, known in zip(factors, classes, strict=True)
+        ]

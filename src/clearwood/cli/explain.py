@@ -22,10 +22,15 @@ def explain(
     row: Annotated[
         int | None, typer.Option(metavar="N", help="Explain one row's answer. The first is 0.")
     ] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Rank the columns by it, such as roc_auc.")
+    ] = None,
 ) -> None:
     """Say which columns matter, why a node splits as it does, or why a row gets its answer."""
     if node is not None and row is not None:
         raise ParameterError("Pass --node or --row, not both.")
+    if metric is not None and (node, row) != (None, None):
+        raise ParameterError("--metric ranks the columns. Leave out --node and --row.")
     with working("Explaining"):
         from clearwood import load, read_table
         from clearwood.workflow import explaining
@@ -36,5 +41,5 @@ def explain(
         elif row is not None:
             text = explaining.explain_row(loaded, rows, row)
         else:
-            text = explaining.explain_columns(loaded, rows)
+            text = explaining.explain_columns(loaded, rows, metric)
     print(text)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number
+from clearwood._form_checks import FormError, check_form
 from clearwood._text import counted, printable, tabulate
 from clearwood._types import Floats
 from clearwood.base import TableModel
 from clearwood.errors import ParameterError
-from clearwood.explain.cells import cell_words
+from clearwood.explain.cells import Cells
 from clearwood.explain.parts import Additive, additive_part, parts_of
 from clearwood.table.schema import Schema
 
@@ -32,15 +33,15 @@ class Contributions:
     values: Floats
     expected_value: Any
     scores: tuple[str, ...]
-    _schema: Schema
-    _X: Floats
+    _cells: Cells
     _by_feature: Floats  # (n_rows, n_features, n_scores), with the derived columns apart.
     _outputs: tuple[int, ...]  # For each score, the output that it belongs to.
+    _subjects: tuple[Any, ...]  # For each score, the class or the target that it speaks for.
     _classes: dict[Any, str]  # For each class of a lone output, what its score would be called.
 
     @property
     def features(self) -> list[str]:
-        return self._schema.names
+        return self._cells.schema.names
 
     @property
     def raw_prediction(self) -> Floats:
@@ -49,7 +50,9 @@ class Contributions:
     @property
     def importances(self) -> Floats:
         """Each column's mean absolute contribution, over the rows and scores: (n_features,)."""
-        return np.abs(np.atleast_3d(self.values)).mean(axis=2).sum(axis=0) / max(len(self._X), 1)
+        return np.abs(np.atleast_3d(self.values)).mean(axis=2).sum(axis=0) / max(
+            len(self._cells), 1
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype, copy=copy)
@@ -60,7 +63,7 @@ class Contributions:
         It is for the class `positive`. Without one, it is for the class that wins, or for the
         second of two where they share one score.
         """
-        check_number("row", row, at_least=0, below=len(self._X), whole=True)
+        check_number("row", row, at_least=0, below=len(self._cells), whole=True)
         check_number("most", most, at_least=1, whole=True)
         values, expected = np.atleast_3d(self.values)[row], np.atleast_1d(self.expected_value)
         if positive is not None:
@@ -90,8 +93,11 @@ class Contributions:
         shown = [index for index in order[:most] if values[index]]
         rows = [("Expected value", f"{expected:z.{decimals}f}")]
         for index in shown:
-            push = self._by_feature[[row], :, score] * np.sign(own[index])
-            (words,) = cell_words(self._schema, index, self._X[[row]], push)
+            sign, subject = np.sign(own[[index]]), np.array([self._subjects[score]], object)
+            push = self._by_feature[[row], :, score] * sign
+            (words,) = self._cells.words(index, np.array([row]), push, subject, sign)
+            if not words.startswith(name := self.features[index]):
+                words = f"{name}, above all {words}"
             rows.append((f"  {words}", f"{values[index]:+z.{decimals}f}"))
         if len(rest := order[len(shown) :]):
             others = counted(len(rest), "other column")
@@ -100,12 +106,12 @@ class Contributions:
         return f"Contributions to the {printable(title)}\n{tabulate(rows)}"
 
     def __repr__(self) -> str:
-        if len(self._X) == 1:
+        if len(self._cells) == 1:
             return self.describe(0)
         importances = self.importances
         order = np.argsort(-importances, kind="stable")
         rows = [(self.features[index], f"{importances[index]:.4g}") for index in order]
-        header = ("Column", f"Mean absolute contribution in {counted(len(self._X), 'row')}")
+        header = ("Column", f"Mean absolute contribution in {counted(len(self._cells), 'row')}")
         return tabulate([header, *rows])
 
 
@@ -116,20 +122,20 @@ def contributions(model: Any, X: Any) -> Contributions:
     and additive models it is the sum before the link: the log-odds, say, and not the probability.
     """
     additive = additive_form(model)
-    matrix = model.encode(X).copy()
-    by_feature, expected = parts_of(additive.form, matrix, getattr(model, "n_jobs", None))
-    positions, outputs, scores = zip(*_scores(model, additive), strict=True)
+    cells = Cells.of(model, X)
+    by_feature, expected = parts_of(additive.form, cells.matrix, getattr(model, "n_jobs", None))
+    positions, outputs, subjects, scores = zip(*_scores(model, additive), strict=True)
     titles = {}
     if model.task == "classification" and model.n_outputs_ == 1:
-        titles = dict(zip(model.classes_.tolist(), scores, strict=True))
+        titles = dict(zip(subjects, scores, strict=True))
     if len(expected) == 1:  # Of two classes, it is the second's.
-        outputs, scores = outputs[-1:], scores[-1:]
+        outputs, subjects, scores = outputs[-1:], subjects[-1:], scores[-1:]
     elif len(positions) < len(expected):
         by_feature, expected = by_feature[..., positions], expected[list(positions)]
     values, mean = by_column(model.schema_, by_feature), expected
     if len(scores) == 1 and not scores[0].startswith("probability"):
         values, mean = values[..., 0], expected.item()
-    return Contributions(values, mean, scores, model.schema_, matrix, by_feature, outputs, titles)
+    return Contributions(values, mean, scores, cells, by_feature, outputs, subjects, titles)
 
 
 def additive_form(model: Any) -> Additive:
@@ -144,6 +150,10 @@ def additive_form(model: Any) -> Additive:
             f"additive models, not for a {getattr(model, 'name', type(model).__name__)}. "
             "explain.permutation_importance and explain.effects take any model."
         )
+    try:
+        check_form(form, model.schema_.features)
+    except FormError as error:
+        raise ParameterError(f"The form of this {model.name} is not sound: {error}.") from None
     return additive_part(form)
 
 
@@ -157,17 +167,19 @@ def by_column(schema: Schema, by_feature: Floats) -> Floats:
     return sums
 
 
-def _scores(model: Any, additive: Additive) -> list[tuple[int, int, str]]:
-    """For each output, or each class of it: its score's position, the output, and its meaning."""
+def _scores(model: Any, additive: Additive) -> list[tuple[int, int, Any, str]]:
+    """For each target or class: its score's position, its output, itself, and the meaning."""
     before = ", before calibration" * additive.is_adjusted
     if model.task == "regression":
         scale = "logarithm of the " * (additive.link == "exp")
         names = enumerate(model.target_names_)
-        return [(output, output, f"{scale}predicted {name}{before}") for output, name in names]
+        return [
+            (output, output, name, f"{scale}predicted {name}{before}") for output, name in names
+        ]
     # An output with fewer classes than another has padding among the scores.
     scale, width = _SCALES.get(additive.link, "score"), additive.form.n_scores // model.n_outputs_
     return [
-        (output * width + code, output, f"{scale} of {name} = {label}{before}")
+        (output * width + code, output, label, f"{scale} of {name} = {label}{before}")
         for output, name in enumerate(model.target_names_)
         for code, label in enumerate(model.class_lists[output].tolist())
     ]

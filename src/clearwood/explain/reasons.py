@@ -11,7 +11,7 @@ from clearwood._text import tabulate
 from clearwood._threads import blocks
 from clearwood._types import Floats, Indices
 from clearwood.errors import ParameterError
-from clearwood.explain.cells import cell_words
+from clearwood.explain.cells import Cells
 from clearwood.explain.contributions import additive_form, by_column
 from clearwood.explain.parts import parts_of
 
@@ -55,7 +55,8 @@ def reasons(model: Any, X: Any, n: int = 3, *, positive: Any = None) -> Reasons:
     form = additive_form(model).form
     if model.n_outputs_ != 1:
         raise ParameterError("Reasons need a model of one target. Use explain.contributions.")
-    schema, matrix = model.schema_, model.encode(X)
+    cells = Cells.of(model, X)
+    schema, matrix = cells.schema, cells.matrix
     wanted = _class_of_interest(model, positive)
     texts, columns = (np.full((len(matrix), n), "", object) for _ in range(2))
     sizes, names = np.zeros((len(matrix), n)), np.array(schema.names, object)
@@ -63,19 +64,21 @@ def reasons(model: Any, X: Any, n: int = 3, *, positive: Any = None) -> Reasons:
     for rows in blocks(len(matrix), max(256, _VALUES_AT_ONCE // matrix.shape[1] // form.n_scores)):
         values, expected = parts_of(form, matrix[rows], getattr(model, "n_jobs", None))
         if model.task == "regression":
-            direction = np.where(values.sum(axis=1) < 0, -1, 1)
-            push = values[..., 0] * direction
+            sign = np.where(values.sum(axis=(1, 2)) < 0, -1.0, 1.0)
+            push, about = values[..., 0] * sign[:, None], np.repeat(model.target_names_, len(sign))
         else:
-            direction, push = 1, _towards_class(values, expected, wanted)
+            push, codes = _towards_class(values, expected, wanted)
+            sign, about = np.ones(len(push)), model.classes_[codes]
         by_source = by_column(schema, push)
         order = np.argsort(-by_source, axis=1, kind="stable")[:, :n_found]
         found = np.take_along_axis(by_source, order, axis=1)
         pushes = found > 1e-12 * np.abs(by_source).max(axis=1, keepdims=True)
-        sizes[rows, :n_found] = np.where(pushes, found * direction, 0)
+        sizes[rows, :n_found] = np.where(pushes, found * sign[:, None], 0)
         columns[rows, :n_found] = np.where(pushes, names[order], "")
         for column in np.unique(order[pushes]):
             row, place = np.nonzero(pushes & (order == column))
-            texts[rows][row, place] = cell_words(schema, column, matrix[rows][row], push[row])
+            given = rows.start + row
+            texts[given, place] = cells.words(column, given, push[row], about[row], sign[row])
     return Reasons(texts, columns, sizes)
 
 
@@ -92,12 +95,12 @@ def _class_of_interest(model: Any, positive: Any) -> int | None:
     return None if positive is None else classes.index(positive)
 
 
-def _towards_class(values: Floats, expected: Floats, wanted: int | None) -> Floats:
-    """(n_rows, n_features). A lone score is the second class's, and speaks against the first."""
+def _towards_class(values: Floats, expected: Floats, wanted: int | None) -> tuple[Floats, Indices]:
+    """Each feature's push, (n_rows, n_features), and the class that it is towards."""
     if wanted is None and len(expected) <= 2:  # A model of format 1 does not know the rarer class.
         wanted = int(expected[0] < 0) if len(expected) == 1 else int(expected.argmin())
-    if len(expected) == 1:
-        return values[..., 0] * (1 if wanted else -1)
     likeliest = (expected + values.sum(axis=1)).argmax(axis=1)
-    score: Indices = likeliest if wanted is None else np.full(len(values), wanted)
-    return values[np.arange(len(values)), :, score]
+    codes = likeliest if wanted is None else np.full(len(values), wanted)
+    if len(expected) == 1:  # It is the second class's score, and speaks against the first.
+        return values[..., 0] * (1 if wanted else -1), codes
+    return values[np.arange(len(values)), :, codes], codes

@@ -9,6 +9,7 @@ import polars as pl
 from clearwood import explain
 from clearwood._text import counted
 from clearwood.errors import DataError, ParameterError
+from clearwood.metrics.registry import metric_for
 from clearwood.table import Table
 from clearwood.table.frames import as_table
 from clearwood.table.spelling import match_names
@@ -62,14 +63,16 @@ def explain_row(model: Any, file: Any, row: int) -> str:
     return "\n\n".join(sections)
 
 
-def explain_columns(model: Any, file: Any) -> str:
+def explain_columns(model: Any, file: Any, metric: str | None = None) -> str:
     """By how much the score falls when each column is shuffled."""
     X, y = _labelled(model, file)
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS_SHUFFLED]
-    importances = explain.permutation_importance(model, X.take(rows), y.gather(rows))
-    importances = replace(
-        importances, metric="accuracy" if model.task == "classification" else "R²"
+    usual = "accuracy" if model.task == "classification" else "r2"
+    measure = metric_for(metric or usual, model.task, model)
+    importances = explain.permutation_importance(
+        model, X.take(rows), y.gather(rows), metric=measure
     )
+    importances = replace(importances, metric="R²" if measure.name == "r2" else measure.name)
     return (
         f"On {counted(len(rows), 'row')} of this file, the {importances}\n\n"
         "If the model was fitted on these rows, what it learnt by heart counts too. Other rows "
