@@ -107,3 +107,36 @@ def test_effects_cover_categories_gaps_and_classes():
     assert found["debt"].labels[-1] == "missing" and found["age"].outputs == ("bad", "good")
     assert (np.diff(found["age"].means[:, 0]) > 0).all()
     assert "York" in repr(found)
+
+
+@pytest.mark.parametrize(
+    "name", ["DecisionTreeClassifier", "LogisticRegression", "GradientBoostingClassifier"]
+)
+def test_explanations_name_the_words_that_mattered(name):
+    own = np.random.default_rng(1)
+    filler = own.choice(["parcel", "came", "today", "box", "was", "blue"], (300, 6)).tolist()
+    angry = own.random(300) < 0.3
+    texts = [
+        " ".join([*words, *["refund"] * bad])
+        for words, bad in zip(filler, angry.tolist(), strict=True)
+    ]
+    rows = pl.DataFrame({"size": own.normal(size=300), "review": texts})
+    model = getattr(clearwood, name)(derive=["review"]).fit(rows, np.where(angry, "angry", "calm"))
+    new = pl.DataFrame({"Review": ["blue box refund", "blue box"], "size": [0.0, 0.0]})
+    found = explain.reasons(model, new, n=1)
+    assert found[0][0].startswith("review contains 'refund'") and "review" not in found.columns[1]
+    parts = explain.contributions(model, new)
+    assert parts.features == ["size", "review"] and "contains 'refund'" in parts.describe(0)
+    assert (
+        explain.permutation_importance(model, rows, model.predict(rows)).importances_mean[1] > 0.3
+    )
+
+
+def test_a_date_is_explained_by_its_calendar():
+    days = np.datetime64("2024-01-01") + np.arange(400)
+    rows, y = pl.DataFrame({"day": days}), 10.0 * (np.arange(400) % 7 == 5)
+    model = clearwood.DecisionTreeRegressor(derive=True).fit(rows, y)
+    assert explain.reasons(model, rows)[5] == ["weekday of day = Sat"]
+    np.testing.assert_allclose(explain.contributions(model, rows).raw_prediction, y, atol=1e-9)
+    curve = explain.effects(model, rows)["weekday of day"]
+    assert dict(zip(curve.labels, curve.means[:, 0], strict=True))["Sat"] == curve.means.sum() == 10
