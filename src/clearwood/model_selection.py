@@ -132,20 +132,11 @@ def task_of(model: Any, y: Any, task: str | None = None, predicted: Any = None) 
     if task is not None:
         check_choice("task", task, (*METRICS, "clustering"))
         return task
-    if getattr(model, "task", None) in (*METRICS, "clustering"):
-        return str(model.task)
-    # scikit-learn's estimators say it by the mixins they inherit.
-    ancestors = {kind.__name__ for kind in type(model).__mro__}
-    if y is None or "ClusterMixin" in ancestors:
+    declared = declared_task(model)
+    if y is None and getattr(model, "task", None) is None:
         return "clustering"
-    if "RegressorMixin" in ancestors:
-        return "regression"
-    if (
-        "ClassifierMixin" in ancestors
-        or hasattr(model, "classes_")
-        or hasattr(model, "predict_proba")
-    ):
-        return "classification"
+    if declared is not None:
+        return declared
     target = cells_of(columns(y, "y")[:, 0], "y")
     if target.kind == "category":
         return "classification"
@@ -155,6 +146,23 @@ def task_of(model: Any, y: Any, task: str | None = None, predicted: Any = None) 
     return (
         "classification" if len(values) <= 20 and (values == values.round()).all() else "regression"
     )
+
+
+def declared_task(model: Any) -> str | None:
+    """What a model says of its task, if anything."""
+    if getattr(model, "task", None) in (*METRICS, "clustering"):
+        return str(model.task)
+    # scikit-learn's estimators say it by the mixins they inherit, and its pipelines by their tags.
+    ancestors = {kind.__name__ for kind in type(model).__mro__}
+    is_tagged = {"Pipeline", "BaseSearchCV"} & ancestors and hasattr(model, "__sklearn_tags__")
+    kind = model.__sklearn_tags__().estimator_type if is_tagged else None
+    if "ClusterMixin" in ancestors or kind == "clusterer":
+        return "clustering"
+    if "RegressorMixin" in ancestors or kind == "regressor":
+        return "regression"
+    has_classes = hasattr(model, "classes_") or hasattr(model, "predict_proba")
+    is_classifier = "ClassifierMixin" in ancestors or kind == "classifier" or has_classes
+    return "classification" if is_classifier else None
 
 
 def strata(y: Any, task: str) -> Any:

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 _TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
 
 
+def _scoring(value: str, text: str) -> Any:
+    return typer.Option(metavar=value, help=text, rich_help_panel="Scoring")
+
+
 @reads_table
 def fit(
     file: TableFile,
@@ -37,7 +41,7 @@ def fit(
         str,
         typer.Option(
             metavar="NAME",
-            help="tree, id3, c45, forest, boosting, linear, mlp, or best to compare four of them.",
+            help="tree, id3, c45, linear, additive, forest, boosting, mlp, or best to compare.",
         ),
     ] = "tree",
     task: Annotated[
@@ -53,6 +57,23 @@ def fit(
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score on these rows, not on held-out ones.")
     ] = None,
+    metric: Annotated[
+        str | None,
+        _scoring(
+            "NAME", "The one that decides, as in roc_auc or mae. By default log_loss or rmse."
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None, _scoring("CLASS", "The class of interest. By default the rarer of two.")
+    ] = None,
+    weight: Annotated[
+        str | None, _scoring("COLUMN", "Weigh each row, in the fit and in the score.")
+    ] = None,
+    time: Annotated[str | None, _scoring("COLUMN", "Score on later rows.")] = None,
+    group: Annotated[
+        str | None, _scoring("COLUMN", "Score on groups, such as patients, that were never seen.")
+    ] = None,
+    by: Annotated[str | None, _scoring("COLUMN", "Give the scores for each subgroup too.")] = None,
     seed: Seed = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Save the model, fitted on all rows.")
@@ -83,7 +104,7 @@ def fit(
         from clearwood.workflow import summary
 
         choices: dict[str, Any] = {
-            "model": model.lower(),
+            "model": model,
             "task": task,
             "settings": chosen_settings,
             "drop": drop or (),
@@ -91,13 +112,23 @@ def fit(
             "test": test and partial(read_table, test, **reading),
             "seed": seed,
             "progress": progress,
+            "metric": metric,
+            "positive": positive,
+            "weight": weight,
+            "time": time,
+            "group": group,
+            "by": by,
         }
         if scheduler is None:
             result = train(partial(read_table, file, **reading), target, **choices)
         else:
             from clearwood.workflow.distributed.scheduler import connect
-            from clearwood.workflow.distributed.training import train_on_cluster
+            from clearwood.workflow.distributed.training import (
+                refuse_local_options,
+                train_on_cluster,
+            )
 
+            refuse_local_options(choices)  # Before a cluster is started for nothing.
             with connect(scheduler) as client:
                 result = train_on_cluster(client, files, target, reading=reading, **choices)
         text = json.dumps(summary.as_json(result), indent=2) if as_json else summary.as_text(result)

@@ -41,6 +41,12 @@ class Metric:
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
+    @property
+    def words(self) -> str:
+        """The title inside a sentence."""
+        is_a_name = not self.title[1].islower() or self.title.startswith(("Brier", "Poisson"))
+        return self.title if is_a_name else self.title.lower()
+
     def __call__(self, answers: Answers) -> float:
         return self.estimate(answers).value
 

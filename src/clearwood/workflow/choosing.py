@@ -8,10 +8,14 @@ import numpy as np
 
 from clearwood.base import clone
 from clearwood.errors import DataError
+from clearwood.metrics.answers import Answers, pooled
+from clearwood.metrics.registry import Metric, baseline_answers, suitable_metrics
+from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier
 from clearwood.workflow.result import Contender
 from clearwood.workflow.sample import Sample
-from clearwood.workflow.tree_size import SIZE_SETTINGS, fit_sized
+from clearwood.workflow.scorecard import Judge
+from clearwood.workflow.tree_size import fit_sized
 
 MOST_ROWS_COMPARED = 40_000
 VALIDATION_SHARE = 1 / 3
@@ -27,38 +31,38 @@ def within(progress: Progress, stage: str) -> Progress:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, how its size was chosen, and the comparison of families on `n_compared` rows."""
+    """A model, and in words how its size and its family were chosen."""
 
     model: Any
     family: str
     sizing: str = ""
     comparison: tuple[Contender, ...] = ()
-    n_compared: int = 0
+    winning: str = ""
 
     @property
     def choice(self) -> str:
-        if not self.comparison:
-            return self.sizing
-        won = f"The {self.family} model did best in cross-validation on {self.n_compared:,} rows."
-        return f"{won} {self.sizing}".strip()
+        return f"{self.winning} {self.sizing}".strip()
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """estimators: the unfitted candidates by family. given: the settings that the user named."""
+    """estimators: the unfitted candidates by family, the easiest to read first.
+
+    given: the settings that the user named; None for an estimator of theirs, which stays as it is.
+    """
 
     estimators: dict[str, Any]
-    given: Collection[str]
+    given: Collection[str] | None
+    judge: Judge
 
     def fit(self, sample: Sample, progress: Progress) -> Fitted:
         """Choose and fit, with no other rows than these."""
         if len(self.estimators) == 1:
             return self.fit_family(next(iter(self.estimators)), sample, progress)
-        compared = sample.at_most(MOST_ROWS_COMPARED)
-        comparison = self._compare(compared, progress)
+        comparison, winning = self._compare(sample.at_most(MOST_ROWS_COMPARED), progress)
         family = next(each.name for each in comparison if each.chosen)
         fitted = self.fit_family(family, sample, within(progress, family))
-        return replace(fitted, comparison=comparison, n_compared=len(compared))
+        return replace(fitted, comparison=comparison, winning=winning)
 
     def refit(self, earlier: Fitted, sample: Sample, progress: Progress) -> Fitted:
         """The family that was chosen earlier, on more rows."""
@@ -68,40 +72,70 @@ class Recipe:
     def fit_family(self, family: str, sample: Sample, progress: Progress) -> Fitted:
         model = clone(self.estimators[family])
         if sample.classifies and sample.y.n_unique() == 1:  # As in a fold of a tiny table.
-            return Fitted(DecisionTreeClassifier().fit(sample.X, sample.y), family)
-        if getattr(model, "pruning", None) in ("pre", "reduced_error"):
+            return Fitted(sample.fit(DecisionTreeClassifier()), family)
+        settings = model.get_params(deep=False)
+        if settings.get("pruning") in ("pre", "reduced_error"):
             train, validation = sample.hold_out(VALIDATION_SHARE)
-            model.fit(train.X, train.y, X_val=validation.X, y_val=validation.y)
+            train.fit(model, X_val=validation.X, y_val=validation.y)
             choice = (
                 f"It was grown on {len(train):,} rows and pruned by {len(validation):,} others."
             )
             return Fitted(model, family, choice)
-        if family == "tree" and "ccp_alpha" not in self.given:
-            is_capped = not any(name in self.given for name in SIZE_SETTINGS)
-            model, choice = fit_sized(model, sample, is_capped, progress)
+        if family == "tree" and self.given is not None:
+            model, choice = fit_sized(model, sample, self.given, self.judge.deciding, progress)
             return Fitted(model, family, choice)
-        if getattr(model, "callback", True) is None:
+        if settings.get("callback", True) is None:
             model.callback = lambda iteration, _: progress(f"iteration {iteration}")
-            return Fitted(model.fit(sample.X, sample.y).set_params(callback=None), family)
-        return Fitted(model.fit(sample.X, sample.y), family)
+            return Fitted(sample.fit(model).set_params(callback=None), family)
+        return Fitted(sample.fit(model), family)
 
-    def _compare(self, sample: Sample, progress: Progress) -> tuple[Contender, ...]:
-        """Every family's score on the same folds. A tie goes to the one that is easier to read."""
-        if len(sample.originals) < 2:
-            raise DataError("So few different rows cannot compare models. Name one with --model.")
-        # A small fold's own variance is a poor measure, and may be 0.
-        unit = 1 if sample.classifies else sample.misses(sample.plain_answer).mean() or 1
-        scores: dict[str, list[float]] = {name: [] for name in (*self.estimators, "baseline")}
-        for number, split in enumerate(sample.folds(), 1):
+    def _compare(self, sample: Sample, progress: Progress) -> tuple[tuple[Contender, ...], str]:
+        """Every family's scores on the same folds, and why one of them is chosen."""
+        if not (splits := sample.folds()):
+            raise DataError(
+                "So few different rows, groups or times cannot compare models. Name one with "
+                "--model."
+            )
+        folds: dict[str, list[Answers]] = {family: [] for family in self.estimators}
+        for number, split in enumerate(splits, 1):
             train, test = map(sample.take, split)
-            for family, own in scores.items():
-                predicted = sample.plain_answer
-                if family != "baseline":
-                    step = within(progress, f"comparing models in fold {number}, {family}")
-                    predicted = self.fit_family(family, train, step).model.predict(test.X)
-                own.append(1 - test.misses(predicted).mean() / unit)
-        best = max(self.estimators, key=lambda family: round(np.mean(scores[family]), 9))
-        return tuple(
-            Contender(name, float(np.mean(own)), float(np.std(own)), name == best)
-            for name, own in scores.items()
-        )
+            for family, own in folds.items():
+                step = within(progress, f"comparing models in fold {number}, {family}")
+                own.append(test.answers(self.fit_family(family, train, step).model))
+
+        metric, answers = self.judge.deciding, {name: pooled(own) for name, own in folds.items()}
+        units = sample.take(np.concatenate([test for _, test in splits])).units
+        best = max(answers, key=lambda family: metric.sign * metric(answers[family]))
+        behind = {name: gain(metric, answers[best], own, units) for name, own in answers.items()}
+        chosen = next(name for name, lag in behind.items() if not lag.value > lag.error)
+        where = f"in cross-validation on {len(sample):,} rows"
+        winning = f"The {chosen} model had the best {metric.words} {where}."
+        if chosen != best:
+            winning = (
+                f"The {chosen} model is the easiest to read of those within one standard error of "
+                f"the best {metric.words}, which {best} had {where}."
+            )
+        contenders = [self._contender(name, own, name == chosen) for name, own in folds.items()]
+        return (*contenders, self._baseline(folds[best], sample)), winning
+
+    def _contender(self, name: str, folds: list[Answers], is_chosen: bool) -> Contender:
+        answers, headline = pooled(folds), self.judge.headline
+        metrics = suitable_metrics(answers, self.judge.deciding)
+        scores = {name: metric(answers) for name, metric in metrics.items()}
+        spreads = {name: _spread(metric, folds) for name, metric in metrics.items()}
+        shown = scores[headline.name], spreads[headline.name]
+        return Contender(name, *shown, is_chosen, scores, spreads)
+
+    def _baseline(self, folds: list[Answers], sample: Sample) -> Contender:
+        scores, spreads, y = {}, {}, sample.y.to_numpy()
+        for name, metric in suitable_metrics(folds[0], self.judge.deciding).items():
+            plain = [baseline_answers(each, y, sample.weight, metric) for each in folds]
+            scores[name], spreads[name] = metric(pooled(plain)), _spread(metric, plain)
+        headline = self.judge.headline.name
+        return Contender("baseline", scores[headline], spreads[headline], False, scores, spreads)
+
+
+def _spread(metric: Metric, folds: list[Answers]) -> float:
+    """The standard deviation over the folds in which the metric is defined."""
+    scores = [score for score in map(metric, folds) if not np.isnan(score)]
+    return float(np.std(scores or [0.0]))

@@ -1,31 +1,99 @@
-"""The kinds of model that `train` offers, each with the settings that suit a table's size."""
+"""The estimators that `model` stands for, each with the settings that suit the table."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from clearwood import families
 from clearwood._checks import check_choice, suggest
+from clearwood.base import Classifier, Regressor, clone
 from clearwood.errors import ParameterError
+from clearwood.model_selection import declared_task
+from clearwood.workflow.foreign import Foreign, ForeignClassifier, ForeignRegressor, weight_argument
+from clearwood.workflow.sample import Sample
+
+# What `train` turns on in every family that has the setting. The estimators' own defaults are the
+# textbook's.
+BEYOND_THE_TEXTBOOK = {"round_thresholds": True}
 
 
 def candidates(
-    model: str, task: str, settings: Mapping[str, Any], n_rows: int, seed: int
+    model: Any, sample: Sample, settings: Mapping[str, Any], n_rows: int, flips_signs: bool = False
 ) -> dict[str, Any]:
-    """The unfitted estimator of each family that `model` stands for, with the user's settings."""
-    check_choice("--model", model, (*families.names(), "best"))
+    """Unfitted estimators by the name of their family, with the user's settings.
+
+    flips_signs: whether monotone signs speak of the first class, and not of the second.
+    """
+    found = (
+        _of_families(model, sample, settings, n_rows)
+        if isinstance(model, str)
+        else _of_user(model, sample, settings)
+    )
+    for estimator in found.values():
+        if sample.weight is not None:
+            weight_argument(estimator.estimator if isinstance(estimator, Foreign) else estimator)
+        for name, signs in estimator.get_params().items():
+            if flips_signs and name.endswith("monotonic_cst") and signs is not None:
+                estimator.set_params(**{name: _flipped(signs)})
+    return found
+
+
+def task_of_model(model: Any, task: str | None) -> str | None:
+    """The task, which an estimator settles if it knows its own."""
+    if isinstance(model, str):
+        return task
+    if inspect.isclass(model):
+        raise ParameterError(f"model must be an estimator, not its class: {model.__name__}().")
+    own = declared_task(model)
+    if own == "clustering" or not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise ParameterError(
+            "model must be a family's name, or a classifier or regressor with fit and predict, "
+            f"not a {type(model).__name__}."
+        )
+    if None not in (own, task) and own != task:
+        raise ParameterError(f"The task is {task}, but {type(model).__name__} is for {own}.")
+    return task or own
+
+
+def _of_families(
+    model: str, sample: Sample, settings: Mapping[str, Any], n_rows: int
+) -> dict[str, Any]:
+    known = {name.lower(): name for name in (*families.names(), "best")}
+    model = model if model in known.values() else known.get(model.lower(), model)
+    check_choice("--model", model, known.values())
     offered = map(families.get, families.names())
-    chosen = [each.name for each in offered if each.in_best and each.estimator(task)]
-    estimators = {name: _estimator(name, task) for name in (chosen if model == "best" else [model])}
-    known = dict.fromkeys(name for each in estimators.values() for name in each.get_params())
-    for name in settings:
-        if name not in known:
-            whose = type(estimators[model]).__name__ if model in estimators else "--model best"
-            raise ParameterError(f"{whose} has no setting {name!r}. {suggest(name, known)}")
+    chosen = [each.name for each in offered if each.in_best and each.estimator(sample.task)]
+    estimators = {
+        name: _estimator(name, sample.task) for name in (chosen if model == "best" else [model])
+    }
+    whose = estimators[model].name if model in estimators else "--model best"
+    _check_settings(whose, settings, [name for e in estimators.values() for name in e.get_params()])
     for family, estimator in estimators.items():
-        wanted = {"random_state": seed, **families.get(family).settings(n_rows), **settings}
-        own = estimator.get_params()
+        defaults = BEYOND_THE_TEXTBOOK | dict(families.get(family).settings(n_rows))
+        wanted, own = {"random_state": sample.seed, **defaults, **settings}, estimator.get_params()
         estimator.set_params(**{name: value for name, value in wanted.items() if name in own})
     return estimators
+
+
+def _of_user(model: Any, sample: Sample, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of the user's estimator. It gets the seed wherever it has none."""
+    estimator, name = clone(model), type(model).__name__
+    own = estimator.get_params() if hasattr(estimator, "set_params") else {}
+    _check_settings(name, settings, list(own))
+    unseeded = [key for key, value in own.items() if key.endswith("random_state") and value is None]
+    if wanted := dict.fromkeys(unseeded, sample.seed) | dict(settings):
+        estimator.set_params(**wanted)
+    if not isinstance(estimator, Classifier | Regressor):
+        return {name: (ForeignClassifier if sample.classifies else ForeignRegressor)(estimator)}
+    family = families.of(estimator)
+    return {name if family is None else family.name: estimator}
+
+
+def _check_settings(whose: str, settings: Mapping[str, Any], known: list[str]) -> None:
+    for name in settings:
+        if name not in known:
+            hint = suggest(name, dict.fromkeys(known)) if known else "It has none."
+            raise ParameterError(f"{whose} has no setting {name!r}. {hint}")
 
 
 def _estimator(family: str, task: str) -> Any:
@@ -40,3 +108,12 @@ def _estimator(family: str, task: str) -> Any:
         f"--model {family} predicts quantities, but the target is read as classes. Pass "
         "--model tree, or --task regression if its values are quantities."
     )
+
+
+def _flipped(signs: Any) -> Any:
+    """What is no sign stays as it is, for the estimator to refuse."""
+    if isinstance(signs, Mapping):
+        return dict(zip(signs, _flipped(list(signs.values())), strict=True))
+    if isinstance(signs, str) or not hasattr(signs, "__iter__"):
+        return signs
+    return [-sign if sign in (1, -1) else sign for sign in signs]

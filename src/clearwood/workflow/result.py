@@ -1,49 +1,138 @@
 """What `train` returns: the model, and everything that is needed to trust it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood._types import Floats, Indices
 from clearwood.debug.findings import Finding
+from clearwood.metrics.answers import Answers
+from clearwood.metrics.registry import Metric
+from clearwood.metrics.uncertainty import Units
+from clearwood.splitting import Splitter
 from clearwood.table import Note, Table
+from clearwood.workflow.sample import Sample
+from clearwood.workflow.scorecard import Scorecard
+from clearwood.workflow.subgroups import Subgroup
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A model that was scored, the rows that it `learnt`, and the rows that it never saw.
+
+    X, y, weight, splitter: those of `unseen`. rows: their positions among all scored rows.
+    """
+
+    model: Any
+    learnt: Sample
+    unseen: Sample
+    rows: Indices
+
+    @property
+    def X(self) -> Table:
+        return self.unseen.X
+
+    @property
+    def y(self) -> pl.Series:
+        return self.unseen.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.unseen.weight
+
+    @property
+    def splitter(self) -> Splitter:
+        return self.unseen.splitter
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """The evidence behind the score.
 
-    method: "test_file", "hold_out", "cross_validation", or "training_rows" where the table is so
-        small that no row could be spared.
+    method: "test_file", "hold_out", "cross_validation", "later_rows", "other_groups", or
+        "training_rows" where the table is so small that no row could be spared.
     description: the same in plain words, as in "on 6,513 rows that were held out".
-    truth, predicted: for every scored row; under cross-validation, pooled over the folds.
+    folds: every model that was scored, with its rows. Only cross-validation has more than one.
+    truth, predicted, probabilities, weight, table: for every scored row, pooled over the folds.
+        The columns of `probabilities` are `classes`; both are None where there are none.
     margin: half the width of the score's 95% interval, for the luck of which rows were scored.
-    model, X, y: a model that was scored, and rows that it never saw; under cross-validation,
-        those of one fold.
+    model, X, y: those of the first fold.
     """
 
     method: str
     description: str
-    truth: NDArray[Any]
-    predicted: NDArray[Any]
-    margin: float
-    model: Any
-    X: Table
-    y: pl.Series
+    sample: Sample
+    folds: tuple[Fold, ...]
+    scorecard: Scorecard
+    metric: str
+
+    @property
+    def answers(self) -> Answers:
+        return self.scorecard.answers
+
+    @property
+    def truth(self) -> NDArray[Any]:
+        return self.answers.truth
+
+    @property
+    def predicted(self) -> NDArray[Any]:
+        return self.answers.predicted
+
+    @property
+    def probabilities(self) -> Floats | None:
+        return self.answers.probabilities
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return self.answers.classes
+
+    @property
+    def weight(self) -> Floats:
+        return self.answers.weight
+
+    @property
+    def table(self) -> Table:
+        return self.sample.X
+
+    @property
+    def units(self) -> Units:
+        return self.scorecard.units
+
+    @property
+    def margin(self) -> float:
+        return self.scorecard.margins[self.metric]
+
+    @property
+    def model(self) -> Any:
+        return self.folds[0].model
+
+    @property
+    def X(self) -> Table:
+        return self.folds[0].X
+
+    @property
+    def y(self) -> pl.Series:
+        return self.folds[0].y
 
 
 @dataclass(frozen=True)
 class Contender:
-    """One line of the comparison of `model="best"`: a mean and a deviation over the folds.
+    """One line of the comparison of `model="best"`: a score, and its deviation over the folds.
 
-    name: "tree", "linear", "forest", "boosting" or, in the last line, "baseline".
+    name: a family's or, in the last line, "baseline".
+    score, spread: by `Result.metric`. scores, spreads: by every metric.
     """
 
     name: str
     score: float
     spread: float
     chosen: bool = False
+    scores: dict[str, float] = field(default_factory=dict, hash=False)
+    spreads: dict[str, float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -65,15 +154,20 @@ class Result:
     """A fitted model with its score on unseen rows.
 
     model: fitted on `X` and `y`, which are all rows that have a target, and the columns in use.
-    model_name: "tree", "id3", "c45", "forest", "boosting", "linear" or "mlp".
+        `sample_weight` and `splitter` belong to those rows.
+    model_name: its family, such as "tree" or "boosting", or else the name of its class.
     choice: how its size or its family was chosen, in plain words; empty if nothing was.
-    task, metric: "classification" and "accuracy", or "regression" and "r2".
-    baseline: the score, on the same rows, of always giving `baseline_answer`: the commonest class
-        or the mean of the training rows.
+    task: "classification" or "regression". positive: the class of interest, or None.
+    metric, score, baseline: accuracy or "r2", unless `train` was given a metric. The baseline
+        always gives `baseline_answer`, such as the training rows' commonest class or their mean.
+    scores, baselines, margins: by name, for all the `metrics` that suit the task.
+    deciding_metric: the one that made the choices and decides `beats_baseline`: True, False, or
+        None where the scored rows cannot tell.
+    time, group, weight, by: the columns that had these roles. subgroups: of `by`, weakest first.
     warnings: about the data, the gravest first. What reading did is in `table.notes`.
     findings: what `debug.diagnose` says about the training.
     table: as it was read, with every row. columns: all of its columns, in order.
-    n_rows: those that have a target. On a cluster, `table`, `X` and `y` are a sample of them.
+    n_rows: those that were learnt. On a cluster, `table`, `X` and `y` are a sample of them.
     comparison: empty unless the model was "best".
     unchecked: what `debug.diagnose` could not check, and why; empty if it checked everything.
     """
@@ -97,21 +191,86 @@ class Result:
     n_rows: int
     comparison: tuple[Contender, ...] = ()
     unchecked: str = ""
+    scores: dict[str, float] = field(default_factory=dict)
+    baselines: dict[str, float] = field(default_factory=dict)
+    margins: dict[str, float] = field(default_factory=dict)
+    deciding_metric: str = ""
+    beats_baseline: bool | None = None
+    positive: Any = None
+    subgroups: tuple[Subgroup, ...] = ()
+    time: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    by: str | None = None
+    sample_weight: Floats | None = None
+    splitter: Splitter | None = None
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self.held_out.scorecard.metrics
 
     @property
     def verdict(self) -> str:
         """The score against the baseline, in two sentences."""
-        if self.task == "classification":
-            score, baseline = f"Accuracy {self.score:z.3f}", f"{self.baseline_answer!r}"
+        metric = self.metrics[self.metric]
+        score = f"{metric.title} {metric.shown(self.score)}"
+        if self.held_out.method != "training_rows" and not math.isnan(self.held_out.margin):
+            score += f" ± {metric.shown(self.held_out.margin, self.score)}"
+        if self.task == "regression":
+            plain = {None: "mean", 0.5: "median"}.get(
+                metric.quantile, f"{metric.quantile} quantile"
+            )
+            baseline = f"Always answering the {plain}, {self.baseline_answer:,.6g},"
+        elif metric.needs_probabilities:
+            baseline = "Always giving each class its share"
+        elif metric.name == "f1" and self.positive is None:
+            baseline = "Guessing at random"
         else:
-            score, baseline = f"R² {self.score:z.3f}", f"the mean, {self.baseline_answer:,.6g},"
-        if self.held_out.method != "training_rows":
-            score += f" ± {self.held_out.margin:.3f}"
+            baseline = f"Always answering {self.baseline_answer!r}"
         return (
-            f"{score} {self.held_out.description}. "
-            f"Always answering {baseline} scores {self.baseline:z.3f}."
+            f"{score} {self.held_out.description}. {baseline} scores {metric.shown(self.baseline)}."
         )
 
+    @property
+    def judgement(self) -> str:
+        """`beats_baseline` in words, with the figures behind it."""
+        if self.held_out.method == "training_rows":
+            return ""
+        metric, card = self.metrics[self.deciding_metric], self.held_out.scorecard
+        score, baseline = self.scores[metric.name], self.baselines[metric.name]
+        how = {True: "beats", False: "is not better than", None: "is not clearly better than"}
+        if self.beats_baseline is False and card.gain(metric).value == 0:
+            how[False] = how[None]
+        words = (
+            f"By {metric.words} the model {how[self.beats_baseline]} the baseline: "
+            f"{metric.shown(score)} against {metric.shown(baseline)}."
+        )
+        ranks = metric.name in ("log_loss", "brier") and card.gain(self.metrics["roc_auc"]).is_real
+        if self.beats_baseline is False and ranks:
+            words += " It does rank the rows better than chance, so its probabilities are off."
+        return words
+
+    @property
+    def ranking(self) -> str:
+        """What ranking the rows by their probability is worth; empty with no positive class."""
+        found = self.held_out.scorecard.share_found(0.1)
+        if math.isnan(found) or self.held_out.method == "training_rows":
+            return ""
+        return (
+            f"The riskiest tenth of the rows holds {found:.0%} of the cases of {self.positive!r}."
+        )
+
+    @cached_property
+    def readability(self) -> str:
+        """How much of boosting's gain over the baseline a readable model keeps, in a sentence.
+
+        Unless the model was "best", the first call fits boosting to find out.
+        """
+        from clearwood.workflow.readability import readability
+
+        return readability(self)
+
     def __repr__(self) -> str:
-        lines = [f"{self.model!r} for {self.target!r}", self.verdict]
-        return "\n".join(lines + [f"Warning: {note.message}" for note in self.warnings])
+        lines = [f"{self.model!r} for {self.target!r}", self.verdict, self.judgement]
+        lines += [f"Warning: {note.message}" for note in self.warnings]
+        return "\n".join(filter(None, lines))

@@ -1,7 +1,7 @@
-"""The rows to learn from, and ways to split them that never part a row from its copies."""
+"""The rows to learn from, with their weights and the splitter that holds some of them out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import inspect
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood.model_selection import Split, hold_out, k_fold
+from clearwood._types import Floats, Indices
+from clearwood.errors import DataError
+from clearwood.metrics.answers import Answers, answers_of
+from clearwood.metrics.uncertainty import Units, units_of
+from clearwood.splitting import Split, Splitter
 from clearwood.table import Table
 
 N_FOLDS = 5
@@ -17,13 +21,22 @@ N_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """groups: a number for each row, which its copies share."""
+    """splitter: knows the rows' groups and times. Copies of a row are always in one group.
+
+    copies: a number for each row, which its copies share. weight: None if all rows weigh the same.
+    classes, positive: those of the whole table, which a part of it keeps. by: each row's subgroup.
+    """
 
     X: Table
     y: pl.Series
-    groups: NDArray[np.intp]
     task: str
     seed: int
+    splitter: Splitter
+    copies: Indices
+    weight: Floats | None = None
+    classes: NDArray[Any] | None = None
+    positive: Any = None
+    by: pl.Series | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,45 +46,69 @@ class Sample:
         return self.task == "classification"
 
     @cached_property
-    def originals(self) -> NDArray[np.intp]:
-        """The first row of each group, in the order of the groups."""
-        return np.unique(self.groups, return_index=True)[1]
+    def originals(self) -> Indices:
+        """The rows that are no copy of an earlier one."""
+        return np.sort(np.unique(self.copies, return_index=True)[1])
 
-    @cached_property
-    def plain_answer(self) -> Any:
-        """What needs no model: the commonest class, of equals the first, or the mean."""
-        return self.y.mode().sort()[0] if self.classifies else float(self.y.to_numpy().mean())
+    @property
+    def units(self) -> Units:
+        """What an interval counts as drawn at random."""
+        return units_of(self.splitter)
 
-    def misses(self, predicted: Any) -> NDArray[np.float64]:
-        """For each row, whether its class is missed, or its squared error."""
-        truth = self.y.to_numpy()
-        return 1.0 * (truth != predicted) if self.classifies else (truth - predicted) ** 2
-
-    def take(self, rows: NDArray[np.intp]) -> "Sample":
-        return Sample(
-            self.X.take(rows), self.y.gather(rows), self.groups[rows], self.task, self.seed
+    def take(self, rows: Indices) -> "Sample":
+        return replace(
+            self,
+            X=self.X.take(rows),
+            y=self.y.gather(rows),
+            splitter=self.splitter.take(rows),
+            copies=self.copies[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            by=None if self.by is None else self.by.gather(rows),
         )
 
     def without_copies(self) -> "Sample":
-        return self if len(self.originals) == len(self) else self.take(np.sort(self.originals))
-
-    def folds(self) -> Iterator[Split]:
-        """For each fold, the positions of the rows to train on and of those to test on."""
-        count = len(self.originals)
-        for train, test in k_fold(count, min(N_FOLDS, count), self.seed, self._strata):
-            yield self._rows_of(train), self._rows_of(test)
-
-    def hold_out(self, share: float) -> tuple["Sample", "Sample"]:
-        train, test = hold_out(len(self.originals), share, self.seed, self._strata)
-        return self.take(self._rows_of(train)), self.take(self._rows_of(test))
+        return self if len(self.originals) == len(self) else self.take(self.originals)
 
     def at_most(self, size: int) -> "Sample":
-        """About so many of the rows, drawn at random."""
-        return self if len(self) <= size else self.hold_out(1 - size / len(self))[0]
+        """About so many of the rows, drawn at random from all groups and times."""
+        if len(self) <= size:
+            return self
+        drawn = Splitter(len(self)).hold_out(1 - size / len(self), self.seed, self._strata)[0]
+        return self.take(np.sort(drawn))
 
-    @property
+    def folds(self, n_folds: int = N_FOLDS) -> list[Split]:
+        """For each fold, the rows to train on and to test on. Empty if they cannot be split."""
+        try:
+            return self.splitter.folds(n_folds, self.seed, self._strata)
+        except DataError:
+            return []
+
+    def split(self, share: float) -> Split:
+        """The rows to train on, and about `share` of them to test on, both in the table's order."""
+        train, test = self.splitter.hold_out(share, self.seed, self._strata)
+        return np.sort(train), np.sort(test)
+
+    def hold_out(self, share: float) -> tuple["Sample", "Sample"]:
+        train, test = self.split(share)
+        return self.take(train), self.take(test)
+
+    def fit(self, model: Any, **more: Any) -> Any:
+        """Fit a model on these rows. It gets the splitter if its `fit` takes one."""
+        if self.weight is not None:
+            more["sample_weight"] = self.weight
+        if "splitter" in inspect.signature(model.fit).parameters:
+            more["splitter"] = self.splitter
+        model.fit(self.X, self.y, **more)
+        return model
+
+    def answers(self, model: Any) -> Answers:
+        """What a fitted model says about these rows."""
+        answers = answers_of(
+            model, self.X, self.y, None, self.positive, task=self.task, classes=self.classes
+        )
+        # The weights stay as they were given, so that those of several folds can be pooled.
+        return answers if self.weight is None else replace(answers, weight=self.weight)
+
+    @cached_property
     def _strata(self) -> NDArray[Any] | None:
-        return self.y.gather(self.originals).rank("dense").to_numpy() if self.classifies else None
-
-    def _rows_of(self, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
-        return np.flatnonzero(np.isin(self.groups, self.groups[self.originals[chosen]]))
+        return self.y.rank("dense").to_numpy() if self.classifies else None

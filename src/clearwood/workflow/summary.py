@@ -1,5 +1,6 @@
 """A result as text for a person, and as plain values for a program."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -7,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._text import counted, display_width, pad, printable, tabulate
+from clearwood._text import counted, display_width, one_line, pad, printable, shorten, tabulate
 from clearwood.export import to_text
-from clearwood.models.trees import SingleTree
+from clearwood.metrics.registry import Metric
 from clearwood.workflow.result import ColumnUse, Result
+from clearwood.workflow.subgroups import Subgroup
 
 WIDTH = 100
 MOST_LINES = 125  # Of a model. A tree of 60 leaves has 119.
@@ -26,7 +28,9 @@ def as_text(result: Result) -> str:
         _comparison(result),
         "\n".join(filter(None, [printable(repr(result.model)), paragraph(result.choice)])),
         _model(result.model),
-        _by_class(result) if result.task == "classification" else _typical_error(result),
+        _by_class(result) if result.task == "classification" else "",
+        _subgroups(result),
+        _scores(result),
         _verdict(result),
     ]
     return "\n\n".join(filter(None, sections))
@@ -35,7 +39,7 @@ def as_text(result: Result) -> str:
 def as_json(result: Result) -> dict[str, Any]:
     """Values that `json.dumps` takes. The same input gives the same values."""
     held_out = result.held_out
-    return {
+    values = {
         "model": result.model_name,
         "estimator": repr(result.model),
         "choice": result.choice,
@@ -46,6 +50,15 @@ def as_json(result: Result) -> dict[str, Any]:
         "score": result.score,
         "margin": held_out.margin,
         "baseline": result.baseline,
+        "scores": result.scores,
+        "baselines": result.baselines,
+        "margins": result.margins,
+        "deciding_metric": result.deciding_metric,
+        "beats_baseline": result.beats_baseline,
+        "positive": result.positive,
+        **{role: getattr(result, role) for role in ("time", "group", "weight", "by")},
+        "subgroups": [_subgroup_as_json(subgroup) for subgroup in result.subgroups],
+        "readability": result.readability if result.comparison else "",
         "scored_by": held_out.method,
         "scored_rows": len(held_out.truth),
         "comparison": [asdict(contender) for contender in result.comparison],
@@ -58,6 +71,20 @@ def as_json(result: Result) -> dict[str, Any]:
         "unchecked": result.unchecked,
         "notes": [asdict(note) for note in result.table.notes],
     }
+    return dict(_without_nan(values))
+
+
+def _subgroup_as_json(subgroup: Subgroup) -> dict[str, Any]:
+    return vars(subgroup) | {"rows": subgroup.n_rows}
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has null for a figure that is undefined."""
+    if isinstance(value, dict):
+        return {key: _without_nan(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def describe_model(model: Any) -> str:
@@ -85,11 +112,51 @@ def listing(rows: Iterable[Sequence[str]]) -> str:
 
 
 def _verdict(result: Result) -> str:
-    lines = result.verdict.replace(". Always", ".\nAlways", 1).split("\n", 1)
-    is_honest = result.held_out.method != "training_rows"
-    if is_honest and result.score - result.held_out.margin <= result.baseline:
-        lines.append("The model is not clearly better than that.")
-    return "\n".join(map(paragraph, lines))
+    score, _, baseline = result.verdict.partition(f"{result.held_out.description}. ")
+    lines = [f"{score}{result.held_out.description}.", baseline, result.judgement, result.ranking]
+    return "\n".join(map(paragraph, filter(None, lines)))
+
+
+def _scores(result: Result) -> str:
+    """Every metric beside its baseline."""
+    rows = [("Metric", "Model", "", "Baseline", "")]
+    for name, metric in result.metrics.items():
+        title, score = metric.title, result.scores[name]
+        if name in ("f1", "average_precision") and result.positive is not None:
+            title += f" for {shorten(result.positive)}"
+        margin = math.nan if result.held_out.method == "training_rows" else result.margins[name]
+        baseline = metric.shown(result.baselines[name], score)
+        mark = "← decides" * (name == result.deciding_metric)
+        rows.append((title, *_with_margin(metric, score, margin), baseline, mark))
+    weighted = f"\nEach row counts by its {result.weight!r}." * (result.weight is not None)
+    return tabulate(rows) + weighted
+
+
+def _subgroups(result: Result) -> str:
+    if not result.subgroups:
+        return ""
+    metrics = [
+        result.metrics[name] for name in dict.fromkeys([result.metric, result.deciding_metric])
+    ]
+    rows = [[f"By {result.by}, weakest first", "Rows"]]
+    rows[0] += [cell for metric in metrics for cell in (metric.title, "")] + ["Baseline"]
+    for subgroup in result.subgroups:
+        rows.append([one_line(subgroup.name, 40), f"{subgroup.n_rows:,}"])
+        for metric in metrics:
+            score, margin = subgroup.scores[metric.name], subgroup.margins[metric.name]
+            rows[-1] += _with_margin(metric, score, margin, result.scores[metric.name])
+        rows[-1].append(metric.shown(subgroup.baselines[metric.name], result.scores[metric.name]))
+    return tabulate(rows)
+
+
+def _with_margin(
+    metric: Metric, score: float, margin: float, like: float | None = None
+) -> list[str]:
+    like = score if like is None else like
+    return [
+        metric.shown(score, like),
+        "" if math.isnan(margin) else f"± {metric.shown(margin, like)}",
+    ]
 
 
 def _headline(result: Result) -> str:
@@ -122,20 +189,27 @@ def _columns(columns: Sequence[ColumnUse]) -> str:
 def _comparison(result: Result) -> str:
     if not result.comparison:
         return ""
-    rows = [
-        (each.name, f"{each.score:z.3f}", f"± {each.spread:.3f}", "← chosen" * each.chosen)
-        for each in result.comparison
+    metrics = [
+        result.metrics[name] for name in dict.fromkeys([result.metric, result.deciding_metric])
     ]
-    metric = "Accuracy" if result.task == "classification" else "R²"
-    return tabulate([("Model", metric, "Spread", ""), *rows])
+    rows = [["Model", *(cell for metric in metrics for cell in (metric.title, "Spread")), ""]]
+    for each in result.comparison:
+        rows.append([each.name])
+        for metric in metrics:
+            score, spread = each.scores[metric.name], each.spreads[metric.name]
+            rows[-1] += _with_margin(metric, score, spread, result.scores[metric.name])
+        rows[-1].append("← chosen" * each.chosen)
+    return "\n".join(filter(None, [tabulate(rows), paragraph(result.readability)]))
 
 
 def _model(model: Any) -> str:
     """As much of a model as a person would read in a terminal."""
     rest = "Save the model with --out, and `clearwood show` prints the rest."
-    if isinstance(model, SingleTree) and model.node_count_ > MOST_LINES:
-        depth = max(1, int((np.bincount(model.tree_.depth).cumsum() <= MOST_LINES).sum()) - 1)
-        rest = f"The tree has {model.get_n_leaves():,} leaves. {rest}"
+    description = model.describe()
+    tree = description.tree(0).tree if description.is_one_tree else None
+    if tree is not None and tree.node_count > MOST_LINES:
+        depth = max(1, int((np.bincount(tree.depth).cumsum() <= MOST_LINES).sum()) - 1)
+        rest = f"The tree has {tree.is_leaf.sum():,} leaves. {rest}"
         lines = to_text(model, max_depth=depth).splitlines()
     elif len(lines := to_text(model).splitlines()) <= MOST_LINES:
         return "\n".join(lines)
@@ -146,24 +220,16 @@ def _by_class(result: Result) -> str:
     """Each class's recall and precision, in plain words; of many classes, those found least."""
     truth, predicted = result.held_out.truth, result.held_out.predicted
     labels, codes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
-    hits = np.bincount(codes, truth == predicted)
+    weight = result.held_out.weight
+    hits, totals = np.bincount(codes, weight * (truth == predicted)), np.bincount(codes, weight)
     shown = np.arange(len(labels))
     if len(labels) > MOST_CLASSES:
-        shown = np.argsort(hits / sizes, kind="stable")[: MOST_CLASSES // 2]
+        shown = np.argsort(hits / totals, kind="stable")[: MOST_CLASSES // 2]
     rows = [("Class", "Rows scored", "Found", "Right when predicted")]
     for code in shown:
-        claimed = np.count_nonzero(predicted == labels[code])
+        claimed = weight @ (predicted == labels[code])
         precision = f"{hits[code] / claimed:.0%}" if claimed else "never predicted"
-        recall = f"{hits[code] / sizes[code]:.0%}"
+        recall = f"{hits[code] / totals[code]:.0%}"
         rows.append((str(labels[code]), f"{sizes[code]:,}", recall, precision))
     others = f"\nThe other {len(labels) - len(shown):,} classes are found at least as often."
     return tabulate(rows) + others * (len(shown) < len(labels))
-
-
-def _typical_error(result: Result) -> str:
-    truth = result.held_out.truth
-    error, plain = (
-        f"{float(f'{np.abs(truth - predicted).mean():.4g}'):,.15g}"
-        for predicted in (result.held_out.predicted, result.baseline_answer)
-    )
-    return f"A prediction is off by {error} on average, and the mean by {plain}."

@@ -1,37 +1,32 @@
 """`train`: from a table to a model, its score on unseen rows, and the reasons to doubt it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from clearwood._checks import check_number
-from clearwood.debug import diagnose
-from clearwood.debug.findings import Finding
 from clearwood.errors import ClearwoodWarning, ParameterError, ignoring
-from clearwood.table import Note, Table
+from clearwood.table import Note
 from clearwood.table.frames import as_table
 from clearwood.workflow.checks.leaks import find_leaks
-from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows
-from clearwood.workflow.checks.screening import screen
-from clearwood.workflow.checks.target import class_imbalance, labelled_rows, settle_task
+from clearwood.workflow.checks.repeats import shared_rows
+from clearwood.workflow.checks.roles import Roles
+from clearwood.workflow.checks.target import class_imbalance
 from clearwood.workflow.choosing import Recipe
-from clearwood.workflow.families import candidates
+from clearwood.workflow.diagnosing import diagnosed
+from clearwood.workflow.families import candidates, task_of_model
+from clearwood.workflow.preparing import Prepared, prepare, rows_to_test
 from clearwood.workflow.result import ColumnUse, Result
 from clearwood.workflow.sample import Sample
-from clearwood.workflow.scoring import Scored, fit_and_score, rows_to_test, shared_rows
-
-# In place of the words of `diagnose`, which speak of X and y, and of a score other than ours.
-_NO_BETTER = (
-    "The model has learnt little that holds on unseen rows. Try --model best, more rows, or "
-    "columns that say more about the target."
-)
+from clearwood.workflow.scorecard import Judge
+from clearwood.workflow.scoring import Scored, fit_and_score
+from clearwood.workflow.subgroups import subgroups
 
 
 def train(
     table: Any,
     target: str,
     *,
-    model: str = "tree",
+    model: Any = "tree",
     task: str | None = None,
     settings: Mapping[str, Any] | None = None,
     drop: str | Iterable[str] = (),
@@ -39,103 +34,128 @@ def train(
     test: Any = None,
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
+    metric: str | None = None,
+    positive: Any = None,
+    weight: str | None = None,
+    time: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
 ) -> Result:
     """Check a table, fit a model on all its rows, and score it on rows that it never saw.
 
     table, test: what `read_table` returns, a file's path, or a pandas, polars or Arrow frame.
         Without `test`, some of the table's own rows are held out for the score.
-    model: "tree", "id3", "c45", "forest", "boosting", "linear", "mlp" or "best".
+    model: a family's name, such as "tree", "linear" or "boosting"; "best"; or an unfitted
+        estimator, which may be another library's.
     task: "classification" or "regression". By default, the target's values decide.
     settings: for the estimator, such as {"max_depth": 3}.
     drop: columns to leave out. keep: columns to use although they look like identifiers.
     progress: called with a few words at each step.
+    metric: the name of the one that decides. By default that is log-loss or RMSE.
+    positive: the class of interest. By default it is the rarer of two.
+    weight: a column that weighs each row, in the fit and in the score.
+    time, group: columns by which to score on later rows, and on groups that were never seen.
+    by: a column within each of whose values the scores are given too.
     """
     check_number("The seed", seed, at_least=0, whole=True)
     if not isinstance(settings, Mapping | None):
         raise ParameterError(f"settings must be a dict of name to value, not {settings!r}.")
-    report, settings = progress or (lambda _: None), settings or {}
+    report, drop, keep = progress or (lambda _: None), _names(drop), _names(keep)
+    task, roles = task_of_model(model, task), Roles(time, group, weight, by)
 
-    drop, keep = _names(drop), _names(keep)
-    table = as_table(table, unused=drop)
+    table = as_table(table, unused=[name for name in drop if name not in (time, weight)])
     report("Checking the table")
-    target = table.find(target)
-    table, task = settle_task(table, target, task)
-    left_out, identifiers = screen(table, target, drop, keep)
-    all_columns, y, gaps = labelled_rows(table, target, task)
-    X = all_columns.drop(left_out)
-    sample = Sample(X, y, copy_groups(X), task, seed)
-    recipe = Recipe(candidates(model, task, settings, len(sample), seed), set(settings))
-    test_sample, about_test = (None, []) if test is None else rows_to_test(test, sample)
+    prepared = prepare(
+        table, target, task, roles, drop=drop, keep=keep, positive=positive, seed=seed
+    )
+    sample = prepared.sample
+    recipe = recipe_for(model, sample, settings or {}, metric, positive, len(sample))
+    test_sample, about_test = (None, []) if test is None else rows_to_test(test, prepared)
 
     # The models' own warnings would come once for each fold. What matters is among the findings.
     with ignoring(ClearwoodWarning):
-        leaks = find_leaks(sample)
-        scored = fit_and_score(recipe, sample, test_sample, report)
+        notes = find_leaks(sample)
+        scored = fit_and_score(recipe, prepared, test_sample, report)
+        if test_sample is not None:
+            notes += shared_rows(
+                sample, test_sample, scored.held_out.answers, recipe.judge.headline
+            )
+        result = result_of(scored, prepared, [*notes, *prepared.notes, *about_test], positive)
         report("Diagnosing the training")
-        findings, unchecked = _findings(scored, sample)
-    imbalance = class_imbalance(y, scored.fitted.model) if sample.classifies else []
-    notes = [
-        *leaks,
-        *(shared_rows(sample, test_sample, scored.held_out) if test_sample else []),
-        *duplicate_rows(all_columns, y, sample.groups, left_out),
-        *identifiers,
-        *imbalance,
-        *gaps,
-        *about_test,
-    ]
-    findings = [f for f in findings if not (imbalance and f.kind == "class_imbalance")]
-    result = result_of(scored, sample, table, left_out, notes)
-    return replace(result, findings=tuple(findings), unchecked=unchecked)
+        return diagnosed(result, sample)
 
 
-def result_of(
-    scored: Scored, sample: Sample, table: Table, left_out: dict[str, str], notes: list[Note]
-) -> Result:
-    target = sample.y.name
+def recipe_for(
+    model: Any,
+    sample: Sample,
+    settings: Mapping[str, Any],
+    metric: str | None,
+    positive: Any,
+    n_rows: int,
+) -> Recipe:
+    """How to get from rows to a model. The arguments are those of `train`."""
+    if not isinstance(metric, str | None):
+        raise ParameterError(f"metric must be a name such as 'roc_auc' or 'mae', not {metric!r}.")
+    classes = [] if sample.classes is None else sample.classes.tolist()
+    flips_signs = positive is not None and len(classes) == 2 and sample.positive == classes[0]
+    estimators = candidates(model, sample, settings, n_rows, flips_signs)
+    # Among several families, a loss that the user has set is that of the last.
+    judge = Judge.of(metric, sample.task, list(estimators.values())[-1])
+    return Recipe(estimators, set(settings) if isinstance(model, str) else None, judge)
+
+
+def result_of(scored: Scored, prepared: Prepared, notes: list[Note], positive: Any) -> Result:
+    """positive: as the user gave it."""
+    sample, fitted, held_out = prepared.sample, scored.fitted, scored.held_out
+    card, headline = held_out.scorecard, held_out.metric
+    if sample.classifies:
+        for model in (fitted.model, *(fold.model for fold in held_out.folds)):
+            for each in (model, model.innermost):
+                if sample.positive in each.classes_.tolist():
+                    each.positive_, each.positive_is_given_ = sample.positive, positive is not None
+        notes = [*notes, *class_imbalance(sample.y, "")]
+    by = held_out.sample.by
     return Result(
-        model=scored.fitted.model,
-        model_name=scored.fitted.family,
-        choice=scored.fitted.choice,
-        target=target,
+        model=fitted.model,
+        model_name=fitted.family,
+        choice=fitted.choice,
+        target=sample.y.name,
         task=sample.task,
-        metric="accuracy" if sample.classifies else "r2",
-        score=scored.score,
-        baseline=scored.baseline,
-        baseline_answer=scored.plain_answer,
-        held_out=scored.held_out,
-        warnings=tuple(notes),
+        metric=headline,
+        score=card.scores[headline],
+        baseline=card.baselines[headline],
+        baseline_answer=card.plain[headline].predicted[:1].tolist()[0],
+        held_out=held_out,
+        warnings=tuple(sorted(notes, key=_gravity)),
         findings=(),
-        table=table,
-        columns=_column_uses(table, left_out | {target: "the target"}),
+        table=prepared.table,
+        columns=_column_uses(prepared),
         X=sample.X,
         y=sample.y,
         n_rows=len(sample),
-        comparison=scored.fitted.comparison,
+        comparison=fitted.comparison,
+        scores=card.scores,
+        baselines=card.baselines,
+        margins=card.margins,
+        deciding_metric=card.deciding.name,
+        beats_baseline=None if held_out.method == "training_rows" else card.beats_baseline,
+        positive=sample.positive,
+        subgroups=() if by is None else subgroups(by, card),
+        sample_weight=sample.weight,
+        splitter=sample.splitter,
+        **prepared.roles.named,
     )
 
 
-def _findings(scored: Scored, sample: Sample) -> tuple[list[Finding], str]:
-    """What `diagnose` finds and skips. It gets no copies of rows: its reruns would part them."""
-    held_out, model = scored.held_out, scored.fitted.model
-    if held_out.method in ("test_file", "hold_out"):
-        rows = scored.learnt.without_copies()
-        found = diagnose(
-            held_out.model, rows.X, rows.y, X_val=held_out.X, y_val=held_out.y, seed=sample.seed
-        )
-    else:
-        rows = sample.without_copies()
-        found = diagnose(model, rows.X, rows.y, seed=sample.seed)
-    if not found and not getattr(model, "converged_", True):
-        message = f"The loss was still falling when training stopped at max_iter={model.max_iter}."
-        found.append(Finding("not_converged", message, {"max_iter": max(200, 5 * model.max_iter)}))
-    reworded = [
-        replace(each, message=_NO_BETTER) if each.kind == "no_better_than_baseline" else each
-        for each in found
-    ]
-    return reworded, found.skipped
+_GRAVEST_FIRST = ("leak", "optimistic_score", "duplicate_rows", "identifier", "class_imbalance")
 
 
-def _column_uses(table: Table, reasons: dict[str, str]) -> tuple[ColumnUse, ...]:
+def _gravity(note: Note) -> int:
+    return (*_GRAVEST_FIRST, note.kind).index(note.kind)
+
+
+def _column_uses(prepared: Prepared) -> tuple[ColumnUse, ...]:
+    table, reasons = prepared.table, prepared.left_out | {prepared.sample.y.name: "the target"}
     return tuple(
         ColumnUse(name, table.readings[name].kind, text, name not in reasons, reasons.get(name, ""))
         for name, text in table.accounts.items()

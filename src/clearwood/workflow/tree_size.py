@@ -1,21 +1,26 @@
-"""How many leaves a tree should have: the one-standard-error rule of Breiman et al. (1984), 3.4.
+"""How many leaves a tree should have, and how far their values should be shrunk.
 
 A large tree is grown on all rows, and cost-complexity pruning cuts it back to a sequence of ever
 smaller ones. One more tree is grown for each fold. Cutting it back at the same prices per leaf
-shows how well each size does on rows that it never saw.
+shows how well each size does on rows that it never saw (Breiman et al. 1984, 3.4). Shrinkage
+changes no split, so it takes no further fits either.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from clearwood._types import Floats
-from clearwood.base import clone
-from clearwood.tree.predict import climb, find_leaves
-from clearwood.tree.pruning import weakest_links
+from clearwood._types import Floats, Indices
+from clearwood.base import Encoded, clone
+from clearwood.metrics.answers import Answers, positions
+from clearwood.metrics.registry import Metric
+from clearwood.metrics.uncertainty import gain, units_of
+from clearwood.splitting import Split
+from clearwood.tree.pruning import shrink, weakest_links
 from clearwood.tree.tree import Tree
 from clearwood.workflow.sample import Sample
 
@@ -23,54 +28,52 @@ MOST_LEAVES = 60
 GROWN_LEAVES = 8 * MOST_LEAVES  # A weak split can open the way to strong ones, so look beyond it.
 FEWEST_ROWS = 30  # With fewer, the standard error is so wide that one leaf would always do.
 SIZE_SETTINGS = ("max_leaf_nodes", "max_nodes", "max_depth")
-
-
-class _Errors(NamedTuple):
-    """For each size, the sum of the held-out rows' errors, and the sum of their squares."""
-
-    total: Floats
-    squares: Floats
-    n_rows: int
-
-    def smallest_good(self, first: int) -> int:
-        """Of the sizes from `first` on, the last within one standard error of their best."""
-        best = first + int(self.total[first:].argmin())
-        error = math.sqrt(max(self.squares[best] - self.total[best] ** 2 / self.n_rows, 0))
-        rounding = 1e-12 * self.total.max()
-        return int(np.flatnonzero(self.total <= self.total[best] + error + rounding)[-1])
+SHRINKAGES = (1, 3, 10, 30, 100, 300, 1000)
+MOST_VALUES_JUDGED = 1_000_000  # Held-out rows times classes.
+MOST_ROWS_JUDGED = 100_000
 
 
 def fit_sized(
-    estimator: Any, sample: Sample, is_capped: bool, progress: Callable[[str], None]
+    estimator: Any,
+    sample: Sample,
+    given: Collection[str],
+    metric: Metric,
+    progress: Callable[[str], None],
 ) -> tuple[Any, str]:
-    """A fitted tree of the right size, and how that was chosen."""
-    if len(sample.originals) < FEWEST_ROWS:
-        choice = "So few rows cannot tell one size of tree from another, so it is not pruned."
-        return clone(estimator).fit(sample.X, sample.y), choice
-    if is_capped:
-        estimator = clone(estimator, max_leaf_nodes=GROWN_LEAVES)
+    """A fitted tree, and how its size was chosen. The `given` settings stay as they are."""
+    # Class shares are always shrunk a little, so that none is 0. A mean need not be.
+    shrinkages = SHRINKAGES if sample.classifies else (0, *SHRINKAGES)
+    shrinkages = (estimator.shrinkage,) if "shrinkage" in given else shrinkages
+    is_capped = not any(name in given for name in SIZE_SETTINGS)
+    if "ccp_alpha" in given:
+        return sample.fit(clone(estimator, shrinkage=shrinkages[0])), ""
+    if len(sample.originals) < FEWEST_ROWS or not (splits := sample.folds()):
+        limit = {"max_leaf_nodes": MOST_LEAVES} if is_capped and len(sample) > MOST_LEAVES else {}
+        what = "rows" if len(sample.originals) < FEWEST_ROWS else "groups or times"
+        choice = f"So few {what} cannot tell one size of tree from another, so it is not pruned."
+        return sample.fit(clone(estimator, shrinkage=shrinkages[0], **limit)), choice
+
     progress("growing a large tree")
-    model = clone(estimator).fit(sample.X, sample.y)
-    spans = _Spans(model.tree_)
-    alphas = spans.one_alpha_for_each_size()
-    sizes = spans.sum_over_leaves(np.ones((model.node_count_, 1)), alphas)[:, 0].round()
-    sums = _cross_validate(model, sample, alphas, progress)
-    by_score = _Errors(sums[:, 0], sums[:, 1], len(sample))
-    by_probabilities = _Errors(sums[:, 2], sums[:, 3], len(sample))
-
-    first = int(np.count_nonzero(sizes > MOST_LEAVES)) if is_capped else 0
-    chosen, judge = by_score.smallest_good(first), "the best"
-    # Where no leaf has a rare class in the majority, every size has the accuracy of one leaf.
-    if sizes[chosen] == 1 and (finer := by_probabilities.smallest_good(first)) != chosen:
-        chosen, judge = finer, "the best probabilities"
-    model.ccp_alpha = float(alphas[chosen])  # With this, a new fit gives the same tree.
-    model.tree_ = model.tree_.pruned(spans.cut_at <= model.ccp_alpha)
-
-    leaves = "a single leaf" if sizes[chosen] == 1 else f"{sizes[chosen]:,.0f} leaves"
-    choice = (
-        f"Cross-validation chose {leaves}: the smallest tree within one standard error of {judge}."
+    large = clone(
+        estimator, shrinkage=0.0, **({"max_leaf_nodes": GROWN_LEAVES} if is_capped else {})
     )
-    if by_score.smallest_good(0) < first:
+    model = sample.fit(clone(large))
+    cut_at = weakest_links(model.tree_)[0]
+    sizes = _sizes(model.tree_, cut_at)
+    allowed = [alpha for alpha, size in sizes.items() if size <= MOST_LEAVES or not is_capped]
+    allowed = allowed or [max(sizes)]  # Forced splits alone can pass the limit.
+    trial = _Trial(large, sample, splits, metric, progress)
+    alpha, shrinkage = trial.choose(allowed, shrinkages)
+
+    # With these settings, a new fit gives the same tree.
+    model.set_params(ccp_alpha=alpha, shrinkage=shrinkage)
+    model.tree_ = shrink(model.tree_.pruned(cut_at <= alpha), shrinkage)
+    leaves = "a single leaf" if sizes[alpha] == 1 else f"{sizes[alpha]:,} leaves"
+    choice = (
+        f"Cross-validation chose {leaves}: the smallest tree within one "
+        f"standard error of the best {metric.words}."
+    )
+    if trial.gains_from([each for each in sizes if each < allowed[0]], alpha, shrinkage):
         choice += (
             f" The limit is {MOST_LEAVES} leaves, and more would score higher: allow them with "
             "--set max_leaf_nodes=500."
@@ -78,51 +81,149 @@ def fit_sized(
     return model, choice
 
 
-def _cross_validate(
-    model: Any, sample: Sample, alphas: Floats, progress: Callable[[str], None]
-) -> Floats:
-    """For each alpha, the errors of `_errors_as_leaf`, summed over the leaves of all folds."""
-    X, y = model.encode(sample.X), sample.y.to_numpy()
-    unit = 1 if sample.classifies else np.ptp(y) or 1  # It keeps fourth powers from overflowing.
-    sums = np.zeros((len(alphas), 4))
-    for number, (train, test) in enumerate(sample.folds(), 1):
-        progress(f"choosing its size, fold {number}")
-        rival = clone(model, categorical_features=model.schema_.is_categorical)
-        rival.fit(X[train], y[train])
-        errors = _errors_as_leaf(rival, X[test], y[test], unit)
-        sums += _Spans(rival.tree_).sum_over_leaves(errors, alphas)
-    return sums
+@dataclass(frozen=True, eq=False)
+class _Pruned:
+    """Where the held-out rows end up when each fold's tree is cut back at the price `alpha`."""
+
+    alpha: float
+    nodes: Indices
 
 
-class _Spans:
-    """For each node of a tree, the prices per leaf at which pruning leaves it as a leaf."""
+class _Trial:
+    """A large tree for each fold, with the nodes of all of them numbered through."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.cut_at = weakest_links(tree)[0]
-        self.start = np.where(tree.is_leaf, -np.inf, self.cut_at)
-        self.end = np.full(tree.node_count, np.inf)  # Where an ancestor is cut back.
-        for level in list(tree.levels())[1:]:
-            parents = tree.parent[level]
-            self.end[level] = np.minimum(self.end[parents], self.cut_at[parents])
+    def __init__(
+        self,
+        estimator: Any,
+        sample: Sample,
+        splits: list[Split],
+        metric: Metric,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.sample, self.metric, self.models = sample, metric, []
+        n_values = 1 if sample.classes is None else len(sample.classes)
+        most = max(1000, min(MOST_ROWS_JUDGED, MOST_VALUES_JUDGED // n_values))
+        step, first, parts = math.ceil(len(sample) / most), 0, []
+        for number, (train, test) in enumerate(splits, 1):
+            progress(f"choosing its size, fold {number}")
+            model, test = sample.take(train).fit(clone(estimator)), test[::step]
+            unseen, tree = sample.take(test), model.tree_
+            # These rows are weighted by class as the tree's own were. One of a class that the tree
+            # never saw would fail at every size, and is left out.
+            rows = model.labelled_rows(unseen.X, unseen.y, unseen.weight)
+            test = test if rows.kept is None else test[rows.kept]
+            leaves = model.apply(Encoded(rows.X)) if len(test) else test
+            cut_above = _cut_above(tree, weakest_links(tree)[0])
+            parts.append((test, rows.weight, first + leaves, first + tree.parent, cut_above))
+            self.models.append(model)
+            first += tree.node_count
+        rows, self.weight, self.leaves, self.parent, self.cut_above = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
+        self.units, self.truth = units_of(sample.splitter.take(rows)), sample.y.to_numpy()[rows]
+        if sample.classes is not None and len(rows):
+            self.truth = positions(self.truth, sample.classes)
+        self.values: dict[float, Floats] = {}
 
-    def one_alpha_for_each_size(self) -> Floats:
-        """Rising prices: the geometric mean of each two cuts, and one that leaves only the root."""
-        cuts = np.unique(self.cut_at[np.isfinite(self.cut_at) & (self.cut_at > 0)])
-        if not len(cuts):
-            return np.ones(1)  # No split gains anything, so any price will do.
-        # Cuts that only rounding tells apart are one cut.
-        cuts = cuts[np.diff(cuts, append=np.inf) > 1e-9 * cuts]
-        bounds = [cuts[0] / 4, *cuts.tolist(), cuts[-1] * 4]
-        return np.array([_round_between(low, high) for low, high in pairwise(bounds)])
+    def choose(self, alphas: list[float], shrinkages: Collection[float]) -> tuple[float, float]:
+        """The highest price within one standard error of the best, and its best shrinkage.
 
-    def sum_over_leaves(self, figures: Floats, alphas: Floats) -> Floats:
-        """For each alpha, the sum of the nodes' figures over the leaves of the pruned tree."""
-        first, last = np.searchsorted(alphas, self.start), np.searchsorted(alphas, self.end)
-        ever = first < last
-        steps = np.zeros((len(alphas) + 1, figures.shape[1]))
-        np.add.at(steps, first[ever], figures[ever])
-        np.subtract.at(steps, last[ever], figures[ever])
-        return steps.cumsum(axis=0)[:-1]
+        The error is that of the difference on the same rows, which is far below that of a score.
+        """
+        if not len(self.truth):
+            return alphas[-1], min(shrinkages)
+        trees = list(self._pruned(alphas))
+        few = trees[:: math.ceil(len(trees) / 8)]
+        shrinkage = max(shrinkages, key=lambda each: max(self._score(tree, each) for tree in few))
+        best = self._answers(max(trees, key=lambda tree: self._score(tree, shrinkage)), shrinkage)
+        for tree in reversed(trees):
+            lag = gain(self.metric, best, self._answers(tree, shrinkage), self.units)
+            if not lag.value > ERRORS * lag.error:
+                break
+        if not (self.cut_above[tree.nodes] < np.inf).any():  # Only roots are left.
+            return tree.alpha, min(shrinkages)
+        return tree.alpha, max(shrinkages, key=lambda each: self._score(tree, each))
+
+    def gains_from(self, lower_alphas: list[float], alpha: float, shrinkage: float) -> bool:
+        """Whether a larger tree is clearly better than that of `alpha`."""
+        if not (lower_alphas and len(self.truth)):
+            return False
+        *larger, chosen = self._pruned([*lower_alphas, alpha])
+        best = max(larger, key=lambda tree: self._score(tree, shrinkage))
+        answers = (self._answers(tree, shrinkage) for tree in (best, chosen))
+        return bool(gain(self.metric, *answers, self.units).is_real)
+
+    def _pruned(self, rising_alphas: list[float]) -> Iterator[_Pruned]:
+        nodes = self.leaves
+        for alpha in rising_alphas:
+            nodes = nodes.copy()
+            climbing = np.arange(len(nodes))
+            while len(climbing := climbing[self.cut_above[nodes[climbing]] <= alpha]):
+                nodes[climbing] = self.parent[nodes[climbing]]
+            yield _Pruned(alpha, nodes)
+
+    def _score(self, tree: _Pruned, shrinkage: float) -> float:
+        """Higher is better."""
+        return self.metric.sign * self.metric(self._answers(tree, shrinkage))
+
+    def _answers(self, tree: _Pruned, shrinkage: float) -> Answers:
+        """Classes go by their numbers, which is quicker."""
+        if shrinkage not in self.values:
+            self.values[shrinkage] = np.vstack(
+                [self._values(each, shrinkage) for each in self.models]
+            )
+        values, classes = self.values[shrinkage], self.sample.classes
+        if classes is None:
+            return Answers(self.truth, values[tree.nodes, 0], self.weight)
+        positive = self.sample.positive
+        return Answers(
+            self.truth,
+            values.argmax(axis=1)[tree.nodes],
+            self.weight,
+            np.arange(len(classes)),
+            values.take(tree.nodes, axis=0),
+            None if positive is None else classes.tolist().index(positive),
+        )
+
+    def _values(self, model: Any, shrinkage: float) -> Floats:
+        """Each node's mean, or its share of every class of the table."""
+        own, classes = shrink(model.tree_, shrinkage).value, self.sample.classes
+        if classes is None:
+            return own
+        values = np.zeros((len(own), len(classes)))
+        values[:, positions(model.classes_, classes)] = own
+        return values
+
+
+ERRORS = 1.0
+
+
+def _cut_above(tree: Tree, cut_at: Floats) -> Floats:
+    """For each node, the least price per leaf at which one of its ancestors becomes a leaf."""
+    above = np.full(tree.node_count, np.inf)
+    for level in list(tree.levels())[1:]:
+        parents = tree.parent[level]
+        above[level] = np.minimum(above[parents], cut_at[parents])
+    return above
+
+
+def _sizes(tree: Tree, cut_at: Floats) -> dict[float, int]:
+    """Rising prices per leaf, each with the number of leaves that it leaves.
+
+    Each price lies between two cuts. Every size up to `MOST_LEAVES` has one, and some larger sizes.
+    """
+    cuts = np.unique(cut_at[np.isfinite(cut_at) & (cut_at > 0)])
+    cuts = cuts[np.diff(cuts, append=np.inf) > 1e-9 * cuts]  # Rounding does not make two cuts.
+    # Where no split gains anything, any price will do.
+    bounds = [cuts[0] / 4, *cuts.tolist(), cuts[-1] * 4] if len(cuts) else [0.5, 2.0]
+    # A split is kept, and adds one leaf, until it or an ancestor is cut back.
+    kept_until = np.sort(np.minimum(cut_at, _cut_above(tree, cut_at))[~tree.is_leaf])
+    sizes, last = {}, math.inf
+    for low, high in pairwise(bounds):
+        size = 1 + len(kept_until) - int(np.searchsorted(kept_until, low, side="right"))
+        if size <= max(MOST_LEAVES, 0.85 * last) or high == bounds[-1]:
+            sizes[_round_between(low, high)] = last = size
+    return sizes
 
 
 def _round_between(low: float, high: float) -> float:
@@ -130,28 +231,3 @@ def _round_between(low: float, high: float) -> float:
     middle, slack = math.sqrt(low) * math.sqrt(high), (high / low) ** 0.1
     short = (float(f"{middle:.{digits}g}") for digits in range(2, 17))
     return next((value for value in short if low * slack < value < high / slack), middle)
-
-
-def _errors_as_leaf(model: Any, X: Floats, labels: Any, unit: float) -> Floats:
-    """For each node, the summed errors of the rows that pass through it, were it a leaf.
-
-    The columns are the error and its square, then the same for Brier's score of the probabilities.
-    """
-    tree, classifies = model.tree_, model.task == "classification"
-    rows = model._new_rows(X, labels)
-    if classifies:
-        rows = rows.take(rows.y[:, 0] >= 0)  # A class that this tree never saw fails at every size.
-        rows = model._with_class_weights(rows) if len(rows.y) else rows
-    y, weight = rows.y[:, 0], rows.weight
-    answer, concentration = tree.value.argmax(axis=1), (tree.value**2).sum(axis=1)
-    sums = np.zeros((tree.node_count, 4))
-    for own, nodes in climb(tree, find_leaves(tree, rows.X)[:, 0]):
-        if classifies:
-            error = 1.0 * (answer[nodes] != y[own])
-            brier = concentration[nodes] - 2 * tree.value[nodes, y[own]] + 1
-        else:
-            error = brier = ((tree.value[nodes, 0] - y[own]) / unit) ** 2
-        error, brier = weight[own] * error, weight[own] * brier
-        for column, figure in enumerate((error, error**2, brier, brier**2)):
-            sums[:, column] += np.bincount(nodes, figure, tree.node_count)
-    return sums

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from clearwood._text import option
 from clearwood.errors import ignoring
-from clearwood.model_selection import k_fold
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from clearwood.table import Note
 from clearwood.table.encode import Source, learn_schema
@@ -28,7 +27,7 @@ VARIANCE_LEFT = 0.05
 def find_leaks(sample: Sample) -> list[Note]:
     """A warning for each column that alone nearly gives the target."""
     sample = sample.without_copies().at_most(MOST_ROWS)
-    if len(sample) < FEWEST_ROWS or sample.y.n_unique() == 1:
+    if len(sample) < FEWEST_ROWS or sample.y.n_unique() == 1 or not sample.folds(2):
         return []
     # Ranks, so that a few outliers do not hide a copy of the target in other units.
     ranks = sample.y.rank("dense" if sample.classifies else "average")
@@ -55,8 +54,14 @@ class _Trial:
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.y = sample, sample.y.to_numpy()
-        self.plain_errors = sample.misses(sample.plain_answer).sum()
-        self.halves = k_fold(len(sample), 2, sample.seed, self.y if sample.classifies else None)
+        self.halves = sample.folds(2)
+        tested = self.y[np.concatenate([test for _, test in self.halves])]
+        self.n_tested = len(tested)
+        self.plain_errors = (
+            len(tested) - np.bincount(tested).max()
+            if sample.classifies
+            else len(tested) * tested.var()
+        )
         self.n_leaves = 8 + 2 * sample.y.n_unique() if sample.classifies else 32
 
     def gives_away(self, values: NDArray[Any], is_categorical: bool) -> str:
@@ -75,7 +80,7 @@ class _Trial:
             predicted[test] = tree.predict(values[test, None])
             misses = predicted[test] - self.y[test]
             errors += np.count_nonzero(misses) if self.sample.classifies else misses @ misses
-            if errors > WRONG_CLASSES_LEFT * self.plain_errors:
+            if errors >= WRONG_CLASSES_LEFT * self.plain_errors:
                 return ""
         if not self.sample.classifies:
             left = errors / self.plain_errors
@@ -83,4 +88,4 @@ class _Trial:
         # With few rows, an honest column can be this good by luck. So allow for two deviations.
         at_worst = errors + 2 * math.sqrt(errors) + 0.8
         is_leak = at_worst <= WRONG_CLASSES_LEFT * self.plain_errors
-        return f"accuracy {1 - errors / len(values):.3f}" if is_leak else ""
+        return f"accuracy {1 - errors / self.n_tested:.3f}" if is_leak else ""

@@ -36,13 +36,21 @@ class Useless(NamedTuple):
 
 
 def screen(
-    table: Table, target: str, drop: Collection[str], keep: Collection[str]
+    table: Table,
+    target: str,
+    drop: Collection[str],
+    keep: Collection[str],
+    no_inputs: dict[str, str],
+    is_whole: bool,
 ) -> tuple[dict[str, str], list[Note]]:
-    """Each column that is left out with the reason, and the warnings about them."""
+    """Each column that is left out with the reason, and the warnings about them.
+
+    no_inputs: those that are left out in any case. is_whole: False for a sample of the rows.
+    """
     dropped, kept = named_columns(table, drop, keep)
     if target in dropped | kept:
         raise ParameterError(f"{target!r} is the target, so --drop and --keep cannot name it.")
-    inputs = [name for name in table.names if name != target and name not in dropped]
+    inputs = [name for name in table.names if name not in {target, *dropped, *no_inputs}]
     # A file that holds some rows twice holds their identifiers twice. But where each row comes up
     # many times, or by chance, the few that differ are kinds of case.
     frame, first = table.frame, table.frame.hash_rows().is_first_distinct()
@@ -52,11 +60,13 @@ def screen(
     useless = {
         name: found for name in inputs if name not in kept and (found := why_useless(frame[name]))
     }
+    if not is_whole:  # The other rows may have other values.
+        useless = {name: found for name, found in useless.items() if found.reason not in CONSTANT}
     if len(useless) == len(inputs):
         # In a table of x and y alone, an x of 1, 2, 3, ... is meant as a measurement.
         counters = [name for name, found in useless.items() if found.reason == "a row number"]
         if not counters:
-            raise DataError(_nothing_left(target, useless, bool(dropped)))
+            raise DataError(_nothing_left(target, useless, bool(dropped), no_inputs))
         useless = {name: found for name, found in useless.items() if name not in counters}
     warnings = [
         Note(
@@ -69,7 +79,7 @@ def screen(
         if found.evidence
     ]
     reasons = {name: found.reason for name, found in useless.items()}
-    return dict.fromkeys(dropped, "dropped") | reasons, warnings
+    return dict.fromkeys(dropped, "dropped") | no_inputs | reasons, warnings
 
 
 def named_columns(
@@ -134,11 +144,15 @@ def _variety(known: pl.Series) -> str:
     return f"it has {distinct:,} different values in {len(known):,} rows"
 
 
-def _nothing_left(target: str, useless: dict[str, Useless], any_dropped: bool) -> str:
+def _nothing_left(
+    target: str, useless: dict[str, Useless], any_dropped: bool, no_inputs: dict[str, str]
+) -> str:
     start = f"No column is left to predict {target!r} from"
     if useless:
         reasons = ", ".join(f"{name!r} is {useless[name].reason}" for name in list(useless)[:5])
         return f"{start}: {reasons}. To use one anyway, pass {option('keep', next(iter(useless)))}."
+    for name, role in no_inputs.items():
+        return f"{start}: {name!r} is {role}, which is no input."
     if any_dropped:
         return f"{start}. Drop fewer."
     return f"{start}: it is the only one. If the file has more, pass --separator."

@@ -4,12 +4,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from clearwood._checks import check_choice
 from clearwood._text import counted, option, quoted, shorten
-from clearwood.errors import DataError
+from clearwood.errors import DataError, ParameterError
+from clearwood.metrics.answers import default_positive
 from clearwood.table import Note, Table
 from clearwood.table.limits import check_classes
+from clearwood.table.spelling import fold
+from clearwood.table.targets import class_labels
 
 TASKS = ("classification", "regression")
 MOST_NUMBERED_CLASSES = 20
@@ -77,7 +81,37 @@ def labelled_rows(table: Table, target: str, task: str) -> tuple[Table, pl.Serie
     return X, y, warnings
 
 
-def class_imbalance(y: pl.Series, model: Any) -> list[Note]:
+def classes_of(y: pl.Series, task: str) -> NDArray[Any] | None:
+    """Sorted, as an estimator's `classes_` are."""
+    return class_labels(y.unique().to_numpy())[0] if task == "classification" else None
+
+
+def class_of_interest(y: pl.Series, task: str, given: Any, table: Table) -> Any:
+    """The class that the user named, as Python or as the file spells it, or the rarer of two."""
+    if (classes := classes_of(y, task)) is None:
+        if given is None:
+            return None
+        raise ParameterError(
+            f"--positive names a class, but {y.name!r} is read as a quantity. Leave it out, or "
+            "pass --task classification."
+        )
+    labels = classes.tolist()
+    if given is None:
+        return default_positive(classes, [(y == label).sum() for label in labels[:2]])
+    if given in labels:
+        return labels[labels.index(given)]
+    written = table.select(y.name).as_typed.to_series().cast(pl.String)
+    pairs = pl.DataFrame({"written": written, "label": table[y.name]}).drop_nulls().unique()
+    spellings = {fold(text): label for text, label in pairs.sort("written").iter_rows()}
+    spellings |= {fold(str(label)): label for label in labels}
+    if (label := spellings.get(fold(str(given)))) in labels:
+        return labels[labels.index(label)]
+    raise ParameterError(
+        f"--positive is {shorten(given)}, but the classes of {y.name!r} are {quoted(labels, 10)}."
+    )
+
+
+def class_imbalance(y: pl.Series, advice: str) -> list[Note]:
     """A warning if some classes are so rare that accuracy says little about them."""
     counts = sorted(y.alias("class").value_counts().iter_rows(), key=lambda pair: pair[::-1])
     (rarest, fewest), (commonest, most) = counts[0], counts[-1]
@@ -90,9 +124,7 @@ def class_imbalance(y: pl.Series, model: Any) -> list[Note]:
         f"against {most:,} of {shorten(commonest)}{others}. A model can miss a rare class and "
         "still have a high accuracy, so look at the share of each class that it finds."
     )
-    if model.get_params().get("class_weight", "none to set") is None:
-        message += " To find more of a rare one, pass --set class_weight=balanced."
-    return [Note("class_imbalance", y.name, message)]
+    return [Note("class_imbalance", y.name, f"{message} {advice}".strip())]
 
 
 def _are_whole(values: pl.Series) -> bool:

@@ -17,29 +17,37 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearwood import families
 from clearwood._checks import check_choice, check_number
 from clearwood._text import counted, quoted
 from clearwood.base import clone
 from clearwood.dask.fitting import check_distributable, fit_partitions
 from clearwood.dask.partitions import Partition, each, sealed
-from clearwood.errors import ClearwoodWarning, DataError, ignoring
+from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignoring
 from clearwood.table import Note, Table
 from clearwood.table.grid import Grid
 from clearwood.table.schema import Schema
 from clearwood.workflow.checks.leaks import find_leaks
-from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows
-from clearwood.workflow.checks.screening import CONSTANT, screen
-from clearwood.workflow.checks.target import class_imbalance, labelled_rows, settle_task
+from clearwood.workflow.checks.roles import Roles
+from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
 from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind, naming, typed
 from clearwood.workflow.distributed.scheduler import pieces_of
-from clearwood.workflow.families import candidates
+from clearwood.workflow.families import BEYOND_THE_TEXTBOOK
+from clearwood.workflow.preparing import prepare, rows_to_test
 from clearwood.workflow.result import Result
 from clearwood.workflow.sample import Sample
-from clearwood.workflow.scoring import FEWEST_TO_SPARE, HELD_OUT_SHARE, rows_to_test, score_on
-from clearwood.workflow.training import result_of
+from clearwood.workflow.scoring import FEWEST_TO_SPARE, HELD_OUT_SHARE, score_on
+from clearwood.workflow.training import recipe_for, result_of
 
-FAMILIES = ("tree", "forest", "boosting", "linear")
+_AT_RANDOM = (
+    "the workers hold rows out at random. Put the {} in a file of their own, and pass --test"
+)
+_LOCAL_OPTIONS = {
+    "time": ("--time", _AT_RANDOM.format("later rows")),
+    "group": ("--group", _AT_RANDOM.format("other groups")),
+    "weight": ("--weight", "only clearwood.dask.fit takes weights on a cluster"),
+}
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 10_000_000
 _NEGLIGIBLE = 0.01  # If a smaller share of the rows was held out, they are not worth a second fit.
 
@@ -58,39 +66,47 @@ def train_on_cluster(
     test: Any,
     seed: int,
     progress: Progress,
+    metric: str | None = None,
+    positive: Any = None,
+    by: str | None = None,
+    **others: Any,
 ) -> Result:
     """The arguments are those of `train`. The result's `table`, `X` and `y` are the sample's."""
     check_number("The seed", seed, at_least=0, whole=True)
-    check_choice("With --scheduler, --model", model, FAMILIES)
+    refuse_local_options(others)
+    offered = [name for name in families.names() if families.get(name).fit_distributed]
+    check_choice("With --scheduler, --model", model := model.lower(), offered)
     source = _Files(client, files, reading | {"exact": [*(reading.get("exact") or ()), *drop]})
     table, chosen = source.sample(seed)
     is_whole = len(chosen) == source.n_rows
 
     progress("Checking a sample")
-    target = table.find(target)
-    table, task = settle_task(table, target, task)
-    left_out, identifiers = screen(table, target, drop, keep)
-    if not is_whole:  # The other rows may have other values.
-        left_out = {name: reason for name, reason in left_out.items() if reason not in CONSTANT}
-    all_columns, y, _ = labelled_rows(table, target, task)
+    choices = {"drop": drop, "keep": keep, "positive": positive, "seed": seed}
+    prepared = prepare(table, target, task, Roles(by=by), is_whole=is_whole, **choices)
+    sample, table = prepared.sample, prepared.table
+    target, task = sample.y.name, sample.task
     chosen = chosen[table.target(target).is_not_null().to_numpy()]
-    X = all_columns.drop(left_out)
-    sample = Sample(X, y, copy_groups(X), task, seed)
-    recipe = Recipe(candidates(model, task, settings, source.n_rows, seed), set(settings))
+    recipe = recipe_for(model, sample, settings, metric, positive, source.n_rows)
+    recipe.estimators[model].set_params(**_textbook_settings(recipe.estimators[model], settings))
     check_distributable(recipe.estimators[model])
 
     if test is not None:
-        learnt, (judged, about_test), held_out = sample, rows_to_test(test, sample), chosen[:0]
+        learnt, (judged, about_test), held_out = sample, rows_to_test(test, prepared), chosen[:0]
         how = "test_file", f"on the {counted(len(judged), 'row')} of the test file"
     elif len(sample.originals) < FEWEST_TO_SPARE:
         raise DataError("The files have too few different rows to hold some out. Pass --test.")
     else:
-        (learnt, judged), about_test = sample.hold_out(HELD_OUT_SHARE), []
-        held_out = chosen[np.isin(sample.groups, judged.groups)]
+        train, held = sample.split(HELD_OUT_SHARE)
+        learnt, judged, about_test, held_out = (
+            sample.take(train),
+            sample.take(held),
+            [],
+            chosen[held],
+        )
         how = "hold_out", f"on {len(judged):,} rows that were held out"
 
     progress("Reading all rows")
-    loaded = source.load(X.schema, task, held_out)
+    loaded = source.load(sample.X.schema, task, held_out)
     accounts = client.gather(client.map(attrgetter("account"), loaded))
     n_rows = sum(count for count, _ in accounts)
 
@@ -100,19 +116,14 @@ def train_on_cluster(
         return _fit(client, rows, recipe, model, learnt if holds_out else sample, step)
 
     with warnings.catch_warnings(record=True, action="always", category=ClearwoodWarning) as caught:
-        scored = score_on(judged, *how, fit("Fitting", holds_out=True), learnt)
+        scored = score_on(judged, *how, fit("Fitting", holds_out=True), learnt, recipe)
         if len(held_out) > _NEGLIGIBLE * n_rows:
             scored = replace(scored, fitted=fit("Fitting all rows", holds_out=False))
     messages = dict.fromkeys(
         str(w.message) for w in caught if issubclass(w.category, ClearwoodWarning)
     )
 
-    notes = [
-        *find_leaks(sample),
-        *duplicate_rows(all_columns, y, sample.groups, left_out),
-        *identifiers,
-    ]
-    notes += class_imbalance(y, scored.fitted.model) if sample.classifies else []
+    notes = find_leaks(sample) + [note for note in prepared.notes if note.kind != "missing_target"]
     about_reading = first_of_each_kind([note for _, found in accounts for note in found])
     said = {(note.kind, note.column) for note in about_reading}
     about_reading += [note for note in table.notes if (note.kind, note.column) not in said]
@@ -127,19 +138,33 @@ def train_on_cluster(
         )
         notes.append(Note("missing_target", target, message))
     notes += [*about_test, *(Note("training", None, message) for message in messages)]
-    result = result_of(scored, sample, replace(table, notes=tuple(about_reading)), left_out, notes)
+    prepared = replace(prepared, table=replace(table, notes=tuple(about_reading)))
+    result = result_of(scored, prepared, notes, positive)
     return replace(result, n_rows=n_rows, unchecked="Training on a cluster is not diagnosed.")
+
+
+def refuse_local_options(options: Mapping[str, Any]) -> None:
+    """Refuse those of `train`'s options that need all rows in one place."""
+    for name, (flag, reason) in _LOCAL_OPTIONS.items():
+        if options.get(name) is not None and options[name] is not False:
+            raise ParameterError(f"{flag} cannot go with --scheduler: {reason}.")
+
+
+def _textbook_settings(estimator: Any, given: Collection[str]) -> dict[str, Any]:
+    """What `train` turns on by itself stays off, since the workers cannot do it."""
+    own = estimator.get_params()
+    return {name: False for name in BEYOND_THE_TEXTBOOK if name in own and name not in given}
 
 
 def _fit(
     client: Any, rows: list[Any], recipe: Recipe, family: str, sample: Sample, progress: Progress
 ) -> Fitted:
     model, sizing = clone(recipe.estimators[family]), ""
-    if family == "tree" and "ccp_alpha" not in recipe.given:
+    if family == "tree":
         with ignoring(ClearwoodWarning):
             model = clone(recipe.fit(sample, progress).model)
         sizing = f"Its size was chosen by cross-validation on {len(sample):,} rows." * (
-            model.ccp_alpha > 0
+            model.ccp_alpha != recipe.estimators[family].ccp_alpha
         )
     if reports := getattr(model, "callback", True) is None:
         model.callback = lambda iteration, _: progress(f"iteration {iteration}")
