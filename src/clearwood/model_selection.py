@@ -1,5 +1,6 @@
 """Holding rows back, so that a model is scored on rows that it never saw."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -163,6 +164,23 @@ def declared_task(model: Any) -> str | None:
     has_classes = hasattr(model, "classes_") or hasattr(model, "predict_proba")
     is_classifier = "ClassifierMixin" in ancestors or kind == "classifier" or has_classes
     return "classification" if is_classifier else None
+
+
+def weight_argument(estimator: Any) -> str:
+    """The name under which an estimator's `fit` takes weights. A pipeline's is its last step's."""
+    prefix, last = "", estimator
+    while isinstance(getattr(last, "steps", None), list):
+        step, last = last.steps[-1]
+        prefix += f"{step}__"
+    parameters = inspect.signature(last.fit).parameters.values()
+    if not any(
+        each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters
+    ):
+        raise ParameterError(
+            f"The fit of {type(last).__name__} takes no sample_weight. Leave the weights out, or "
+            "use another model."
+        )
+    return f"{prefix}sample_weight"
 
 
 def strata(y: Any, task: str) -> Any:

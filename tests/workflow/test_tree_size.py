@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from clearwood.metrics.registry import metric_for
 from clearwood.table.frames import as_table
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.preparing import prepare
-from clearwood.workflow.tree_size import SHRINKAGES, fit_sized
+from clearwood.workflow.tree_size import SHRINKAGES, _round_between, fit_sized
 
 
 def losses(estimator, sample):
@@ -38,7 +40,9 @@ def test_pruning_each_fold_once_chooses_what_a_refit_for_each_size_would(
     sample = prepare(table, target, None, Roles(), **options).sample
     path = estimator.cost_complexity_pruning_path(sample.X, sample.y)
     cuts = np.unique(path.ccp_alphas.round(12))[1:]
-    alphas = np.sqrt(np.append(cuts[0] / 4, cuts) * np.append(cuts, cuts[-1] * 4))
+    alphas = np.array(
+        [_round_between(*pair) for pair in pairwise([cuts[0] / 4, *cuts, cuts[-1] * 4])]
+    )
     errors = np.array([losses(clone(estimator, ccp_alpha=alpha), sample) for alpha in alphas])
     lags = errors - errors[errors.mean(axis=1).argmin()]
     good = lags.mean(axis=1) <= lags.std(axis=1, ddof=1) / np.sqrt(200)

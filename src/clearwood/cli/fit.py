@@ -74,6 +74,23 @@ def fit(
         str | None, _scoring("COLUMN", "Score on groups, such as patients, that were never seen.")
     ] = None,
     by: Annotated[str | None, _scoring("COLUMN", "Give the scores for each subgroup too.")] = None,
+    costs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--cost",
+            metavar="MISTAKE=COST",
+            help="As in missed=10 and false_alarm=1. The two set the cut-off for flagging a row.",
+        ),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Add bounds that hold this share of targets, as in 0.9."
+        ),
+    ] = None,
+    log_target: Annotated[
+        bool, typer.Option("--log-target", metavar="", help="Fit a skewed target's logarithm.")
+    ] = False,
     seed: Seed = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Save the model, fitted on all rows.")
@@ -98,6 +115,7 @@ def fit(
                 "predict` that writes a table of predictions."
             )
     chosen_settings = parse_settings(settings)
+    chosen_costs = parse_settings(costs, "--cost", "missed=10") if costs else None
 
     with working("Reading the table") as progress:
         from clearwood import read_table, train
@@ -118,6 +136,9 @@ def fit(
             "time": time,
             "group": group,
             "by": by,
+            "costs": chosen_costs,
+            "interval": interval,
+            "log_target": log_target,
         }
         if scheduler is None:
             result = train(partial(read_table, file, **reading), target, **choices)
@@ -156,8 +177,10 @@ def write_outputs(result: "Result", out: Path | None, report: Path | None) -> No
 
 def warn(result: "Result") -> None:
     """Say what there is to doubt, the gravest last, where it stays on the screen."""
+    from clearwood.table.notes import one_of_each_kind
+
     dropped = {column.name for column in result.columns if column.reason == "dropped"}
-    notes = [note for note in result.table.notes if note.column not in dropped]
+    notes = one_of_each_kind(note for note in result.table.notes if note.column not in dropped)
     if notes or result.findings or result.warnings:
         say("")
     for note in notes:

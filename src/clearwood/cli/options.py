@@ -70,13 +70,15 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    """The NAME=VALUE pairs of `--set`. A value is a Python literal, or else the text itself."""
+def parse_settings(
+    settings: list[str] | None, flag: str = "--set", example: str = "max_depth=3"
+) -> dict[str, Any]:
+    """The NAME=VALUE pairs of an option. A value is a Python literal, or else the text itself."""
     parsed = {}
     for setting in settings or ():
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not (name and equals and text):
-            raise ParameterError(f"--set takes NAME=VALUE, as in max_depth=3, not {setting!r}.")
+            raise ParameterError(f"{flag} takes NAME=VALUE, as in {example}, not {setting!r}.")
         is_word = text.lower() in ("none", "true", "false")
         try:
             value = ast.literal_eval(text.title() if is_word else text)

@@ -1,17 +1,19 @@
 """From rows to a model, with every choice that this takes: its family, and a tree's size."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from clearwood.base import clone
-from clearwood.errors import DataError
+from clearwood.errors import DataError, ParameterError
 from clearwood.metrics.answers import Answers, pooled
-from clearwood.metrics.registry import Metric, baseline_answers, suitable_metrics
+from clearwood.metrics.registry import METRICS, Metric, baseline_answers, suitable_metrics
 from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier
+from clearwood.models.wrappers import LogTargetRegressor
+from clearwood.workflow import decisions
 from clearwood.workflow.result import Contender
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scorecard import Judge
@@ -49,45 +51,70 @@ class Recipe:
     """estimators: the unfitted candidates by family, the easiest to read first.
 
     given: the settings that the user named; None for an estimator of theirs, which stays as it is.
+    costs, interval, log_target: as in `train`. Each puts the chosen model inside a wrapper.
     """
 
     estimators: dict[str, Any]
     given: Collection[str] | None
     judge: Judge
+    costs: Mapping[str, float] | None = None
+    interval: float | None = None
+    log_target: bool = False
 
     def fit(self, sample: Sample, progress: Progress) -> Fitted:
         """Choose and fit, with no other rows than these."""
         if len(self.estimators) == 1:
-            return self.fit_family(next(iter(self.estimators)), sample, progress)
-        comparison, winning = self._compare(sample.at_most(MOST_ROWS_COMPARED), progress)
+            return self._fit_family(next(iter(self.estimators)), sample, progress)
+        compared = self._rows_that_choose(sample).at_most(MOST_ROWS_COMPARED)
+        comparison, winning = self._compare(compared, progress)
         family = next(each.name for each in comparison if each.chosen)
-        fitted = self.fit_family(family, sample, within(progress, family))
+        fitted = self._fit_family(family, sample, within(progress, family))
         return replace(fitted, comparison=comparison, winning=winning)
 
     def refit(self, earlier: Fitted, sample: Sample, progress: Progress) -> Fitted:
         """The family that was chosen earlier, on more rows."""
-        fitted = self.fit_family(earlier.family, sample, progress)
+        fitted = self._fit_family(earlier.family, sample, progress)
         return replace(earlier, model=fitted.model, sizing=fitted.sizing)
 
-    def fit_family(self, family: str, sample: Sample, progress: Progress) -> Fitted:
-        model = clone(self.estimators[family])
+    def _fit_family(self, family: str, sample: Sample, progress: Progress) -> Fitted:
+        model, sizing = clone(self.estimators[family]), ""
         if sample.classifies and sample.y.n_unique() == 1:  # As in a fold of a tiny table.
             return Fitted(sample.fit(DecisionTreeClassifier()), family)
+        is_wrapped = self.log_target or (self.costs, self.interval) != (None, None)
         settings = model.get_params(deep=False)
         if settings.get("pruning") in ("pre", "reduced_error"):
+            if is_wrapped:
+                raise ParameterError(
+                    f"pruning={settings['pruning']} needs validation rows of its own, so it cannot "
+                    "go with --cost, --interval or --log-target. Leave it out."
+                )
             train, validation = sample.hold_out(VALIDATION_SHARE)
             train.fit(model, X_val=validation.X, y_val=validation.y)
-            choice = (
+            sizing = (
                 f"It was grown on {len(train):,} rows and pruned by {len(validation):,} others."
             )
-            return Fitted(model, family, choice)
-        if family == "tree" and self.given is not None:
-            model, choice = fit_sized(model, sample, self.given, self.judge.deciding, progress)
-            return Fitted(model, family, choice)
-        if settings.get("callback", True) is None:
+        elif family == "tree" and self.given is not None:
+            rows, metric = self._rows_that_choose(sample), self.judge.deciding
+            if self.log_target:
+                rows, metric = rows.logarithmic(), METRICS["rmse"]
+            model, sizing = fit_sized(model, rows, self.given, metric, progress)
+        elif not is_wrapped and settings.get("callback", True) is None:
             model.callback = lambda iteration, _: progress(f"iteration {iteration}")
-            return Fitted(sample.fit(model).set_params(callback=None), family)
-        return Fitted(sample.fit(model), family)
+            sample.fit(model).set_params(callback=None)
+        elif not is_wrapped:
+            sample.fit(model)
+        if is_wrapped:
+            model = clone(model)
+            model = (
+                LogTargetRegressor(model, random_state=sample.seed) if self.log_target else model
+            )
+            model = sample.fit(decisions.wrap(model, sample, self.costs, self.interval))
+        return Fitted(model, family, sizing)
+
+    def _rows_that_choose(self, sample: Sample) -> Sample:
+        if self.interval is None:
+            return sample
+        return sample.take(decisions.rows_for_choosing(sample, self.interval))
 
     def _compare(self, sample: Sample, progress: Progress) -> tuple[tuple[Contender, ...], str]:
         """Every family's scores on the same folds, and why one of them is chosen."""
@@ -97,11 +124,15 @@ class Recipe:
                 "--model."
             )
         folds: dict[str, list[Answers]] = {family: [] for family in self.estimators}
+        plain = replace(self, costs=None, interval=None)  # Neither changes which family is best.
         for number, split in enumerate(splits, 1):
             train, test = map(sample.take, split)
             for family, own in folds.items():
                 step = within(progress, f"comparing models in fold {number}, {family}")
-                own.append(test.answers(self.fit_family(family, train, step).model))
+                fitted = replace(plain, estimators={family: self.estimators[family]}).fit(
+                    train, step
+                )
+                own.append(test.answers(fitted.model))
 
         metric, answers = self.judge.deciding, {name: pooled(own) for name, own in folds.items()}
         units = sample.take(np.concatenate([test for _, test in splits])).units

@@ -1,6 +1,7 @@
 """What `debug.diagnose` finds about a result's training, in the words of the command line."""
 
 from dataclasses import replace
+from typing import Any
 
 from clearwood.debug import diagnose
 from clearwood.debug.findings import Finding
@@ -15,14 +16,32 @@ _NO_BETTER = (
 
 
 def diagnosed(result: Result, sample: Sample) -> Result:
-    """The result with its findings."""
-    folds, model = result.held_out.folds, result.model
+    """The result with its findings, which are about the model inside any wrappers."""
+
+    def as_learnt(rows: Sample) -> Sample:
+        return rows.logarithmic() if result.log_target else rows
+
+    folds, model = result.held_out.folds, result.model.innermost
+    witness, learnt, unseen = model, sample, dict[str, Any]()
     if len(folds) == 1 and result.held_out.method != "training_rows":
-        (fold,), rows = folds, folds[0].learnt.without_copies()
-        found = diagnose(fold.model, rows.X, rows.y, X_val=fold.X, y_val=fold.y, seed=sample.seed)
-    else:
-        rows = sample.without_copies()
-        found = diagnose(model, rows.X, rows.y, seed=sample.seed)
+        witness, learnt, rows = (
+            folds[0].model.innermost,
+            folds[0].learnt,
+            as_learnt(folds[0].unseen),
+        )
+        unseen = {"X_val": rows.X, "y_val": rows.y, "sample_weight_val": rows.weight}
+    learnt = as_learnt(learnt.without_copies())
+    found = diagnose(
+        witness,
+        learnt.X,
+        learnt.y,
+        seed=sample.seed,
+        metric="rmse" if result.log_target else result.metrics[result.deciding_metric],
+        positive=sample.positive,
+        sample_weight=learnt.weight,
+        splitter=learnt.splitter,
+        **unseen,
+    )
     if not found and not getattr(model, "converged_", True):
         message = f"The loss was still falling when training stopped at max_iter={model.max_iter}."
         found.append(Finding("not_converged", message, {"max_iter": max(200, 5 * model.max_iter)}))

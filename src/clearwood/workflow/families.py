@@ -8,8 +8,8 @@ from clearwood import families
 from clearwood._checks import check_choice, suggest
 from clearwood.base import Classifier, Regressor, clone
 from clearwood.errors import ParameterError
-from clearwood.model_selection import declared_task
-from clearwood.workflow.foreign import Foreign, ForeignClassifier, ForeignRegressor, weight_argument
+from clearwood.model_selection import declared_task, weight_argument
+from clearwood.workflow.foreign import Foreign, ForeignClassifier, ForeignRegressor
 from clearwood.workflow.sample import Sample
 
 # What `train` turns on in every family that has the setting. The estimators' own defaults are the

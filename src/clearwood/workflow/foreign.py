@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from clearwood.base import Classifier, Regressor, TableModel, all_or_nothing, clone
 from clearwood.description import Description, Section
-from clearwood.errors import ClearwoodError, ParameterError
+from clearwood.errors import ClearwoodError
 from clearwood.metrics.answers import positions, probabilities_of
+from clearwood.model_selection import weight_argument
 from clearwood.models.design import Design
 from clearwood.splitting import Splitter
 from clearwood.table.schema import UNSEEN, Column
@@ -125,23 +126,6 @@ class ForeignClassifier(Foreign, Classifier):
                 self.classes_, np.asarray(getattr(self.estimator_, "classes_", self.classes_))
             ),
         ]
-
-
-def weight_argument(estimator: Any) -> str:
-    """The name under which an estimator's `fit` takes weights. A pipeline's is its last step's."""
-    prefix, last = "", estimator
-    while isinstance(getattr(last, "steps", None), list):
-        step, last = last.steps[-1]
-        prefix += f"{step}__"
-    parameters = inspect.signature(last.fit).parameters.values()
-    if not any(
-        each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters
-    ):
-        raise ParameterError(
-            f"The fit of {type(last).__name__} takes no sample_weight. Leave the weights out, or "
-            "use another model."
-        )
-    return f"{prefix}sample_weight"
 
 
 def _decoded(column: Column, values: NDArray[np.float64], usual: float) -> NDArray[Any]:

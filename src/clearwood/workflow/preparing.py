@@ -13,6 +13,7 @@ from clearwood.splitting import Splitter
 from clearwood.table import Note, Table
 from clearwood.table.encode import encode
 from clearwood.table.frames import as_table
+from clearwood.table.notes import one_of_each_kind
 from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows, joined_by_copies
 from clearwood.workflow.checks.roles import (
     Roles,
@@ -109,7 +110,7 @@ def rows_to_test(given: Any, prepared: Prepared) -> tuple[Sample, list[Note]]:
     except DataError as error:
         raise DataError(f"In the test file: {error}") from None
     notes += [note for note in table.notes if note.column in (None, y.name, *X.names)]
-    notes += _not_as_in_use(columns, roles, prepared)
+    notes = one_of_each_kind(notes) + _not_as_in_use(columns, roles, prepared)
     notes = [replace(note, message=f"In the test file: {note.message}") for note in notes]
     test = _sample(columns, X, y, sample.task, roles, sample.seed, np.arange(len(y)))
     return replace(test, classes=sample.classes, positive=sample.positive), notes

@@ -1,6 +1,7 @@
 """What `train` returns: the model, and everything that is needed to trust it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,9 @@ from clearwood.metrics.registry import Metric
 from clearwood.metrics.uncertainty import Units
 from clearwood.splitting import Splitter
 from clearwood.table import Note, Table
+from clearwood.workflow.decisions.calibration import Calibration
+from clearwood.workflow.decisions.costs import Decision
+from clearwood.workflow.decisions.coverage import Coverage
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scorecard import Scorecard
 from clearwood.workflow.subgroups import Subgroup
@@ -164,6 +168,8 @@ class Result:
     deciding_metric: the one that made the choices and decides `beats_baseline`: True, False, or
         None where the scored rows cannot tell.
     time, group, weight, by: the columns that had these roles. subgroups: of `by`, weakest first.
+    costs, interval, log_target: as given to `train`. What comes of them is measured on the scored
+        rows, in `calibration`, `decision` and `coverage`; each is None where it does not apply.
     warnings: about the data, the gravest first. What reading did is in `table.notes`.
     findings: what `debug.diagnose` says about the training.
     table: as it was read, with every row. columns: all of its columns, in order.
@@ -204,6 +210,12 @@ class Result:
     by: str | None = None
     sample_weight: Floats | None = None
     splitter: Splitter | None = None
+    costs: Mapping[str, float] | None = None
+    interval: float | None = None
+    log_target: bool = False
+    calibration: Calibration | None = None
+    decision: Decision | None = None
+    coverage: Coverage | None = None
 
     @property
     def metrics(self) -> dict[str, Metric]:

@@ -76,6 +76,9 @@ class Sample:
         drawn = Splitter(len(self)).hold_out(1 - size / len(self), self.seed, self._strata)[0]
         return self.take(np.sort(drawn))
 
+    def logarithmic(self) -> "Sample":
+        return replace(self, y=self.y.log())
+
     def folds(self, n_folds: int = N_FOLDS) -> list[Split]:
         """For each fold, the rows to train on and to test on. Empty if they cannot be split."""
         try:

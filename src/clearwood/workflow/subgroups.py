@@ -36,7 +36,7 @@ class Subgroup:
 def subgroups(column: pl.Series, scorecard: Scorecard) -> tuple[Subgroup, ...]:
     """The weakest by the deciding metric first. `column` has a value for each scored row."""
     found = []
-    for name, rows in _parts(column):
+    for name, rows in parts(column):
         card = scorecard.take(rows)
         figures = card.scores, card.baselines, card.margins, card.beats_baseline
         found.append(Subgroup(name, rows, *figures))
@@ -48,11 +48,12 @@ def subgroups(column: pl.Series, scorecard: Scorecard) -> tuple[Subgroup, ...]:
     return tuple(sorted(found, key=strength))
 
 
-def _parts(column: pl.Series) -> list[tuple[str, Indices]]:
+def parts(column: pl.Series) -> list[tuple[str, Indices]]:
+    """The name and the rows of each subgroup."""
     is_known = column.is_not_null().to_numpy()
     known, values = np.flatnonzero(is_known), column.drop_nulls()
     code = values.rank("dense").to_numpy().astype(np.intp) - 1
-    counts, parts = np.bincount(code), []
+    counts, found = np.bincount(code), []
     if column.dtype != pl.String and len(counts) > MOST_NUMBERS:
         code = ((counts.cumsum() - counts) * N_RANGES // len(code))[code]
         counts = np.bincount(code)
@@ -60,12 +61,12 @@ def _parts(column: pl.Series) -> list[tuple[str, Indices]]:
     for each in np.sort(commonest):
         own = values.filter(code == each)
         ends = dict.fromkeys(map(_shown, (own.min(), own.max())))
-        parts.append((" to ".join(ends), known[code == each]))
+        found.append((" to ".join(ends), known[code == each]))
     if (is_rare := ~np.isin(code, commonest)).any():
-        parts.append((f"({len(counts) - MOST_VALUES:,} rarer values)", known[is_rare]))
+        found.append((f"({len(counts) - MOST_VALUES:,} rarer values)", known[is_rare]))
     if not is_known.all():
-        parts.append(("(missing)", np.flatnonzero(~is_known)))
-    return parts
+        found.append(("(missing)", np.flatnonzero(~is_known)))
+    return found
 
 
 def _shown(value: object) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from clearwood._text import counted, display_width, one_line, pad, printable, shorten, tabulate
 from clearwood.export import to_text
 from clearwood.metrics.registry import Metric
+from clearwood.workflow import decisions
 from clearwood.workflow.result import ColumnUse, Result
 from clearwood.workflow.subgroups import Subgroup
 
@@ -31,6 +32,7 @@ def as_text(result: Result) -> str:
         _by_class(result) if result.task == "classification" else "",
         _subgroups(result),
         _scores(result),
+        _decisions(result),
         _verdict(result),
     ]
     return "\n\n".join(filter(None, sections))
@@ -71,7 +73,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "unchecked": result.unchecked,
         "notes": [asdict(note) for note in result.table.notes],
     }
-    return dict(_without_nan(values))
+    return dict(_without_nan(values | decisions.as_json(result)))
 
 
 def _subgroup_as_json(subgroup: Subgroup) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _without_nan(value: Any) -> Any:
     """JSON has null for a figure that is undefined."""
     if isinstance(value, dict):
         return {key: _without_nan(each) for key, each in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_without_nan(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
@@ -115,6 +117,11 @@ def _verdict(result: Result) -> str:
     score, _, baseline = result.verdict.partition(f"{result.held_out.description}. ")
     lines = [f"{score}{result.held_out.description}.", baseline, result.judgement, result.ranking]
     return "\n".join(map(paragraph, filter(None, lines)))
+
+
+def _decisions(result: Result) -> str:
+    words, gap, tables = decisions.as_text(result).partition("\n\n")
+    return f"{paragraph(words)}{gap}{tables}"
 
 
 def _scores(result: Result) -> str:

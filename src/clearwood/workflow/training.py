@@ -1,12 +1,14 @@
 """`train`: from a table to a model, its score on unseen rows, and the reasons to doubt it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
-from clearwood._checks import check_number
+from clearwood._checks import check_choice, check_number
 from clearwood.errors import ClearwoodWarning, ParameterError, ignoring
 from clearwood.table import Note
 from clearwood.table.frames import as_table
+from clearwood.workflow import decisions
 from clearwood.workflow.checks.leaks import find_leaks
 from clearwood.workflow.checks.repeats import shared_rows
 from clearwood.workflow.checks.roles import Roles
@@ -40,6 +42,9 @@ def train(
     time: str | None = None,
     group: str | None = None,
     by: str | None = None,
+    costs: Mapping[str, float] | None = None,
+    interval: float | None = None,
+    log_target: bool = False,
 ) -> Result:
     """Check a table, fit a model on all its rows, and score it on rows that it never saw.
 
@@ -56,6 +61,9 @@ def train(
     weight: a column that weighs each row, in the fit and in the score.
     time, group: columns by which to score on later rows, and on groups that were never seen.
     by: a column within each of whose values the scores are given too.
+    costs: of mistakes, as in {"missed": 10, "false_alarm": 1}. They set the model's threshold.
+    interval: the share of targets, such as 0.9, that the model's `predict_interval` should hold.
+    log_target: whether to fit on the logarithm. Predictions and scores keep the target's units.
     """
     check_number("The seed", seed, at_least=0, whole=True)
     if not isinstance(settings, Mapping | None):
@@ -63,13 +71,16 @@ def train(
     report, drop, keep = progress or (lambda _: None), _names(drop), _names(keep)
     task, roles = task_of_model(model, task), Roles(time, group, weight, by)
 
-    table = as_table(table, unused=[name for name in drop if name not in (time, weight)])
+    table = as_table(table, unused=[name for name in drop if name not in (time, group, weight, by)])
     report("Checking the table")
     prepared = prepare(
         table, target, task, roles, drop=drop, keep=keep, positive=positive, seed=seed
     )
     sample = prepared.sample
     recipe = recipe_for(model, sample, settings or {}, metric, positive, len(sample))
+    check_choice("log_target", log_target, (True, False))
+    decisions.check_options(sample.task, costs, interval, log_target, sample)
+    recipe = replace(recipe, costs=costs, interval=interval, log_target=log_target)
     test_sample, about_test = (None, []) if test is None else rows_to_test(test, prepared)
 
     # The models' own warnings would come once for each fold. What matters is among the findings.
@@ -80,9 +91,11 @@ def train(
             notes += shared_rows(
                 sample, test_sample, scored.held_out.answers, recipe.judge.headline
             )
-        result = result_of(scored, prepared, [*notes, *prepared.notes, *about_test], positive)
+        result = result_of(
+            scored, prepared, recipe, [*notes, *prepared.notes, *about_test], positive
+        )
         report("Diagnosing the training")
-        return diagnosed(result, sample)
+        return decisions.assess(diagnosed(result, sample))
 
 
 def recipe_for(
@@ -104,7 +117,9 @@ def recipe_for(
     return Recipe(estimators, set(settings) if isinstance(model, str) else None, judge)
 
 
-def result_of(scored: Scored, prepared: Prepared, notes: list[Note], positive: Any) -> Result:
+def result_of(
+    scored: Scored, prepared: Prepared, recipe: Recipe, notes: list[Note], positive: Any
+) -> Result:
     """positive: as the user gave it."""
     sample, fitted, held_out = prepared.sample, scored.fitted, scored.held_out
     card, headline = held_out.scorecard, held_out.metric
@@ -113,9 +128,8 @@ def result_of(scored: Scored, prepared: Prepared, notes: list[Note], positive: A
             for each in (model, model.innermost):
                 if sample.positive in each.classes_.tolist():
                     each.positive_, each.positive_is_given_ = sample.positive, positive is not None
-        notes = [*notes, *class_imbalance(sample.y, "")]
     by = held_out.sample.by
-    return Result(
+    result = Result(
         model=fitted.model,
         model_name=fitted.family,
         choice=fitted.choice,
@@ -126,7 +140,7 @@ def result_of(scored: Scored, prepared: Prepared, notes: list[Note], positive: A
         baseline=card.baselines[headline],
         baseline_answer=card.plain[headline].predicted[:1].tolist()[0],
         held_out=held_out,
-        warnings=tuple(sorted(notes, key=_gravity)),
+        warnings=(),
         findings=(),
         table=prepared.table,
         columns=_column_uses(prepared),
@@ -143,8 +157,14 @@ def result_of(scored: Scored, prepared: Prepared, notes: list[Note], positive: A
         subgroups=() if by is None else subgroups(by, card),
         sample_weight=sample.weight,
         splitter=sample.splitter,
-        **prepared.roles.named,
+        costs=recipe.costs,
+        interval=recipe.interval,
+        log_target=recipe.log_target,
+        **asdict(prepared.roles),
     )
+    if sample.classifies:
+        notes = [*notes, *class_imbalance(sample.y, decisions.rare_class_advice(result))]
+    return replace(result, warnings=tuple(sorted(notes, key=_gravity)))
 
 
 _GRAVEST_FIRST = ("leak", "optimistic_score", "duplicate_rows", "identifier", "class_imbalance")

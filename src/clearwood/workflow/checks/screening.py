@@ -86,6 +86,7 @@ def named_columns(
     table: Table, drop: Iterable[str], keep: Iterable[str]
 ) -> tuple[set[str], set[str]]:
     """The table's own names of the columns to drop, and of those to keep."""
+    drop = table.without_skipped(drop)
     dropped, kept = ({table.find(name) for name in names} for names in (drop, keep))
     if both := dropped & kept:
         raise ParameterError(f"Both --drop and --keep name {min(both)!r}. Choose one.")

@@ -24,6 +24,11 @@ def settle_task(table: Table, target: str, task: str | None) -> tuple[Table, str
     """The task, and the table with its target read as that task needs."""
     check_choice("--task", task, (None, *TASKS))
     known, kind = table.target(target).drop_nulls(), table.readings[target].kind
+    # What a frame declares to be labels is taken for classes, even if it reads as numbers or dates.
+    if kind == "category" and known.dtype.is_numeric():
+        task, kind = task or "classification", "number"
+    elif kind == "date" and table.is_declared_labels(target):
+        task = task or "classification"
     distinct = known.n_unique()
     if distinct == 0:
         raise DataError(f"The target {target!r} is missing in every row. Choose another column.")

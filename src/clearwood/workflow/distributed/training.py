@@ -27,6 +27,7 @@ from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignori
 from clearwood.table import Note, Table
 from clearwood.table.grid import Grid
 from clearwood.table.schema import Schema
+from clearwood.workflow import decisions
 from clearwood.workflow.checks.leaks import find_leaks
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.target import labelled_rows
@@ -43,10 +44,14 @@ from clearwood.workflow.training import recipe_for, result_of
 _AT_RANDOM = (
     "the workers hold rows out at random. Put the {} in a file of their own, and pass --test"
 )
+_IN_MEMORY = "{} takes further fits on rows that are in memory"
 _LOCAL_OPTIONS = {
     "time": ("--time", _AT_RANDOM.format("later rows")),
     "group": ("--group", _AT_RANDOM.format("other groups")),
     "weight": ("--weight", "only clearwood.dask.fit takes weights on a cluster"),
+    "costs": ("--cost", _IN_MEMORY.format("choosing a cut-off")),
+    "interval": ("--interval", _IN_MEMORY.format("calibrating an interval")),
+    "log_target": ("--log-target", _IN_MEMORY.format("its smearing factor")),
 }
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 10_000_000
 _NEGLIGIBLE = 0.01  # If a smaller share of the rows was held out, they are not worth a second fit.
@@ -76,7 +81,7 @@ def train_on_cluster(
     refuse_local_options(others)
     offered = [name for name in families.names() if families.get(name).fit_distributed]
     check_choice("With --scheduler, --model", model := model.lower(), offered)
-    source = _Files(client, files, reading | {"exact": [*(reading.get("exact") or ()), *drop]})
+    source = _Files(client, files, reading | {"unused": [name for name in drop if name != by]})
     table, chosen = source.sample(seed)
     is_whole = len(chosen) == source.n_rows
 
@@ -87,7 +92,7 @@ def train_on_cluster(
     target, task = sample.y.name, sample.task
     chosen = chosen[table.target(target).is_not_null().to_numpy()]
     recipe = recipe_for(model, sample, settings, metric, positive, source.n_rows)
-    recipe.estimators[model].set_params(**_textbook_settings(recipe.estimators[model], settings))
+    recipe.estimators[model].set_params(**_for_workers(recipe.estimators[model], sample, settings))
     check_distributable(recipe.estimators[model])
 
     if test is not None:
@@ -139,8 +144,9 @@ def train_on_cluster(
         notes.append(Note("missing_target", target, message))
     notes += [*about_test, *(Note("training", None, message) for message in messages)]
     prepared = replace(prepared, table=replace(table, notes=tuple(about_reading)))
-    result = result_of(scored, prepared, notes, positive)
-    return replace(result, n_rows=n_rows, unchecked="Training on a cluster is not diagnosed.")
+    result = result_of(scored, prepared, recipe, notes, positive)
+    unchecked = "Training on a cluster is not diagnosed."
+    return decisions.assess(replace(result, n_rows=n_rows, unchecked=unchecked))
 
 
 def refuse_local_options(options: Mapping[str, Any]) -> None:
@@ -150,10 +156,17 @@ def refuse_local_options(options: Mapping[str, Any]) -> None:
             raise ParameterError(f"{flag} cannot go with --scheduler: {reason}.")
 
 
-def _textbook_settings(estimator: Any, given: Collection[str]) -> dict[str, Any]:
+def _for_workers(estimator: Any, sample: Sample, given: Collection[str]) -> dict[str, Any]:
     """What `train` turns on by itself stays off, since the workers cannot do it."""
-    own = estimator.get_params()
-    return {name: False for name in BEYOND_THE_TEXTBOOK if name in own and name not in given}
+    settings: dict[str, Any] = dict.fromkeys(BEYOND_THE_TEXTBOOK, False)
+    # The workers get plain frames, in which categories that are numbers look like any numbers.
+    kinds = [(sample.X.readings[each.name].kind, each) for each in sample.X.frame]
+    if coded := [
+        each.name for kind, each in kinds if kind == "category" and each.dtype.is_numeric()
+    ]:
+        settings["categorical_features"] = coded
+    wanted = estimator.get_params().keys() - given
+    return {name: value for name, value in settings.items() if name in wanted}
 
 
 def _fit(
