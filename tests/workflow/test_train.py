@@ -108,7 +108,7 @@ def test_best_finds_the_linear_model_for_a_plane_and_compares_it_with_the_others
     table = noise(1000).with_columns(y=pl.col("a") - pl.col("b") + 0.5 * pl.col("y"))
     result = train(table, "y", model="best", settings={"n_estimators": 10})
     names = [each.name for each in result.comparison]
-    assert names == ["tree", "linear", "forest", "boosting", "baseline"]
+    assert names == ["tree", "linear", "additive", "forest", "boosting", "baseline"]
     assert [each.name for each in result.comparison if each.chosen] == ["linear"]
     assert result.model.coef_ == pytest.approx([1, -1, 0], abs=0.05)
     assert abs(result.comparison[-1].score) < 0.01
@@ -183,7 +183,7 @@ def test_training_that_is_cut_short_is_a_finding():
         ({}, {"target": "z"}, DataError, "no column 'z'"),
         ({"y": 1}, {}, DataError, "nothing to learn"),
         ({"y": None}, {}, DataError, "missing in every row"),
-        ({"y": pl.col("a").cast(pl.String)}, {}, DataError, "40 different values"),
+        ({"y": "no. " + pl.col("a").cast(pl.String)}, {}, DataError, "40 different values"),
         ({"y": pl.col("y").cast(pl.Date)}, {}, DataError, "holds dates"),
         ({"y": pl.col("y").cast(pl.String)}, {"task": "regression"}, DataError, "needs numbers"),
         ({"a": float("inf")}, {}, DataError, "'a' holds infinity"),
