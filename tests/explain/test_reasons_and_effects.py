@@ -121,7 +121,9 @@ def test_explanations_name_the_words_that_mattered(name):
         for words, bad in zip(filler, angry.tolist(), strict=True)
     ]
     rows = pl.DataFrame({"size": own.normal(size=300), "review": texts})
-    model = getattr(clearwood, name)(derive=["review"]).fit(rows, np.where(angry, "angry", "calm"))
+    model = getattr(clearwood, name)(derive={"review": "text"}).fit(
+        rows, np.where(angry, "angry", "calm")
+    )
     new = pl.DataFrame({"Review": ["blue box refund", "blue box"], "size": [0.0, 0.0]})
     found = explain.reasons(model, new, n=1)
     assert found[0][0].startswith("review contains 'refund'") and "review" not in found.columns[1]

@@ -44,7 +44,7 @@ class Cells:
         """For some rows, the input column, or that part of a date or a text which pushes most.
 
         push: (len(rows), n_features), how strongly each feature speaks for what is explained.
-        about, sign: that is a rise (1) or a fall (-1) of this class or target, for each row.
+        about, sign: that is a rise (1) or a fall (-1) of this, such as "price" or "churn = yes".
         """
         schema = self.schema
         features = np.flatnonzero(schema.sources == column)

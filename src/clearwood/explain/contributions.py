@@ -36,7 +36,7 @@ class Contributions:
     _cells: Cells
     _by_feature: Floats  # (n_rows, n_features, n_scores), with the derived columns apart.
     _outputs: tuple[int, ...]  # For each score, the output that it belongs to.
-    _subjects: tuple[Any, ...]  # For each score, the class or the target that it speaks for.
+    _subjects: tuple[str, ...]  # For each score, what it speaks for: "price", or "churn = yes".
     _classes: dict[Any, str]  # For each class of a lone output, what its score would be called.
 
     @property
@@ -127,7 +127,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     positions, outputs, subjects, scores = zip(*_scores(model, additive), strict=True)
     titles = {}
     if model.task == "classification" and model.n_outputs_ == 1:
-        titles = dict(zip(subjects, scores, strict=True))
+        titles = dict(zip(model.classes_.tolist(), scores, strict=True))
     if len(expected) == 1:  # Of two classes, it is the second's.
         outputs, subjects, scores = outputs[-1:], subjects[-1:], scores[-1:]
     elif len(positions) < len(expected):
@@ -167,7 +167,7 @@ def by_column(schema: Schema, by_feature: Floats) -> Floats:
     return sums
 
 
-def _scores(model: Any, additive: Additive) -> list[tuple[int, int, Any, str]]:
+def _scores(model: Any, additive: Additive) -> list[tuple[int, int, str, str]]:
     """For each target or class: its score's position, its output, itself, and the meaning."""
     before = ", before calibration" * additive.is_adjusted
     if model.task == "regression":
@@ -179,7 +179,7 @@ def _scores(model: Any, additive: Additive) -> list[tuple[int, int, Any, str]]:
     # An output with fewer classes than another has padding among the scores.
     scale, width = _SCALES.get(additive.link, "score"), additive.form.n_scores // model.n_outputs_
     return [
-        (output * width + code, output, label, f"{scale} of {name} = {label}{before}")
+        (output * width + code, output, f"{name} = {label}", f"{scale} of {name} = {label}{before}")
         for output, name in enumerate(model.target_names_)
         for code, label in enumerate(model.class_lists[output].tolist())
     ]

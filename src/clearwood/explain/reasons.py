@@ -68,7 +68,8 @@ def reasons(model: Any, X: Any, n: int = 3, *, positive: Any = None) -> Reasons:
             push, about = values[..., 0] * sign[:, None], np.repeat(model.target_names_, len(sign))
         else:
             push, codes = _towards_class(values, expected, wanted)
-            sign, about = np.ones(len(push)), model.classes_[codes]
+            classes = [f"{model.target_names_[0]} = {label}" for label in model.classes_.tolist()]
+            sign, about = np.ones(len(push)), np.array(classes, object)[codes]
         by_source = by_column(schema, push)
         order = np.argsort(-by_source, axis=1, kind="stable")[:, :n_found]
         found = np.take_along_axis(by_source, order, axis=1)
