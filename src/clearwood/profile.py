@@ -14,11 +14,12 @@ from clearwood._types import Floats, Indices
 from clearwood.table.schema import Schema
 
 LEVELS = np.linspace(0, 1, 101)  # The quantiles that are kept: every percentile.
+MOST_ROWS = 100_000  # More would tell no more about a percentile.
 
 # Sorting the sample must take under 2% of a fit. Even the quickest fit that is worth timing can
 # afford this many cells, and this share of the rows. Each tree of an ensemble affords some more.
-_CELLS, _SHARE, _SHARE_PER_TREE = 12_000, 1 / 128, 1 / 512
-_FEWEST_ROWS, _MOST_ROWS = 256, 20_000
+_CELLS, _SHARE, _SHARE_PER_TREE = 10_000, 1 / 256, 1 / 512
+_FEWEST_ROWS, _MOST_ROWS_IN_FIT = 256, 20_000
 _USUAL_TREES = 500  # What a booster grows, folds included, if it chooses its own rounds.
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -100,7 +101,7 @@ def affordable_rows(n_rows: int, n_columns: int, n_estimators: Any = None) -> in
     """How many rows a fit can profile. `n_estimators` is the model's setting, or 0 without one."""
     n_trees = n_estimators if isinstance(n_estimators, int) else _USUAL_TREES
     share = _SHARE + _SHARE_PER_TREE * min(n_trees, _USUAL_TREES)
-    return min(max(_CELLS // n_columns, int(share * n_rows), _FEWEST_ROWS), _MOST_ROWS)
+    return min(max(_CELLS // n_columns, int(share * n_rows), _FEWEST_ROWS), _MOST_ROWS_IN_FIT)
 
 
 def spread_rows(n_rows: int, size: int) -> Indices:

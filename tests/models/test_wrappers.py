@@ -77,7 +77,10 @@ class Spy(BaseEstimator):
         (LogTargetRegressor(LinearRegression(), cv=2), {}),
         (
             IntervalRegressor(LinearRegression()),
-            {"check_sample_weight_equivalence_on_dense_data": "it draws rows to calibrate on"},
+            {
+                f"check_sample_weight_equivalence_on_{kind}_data": "it draws rows to calibrate on"
+                for kind in ("dense", "sparse")
+            },
         ),
     ],
     ids=lambda value: type(value).__name__,

@@ -53,15 +53,16 @@ class ClassifierWrapper(Wrapper, Classifier):
         strata[counts] = self._codes(examples.y[counts])
         return examples.folds(cv, self.random_state, strata)
 
-    def _answer_fold(self, examples: Examples, split: Split) -> tuple[Indices, Floats]:
+    def _answer_fold(self, examples: Examples, split: Split) -> tuple[Indices, Floats, Floats]:
         # A row of a class that the fold lacks says nothing about a model of all the classes.
         train, test = split
         learnt = np.unique(self._codes(examples.y[train]))
         test = test[np.isin(self._codes(examples.y[test]), learnt)]
         if len(learnt) < 2 or not len(test):
-            return test[:0], np.empty((0, len(self.classes_)))
+            return test[:0], np.empty((0, len(self.classes_))), np.empty((0, 0))
         model = examples.take(train).fit(self.model)
-        return test, self._probabilities(model, examples.take(test).X, learnt)
+        probabilities = self._probabilities(model, examples.take(test).X, learnt)
+        return test, probabilities, np.empty((len(test), 0))
 
     def _probabilities(self, model: Any, X: Any, learnt: Indices | None = None) -> Floats:
         """A model's probabilities for all our classes. A raw score is taken for log-odds."""

@@ -12,8 +12,8 @@ from clearwood._checks import check_number
 from clearwood._text import counted
 from clearwood._types import Floats, Indices
 from clearwood.base import clone
-from clearwood.errors import DataError, ParameterError
-from clearwood.model_selection import take_rows
+from clearwood.errors import DataError
+from clearwood.model_selection import take_rows, weight_argument
 from clearwood.splitting import Split, Splitter
 from clearwood.table.encode import Source
 from clearwood.table.targets import row_weights, target_matrix
@@ -53,17 +53,10 @@ class Examples:
     def fit(self, model: Any) -> Any:
         """A copy of the model, fitted on these rows."""
         model, keywords = clone(model), dict[str, Any]()
-        parameters = inspect.signature(model.fit).parameters
-        if "splitter" in parameters:
+        if "splitter" in inspect.signature(model.fit).parameters:
             keywords["splitter"] = self.splitter
         if (self.weight != 1).any():
-            takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
-            if "sample_weight" not in parameters and not takes_any:
-                raise ParameterError(
-                    f"{type(model).__name__}.fit takes no sample_weight. Leave the weights out, "
-                    "or wrap another model."
-                )
-            keywords["sample_weight"] = self.weight
+            keywords[weight_argument(model)] = self.weight
         model.fit(self.X, self.y, **keywords)
         return model
 

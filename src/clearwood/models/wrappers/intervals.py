@@ -69,14 +69,19 @@ class IntervalRegressor(Wrapper, Regressor):
         train, calibration = examples.take(learnt), examples.take(set_aside)
         # One row cannot be held out from itself, and gives the shape nothing to go by anyway.
         held_out = self._fit_inner(train, _N_FOLDS if _can_split(train) else [(slice(None),) * 2])
-        self._learn_shape(train.take(held_out.rows), held_out.answers)
+        self._learn_shape(train.take(held_out.rows), held_out.answers, held_out.derived)
         self._calibrate(calibration)
         self.level_, self.n_calibration_rows_ = float(self.level), len(calibration)
         return held_out._replace(rows=learnt[held_out.rows])
 
-    def _learn_shape(self, rows: Examples, predicted: Floats) -> None:
+    def _learn_shape(self, rows: Examples, predicted: Floats, derived: Floats) -> None:
         self.reads_columns_ = hasattr(self, "schema_") and not hasattr(rows.X, "toarray")
         targets, matrix = numeric_targets(rows.y), self._matrix(rows.X, predicted)
+        matrix = matrix.copy()  # It may be the caller's own array.
+        if derived.size:
+            matrix[:, -derived.shape[1] :] = derived
+        if self.reads_columns_ and self.schema_.replaced:
+            matrix[:, sorted(self.schema_.replaced)] = 0  # No tree splits on a constant.
         errors = targets - predicted
         self.difficulty_ = self._new_difficulty().learn(matrix, errors, rows.weight, rows.splitter)
         low, high = shortest_range(errors / self.difficulty_.of(matrix), rows.weight, self.level)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._types import Floats, Indices
-from clearwood.base import TableModel, all_or_nothing, clone
+from clearwood.base import Encoded, TableModel, all_or_nothing, clone
 from clearwood.description import Description, Section
 from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignoring
 from clearwood.forms import Form
@@ -32,11 +32,13 @@ class OutOfFold(NamedTuple):
 
     rows: positions among the examples. fold: which model answered each.
     answers: predictions, (n,), or probabilities, (n, n_classes).
+    derived: for a regressor, its derived features as the answering model worked them out.
     """
 
     rows: Indices
     fold: Indices
     answers: Floats
+    derived: Floats
 
 
 class Wrapper(TableModel):
@@ -87,8 +89,8 @@ class Wrapper(TableModel):
         # The latest fold comes first, where there are times. The inner model has warned already.
         for number, split in enumerate(reversed(self._folds(examples, cv))):
             with ignoring(ClearwoodWarning):
-                rows, answers = self._answer_fold(examples, split)
-            parts.append(OutOfFold(rows, np.full(len(rows), number), answers))
+                rows, answers, derived = self._answer_fold(examples, split)
+            parts.append(OutOfFold(rows, np.full(len(rows), number), answers, derived))
             if sum(len(part.rows) for part in parts) >= ENOUGH_HELD_OUT:
                 break
         if not parts:
@@ -111,10 +113,20 @@ class Wrapper(TableModel):
     def _folds(self, examples: Examples, cv: Any) -> list[Split]:
         return examples.folds(cv, self.random_state, None)
 
-    def _answer_fold(self, examples: Examples, split: Split) -> tuple[Indices, Floats]:
-        """The tested rows that get an answer, and the answers of a model of the other rows."""
+    def _answer_fold(self, examples: Examples, split: Split) -> tuple[Indices, Floats, Floats]:
+        """The `rows`, `answers` and `derived` of one fold."""
         train, test = map(examples.take, split)
-        return split[1], predictions_of(train.fit(self.model), test.X)
+        model = train.fit(self.model)
+        if not (self._wraps_ours and self.schema_.derived):
+            return split[1], predictions_of(model, test.X), np.empty((len(test), 0))
+        # In our own target statistics and text scores, these rows' targets have had their say.
+        n_inputs, matrix = len(self.schema_.columns), model.encode(test.X)
+        theirs = {feature.name: place for place, feature in enumerate(model.schema_.features)}
+        derived = self.encode(test.X)[:, n_inputs:]
+        for place, feature in enumerate(self.schema_.features[n_inputs:]):
+            if feature.name in theirs and not feature.is_categorical:
+                derived[:, place] = matrix[:, theirs[feature.name]]
+        return split[1], predictions_of(model, Encoded(matrix)), derived
 
     def _adopt(self, examples: Examples | None = None) -> None:
         """Take the inner model's columns for our own. A foreign model does not tell its columns."""
