@@ -26,7 +26,7 @@ from clearwood.models.wrappers import (
 )
 from clearwood.models.wrappers.classifiers import checked_costs
 from clearwood.models.wrappers.intervals import CALIBRATION_FRACTION, calibration_split, rows_needed
-from clearwood.profile import Profile, spread_rows
+from clearwood.profile import MOST_ROWS, Profile, spread_rows
 from clearwood.table.encode import encode
 from clearwood.workflow.decisions.calibration import (
     COST_EXAMPLE,
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
     from clearwood.workflow.result import Result
     from clearwood.workflow.sample import Sample
 
-MOST_ROWS_PROFILED = 100_000
 # Times the rows that an interval needs. A scoring fold then keeps half of its rows to learn from.
 _ROWS_TO_SPARE = 2.5
 
@@ -120,13 +119,13 @@ def wrap(
 
 def assess(result: "Result") -> "Result":
     """Add the measures of calibration, cost and coverage, and give the model its full profile."""
-    result.model.profile_ = _profile(result)
     result = replace(
         result,
         calibration=calibration_of(result),
         decision=decision_of(result),
         coverage=coverage_of(result),
     )
+    result.model.profile_ = _profile(result)
     notes = (*calibration_warnings(result), *decision_warnings(result), *coverage_warnings(result))
     return replace(result, warnings=(*result.warnings, *notes))
 
@@ -159,12 +158,17 @@ def _profile(result: "Result") -> Profile:
     """From more rows than `fit` can afford, and with the scores on unseen rows."""
     weight, schema = result.sample_weight, replace(result.model.schema_, derived=())
     rows = np.arange(len(result.X)) if weight is None else np.flatnonzero(weight)
-    matrix = encode(schema, result.X.take(rows[spread_rows(len(rows), MOST_ROWS_PROFILED)]))
+    matrix = encode(schema, result.X.take(rows[spread_rows(len(rows), MOST_ROWS)]))
+    scores = dict(result.scores)
+    if result.decision:
+        scores["cost_per_row"] = result.decision.cost / result.decision.n_rows
+    if result.coverage:
+        scores["coverage"] = result.coverage.covered
     is_honest = result.held_out.method != "training_rows"
     return replace(
-        Profile.of(schema, matrix, MOST_ROWS_PROFILED),
+        Profile.of(schema, matrix, MOST_ROWS),
         n_rows=max(result.n_rows, len(matrix)),
-        scores=dict(result.scores) if is_honest else {},
+        scores=scores if is_honest else {},
         margins=dict(result.margins) if is_honest else {},
         weight=result.weight,
         clocks=(result.time,) if result.time in schema.names else (),
