@@ -25,20 +25,26 @@ def predict(
         Path | None, typer.Option(metavar="FILE.csv", help="Write here, not to standard output.")
     ] = None,
     scheduler: Scheduler = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Add the N columns and values that push each row most."),
+    ] = None,
 ) -> None:
-    """Write a file's rows as CSV, each with its prediction and class probabilities."""
+    """Write a file's rows as CSV, each with its prediction and any probabilities or interval."""
+    from clearwood._checks import check_number
     from clearwood._files import write_atomically
     from clearwood._spreadsheet import to_csv
     from clearwood.store import load
     from clearwood.table.notes import one_of_each_kind
     from clearwood.workflow.predict import predict_file
 
+    check_number("--reasons", reasons, at_least=1, at_most=100, whole=True, optional=True)
     files = input_files(file, scheduler)
     check_table_output(out)
     check_outputs({"--out": out}, [model, *files])
     if scheduler is None:
         with working("Predicting"):
-            predictions = predict_file(load(model), file, **reading)
+            predictions = predict_file(load(model), file, reasons=reasons or 0, **reading)
         if out is None:
             sys.stdout.buffer.write(to_csv(predictions.frame))
         else:
@@ -50,7 +56,7 @@ def predict(
 
         fitted = load(model)
         with working("Predicting"), connect(scheduler) as client:
-            streamed = StreamedPredictions(client, fitted, files, reading)
+            streamed = StreamedPredictions(client, fitted, files, reading, reasons or 0)
             if out is None:
                 sys.stdout.buffer.writelines(streamed.chunks())
             else:

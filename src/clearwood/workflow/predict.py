@@ -8,6 +8,8 @@ import polars as pl
 
 from clearwood._files import FilePath
 from clearwood._text import counted, quoted
+from clearwood.base import Encoded
+from clearwood.drift.glance import gross_drift
 from clearwood.errors import DataError
 from clearwood.table import Note, Table, read_table
 from clearwood.table.encode import encode
@@ -16,20 +18,24 @@ from clearwood.table.schema import UNSEEN, Schema
 
 @dataclass(frozen=True)
 class Predictions:
-    """The input's columns, `prediction` and each class's probability, with what deserves a look."""
+    """The input's columns and the model's answers, with what deserves a look.
+
+    The answers are `prediction`, each class's probability or an interval's `lower` and `upper`,
+    and any reasons.
+    """
 
     frame: pl.DataFrame
     notes: tuple[Note, ...]
 
 
-def predict_file(model: Any, path: FilePath, **reading: Any) -> Predictions:
+def predict_file(model: Any, path: FilePath, *, reasons: int = 0, **reading: Any) -> Predictions:
     """Predict every row of a file. `reading` takes the options of `read_table`."""
     # Whatever the file has in the target's column, such as "to do", is no reason to refuse it.
     schema = replace(model.schema_, target=None)
-    return predict_table(model, read_table(path, schema=schema, **reading), path)
+    return predict_table(model, read_table(path, schema=schema, **reading), path, reasons)
 
 
-def predict_table(model: Any, table: Table, path: FilePath) -> Predictions:
+def predict_table(model: Any, table: Table, path: FilePath, reasons: int = 0) -> Predictions:
     schema = replace(model.schema_, target=None)
     used = set(schema.names if schema.named else table.names)
     try:
@@ -38,7 +44,10 @@ def predict_table(model: Any, table: Table, path: FilePath) -> Predictions:
         raise DataError(f"{path}: {error}") from None
     notes = [note for note in table.notes if note.column is None or note.column in used] + surprises
 
-    answers, typed = _answers(model, table), table.as_typed
+    rows = Encoded(model.encode(table))
+    if words := gross_drift(model, rows.matrix):
+        notes.append(Note("drift", None, words))
+    answers, typed = _answers(model, rows, reasons), table.as_typed
     for name in [name for name in answers.columns if name in typed.columns]:
         new = f"input_{name}"
         while new in typed.columns:
@@ -50,8 +59,8 @@ def predict_table(model: Any, table: Table, path: FilePath) -> Predictions:
     return Predictions(typed.hstack(answers), tuple(notes))
 
 
-def _answers(model: Any, table: Table) -> pl.DataFrame:
-    predicted = model.predict(table).reshape(len(table), -1).T
+def _answers(model: Any, rows: Encoded, n_reasons: int) -> pl.DataFrame:
+    predicted = model.predict(rows).reshape(len(rows.matrix), -1).T
     several = len(predicted) > 1
     suffixes = [f"_{name}" for name in model.target_names_] if several else [""]
     columns = [
@@ -59,12 +68,19 @@ def _answers(model: Any, table: Table) -> pl.DataFrame:
         for suffix, values in zip(suffixes, predicted, strict=True)
     ]
     if model.task == "classification":
-        shares, classes = model.predict_proba(table), model.classes_
+        shares, classes = model.predict_proba(rows), model.classes_
         outputs = zip(shares, classes, strict=True) if several else [(shares, classes)]
         for suffix, (matrix, labels) in zip(suffixes, outputs, strict=True):
             for label, share in zip(labels.tolist(), matrix.T, strict=True):
                 label = str(label).lower() if isinstance(label, bool) else label
                 columns.append(pl.Series(f"probability{suffix}_{label}", share))
+    if hasattr(model, "predict_interval"):
+        columns += map(pl.Series, ("lower", "upper"), model.predict_interval(rows).T)
+    if n_reasons:
+        from clearwood.explain import reasons
+
+        for number, texts in enumerate(reasons(model, rows, n_reasons).texts.T, 1):
+            columns.append(pl.Series(f"reason_{number}", texts.tolist()).replace("", None))
     return pl.DataFrame(columns)
 
 
