@@ -37,7 +37,7 @@ docs: .venv/installed-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # `make benchmark ONLY="trees boosting"` runs some of the suites.
-benchmark: .venv/installed-test
+benchmark: .venv/installed-benchmark
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		$(BIN)/python -m benchmarks $(ONLY)
 
@@ -68,10 +68,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-test: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[test]"
-	touch $@ .venv/installed
-
-.venv/installed-docs: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[docs]"
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@ .venv/installed

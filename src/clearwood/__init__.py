@@ -32,6 +32,7 @@ _HOMES = {
     "LogTargetRegressor": "models.wrappers",
     "read_table": "table",
     "train": "workflow.training",
+    "check": "drift",
     "save": "store",
     "load": "store",
 }

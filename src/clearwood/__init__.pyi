@@ -13,6 +13,7 @@ from clearwood import nn as nn
 from clearwood import report as report
 from clearwood import zoo as zoo
 from clearwood.base import BaseEstimator as BaseEstimator
+from clearwood.drift import check as check
 from clearwood.models.additive import AdditiveClassifier as AdditiveClassifier
 from clearwood.models.additive import AdditiveRegressor as AdditiveRegressor
 from clearwood.models.boosting import GradientBoostingClassifier as GradientBoostingClassifier

@@ -23,6 +23,7 @@ COMMANDS: tuple[str, ...] = (
     "demo",
     "fit",
     "predict",
+    "check",
     "show",
     "explain",
     "export",
