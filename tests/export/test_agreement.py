@@ -81,6 +81,8 @@ MODELS = [
     ("LinearRegressionGD", "number", {}),
     ("LogisticRegression", "boolean", {}),
     ("LogisticRegression", "words", {}),
+    ("AdditiveRegressor", "number", {}),
+    ("AdditiveClassifier", "words", {}),
 ]
 
 
@@ -97,6 +99,36 @@ def test_every_family_on_every_kind_of_column(engine, number):
     engine.check(fitted(number), ROWS, probabilities=True)
     if engine.name != "onnx" and fitted(number).task == "classification":
         engine.check(fitted(number), ROWS)
+
+
+@cache
+def wrapped(name):
+    booster = GradientBoostingRegressor(n_estimators=10)
+    classifier = GradientBoostingClassifier(n_estimators=10)
+    costs = {"missed": 3, "false_alarm": 1}
+    model, y = {
+        "calibrated": (clearwood.CalibratedClassifier(RandomForestClassifier(**FEW)), THREE),
+        "threshold": (clearwood.ThresholdClassifier(classifier, costs=costs), THREE == 2),
+        "interval": (clearwood.IntervalRegressor(booster, level=0.8), NUMBER),
+        "log target": (clearwood.LogTargetRegressor(booster), np.exp(NUMBER)),
+    }[name]
+    return model.fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["calibrated", "threshold", "interval", "log target"])
+def test_every_wrapper(engine, name):
+    engine.check(model := wrapped(name), ROWS, probabilities=True)
+    if name == "interval":
+        bounds = engine.answers(model, ROWS)[1:]
+        np.testing.assert_allclose(bounds, model.predict_interval(ROWS).T, rtol=1e-9, atol=1e-9)
+
+
+def test_another_librarys_estimator_is_refused_by_name_also_inside_a_wrapper(engine):
+    from sklearn.dummy import DummyRegressor
+
+    model = clearwood.LogTargetRegressor(DummyRegressor()).fit(X.select("count"), THREE + 1)
+    with pytest.raises(ExportError, match="not a DummyRegressor inside a LogTargetRegressor"):
+        engine.export(model)
 
 
 @pytest.mark.parametrize("labels", ["abc", "aabc", "abcc", "abcde"])

@@ -3,6 +3,7 @@
 text, rules, dot                    for people, from the tree that `shown` picks
 scoring, inputs                     what SQL and ONNX both compute, and from which cells
 sql, sql_forms, sql_features        the query, each form in it, and each feature
+sql_words                           free text in the query
 steps, cases, dialects              a chain of SELECTs, a CASE, and each database's own ways
 onnx, onnx_forms, onnx_features     the same three for ONNX
 ensemble, graph                     trees as a TreeEnsemble, and the graph that holds the nodes

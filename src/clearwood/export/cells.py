@@ -24,7 +24,7 @@ def cells_for(engine: str, schema: Schema, table: Table) -> tuple[pl.DataFrame, 
             # A column that was empty in training is taken as numbers, and all else in it as gaps.
             cells = pl.Series(np.full(len(table), np.nan))
         elif typed.dtype == pl.String and holds_text(column):
-            notes += _note_new_spellings(column, typed, cells)
+            notes += _note_new_spellings(column, typed, cells) if column.categories else []
             cells = typed
         elif typed.dtype == pl.String and column.kind == "date" and engine == "sqlite":
             is_iso = typed.str.strip_chars(" ").str.contains(_ISO_DATE) & cells.is_not_null()

@@ -37,9 +37,14 @@ class Dialect:
     read_boolean: ClassVar[str] = (
         "CAST(NULLIF(regexp_replace(lower(CAST({0} AS text)), '[.]0*$|^nan$', ''), '') AS boolean)"
     )
+    timestamp: ClassVar[str]  # Of the whole seconds since 1970 that stand at {0}.
 
     def read(self, column: Column, cell: str) -> list[str]:
         """The steps that read a column from `cell`. Each finds the last under the column's name."""
+        if column.kind == "text":
+            text, gaps = self.read_text.format(cell), map(self.literal, other_spellings(column))
+            listed = ", ".join(gaps)
+            return [f"CASE WHEN trim({text}) NOT IN ({listed}) THEN {text} END" if listed else text]
         if holds_text(column):
             return [self._respelt(column, self.read_text.format(cell))]
         *earlier, last = self._read_typed(column, cell)
@@ -101,6 +106,11 @@ class Dialect:
             return f"{name} {'<>' if negate else '='} {literals[0]}"
         return f"{name} {'NOT IN' if negate else 'IN'} ({', '.join(literals)})"
 
+    def calendar_part(self, part: str, timestamp: str) -> str:
+        """As a number. Hours count from 0, and the others from 1, with Monday as 1."""
+        field = {"weekday": "isodow", "day of year": "doy"}.get(part, part)
+        return f"CAST(EXTRACT({field} FROM {timestamp}) AS integer)"
+
     def exp(self, raw: str) -> str:
         return f"exp({raw})"
 
@@ -159,6 +169,7 @@ class DuckDB(Dialect):
     read_number = "NULLIF(CAST({0} AS DOUBLE), 'NaN')"
     read_text = """NULLIF(CAST({0} AS VARCHAR) COLLATE "binary", '')"""
     read_date = "epoch_us({0}) / 1e6"
+    timestamp = "make_timestamp(CAST(floor({0}) AS BIGINT) * 1000000)"
 
     def trees_per_step(self, n_trees: int) -> int:
         # The planner goes through a term again for each + after it. Steps add to the depth too.
@@ -181,6 +192,13 @@ class SQLite(Dialect):
     most_columns = 2000
     greatest, least, character = "max", "min", "char"
     read_text = "NULLIF(CAST({0} AS TEXT), '') COLLATE BINARY"
+    # The cast rounds towards 0, and not every build has floor().
+    timestamp = "datetime(CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)), 'unixepoch')"
+
+    def calendar_part(self, part: str, timestamp: str) -> str:
+        code = {"hour": "H", "weekday": "w", "day": "d", "month": "m", "day of year": "j"}[part]
+        number = f"CAST(strftime('%{code}', {timestamp}) AS INTEGER)"
+        return f"({number} + 6) % 7 + 1" if part == "weekday" else number  # Its Sunday is 0.
 
     def _read_typed(self, column: Column, cell: str) -> list[str]:
         """Any column may hold text, which a bare CAST reads as 0 and a date function as NULL.
@@ -283,6 +301,7 @@ class PostgreSQL(Dialect):
     read_number = "NULLIF(CAST({0} AS float8), 'NaN')"
     read_text = """NULLIF(CAST({0} AS text) COLLATE "C", '')"""
     read_date = "CAST(EXTRACT(EPOCH FROM {0}) AS float8)"
+    timestamp = "to_timestamp(floor({0})) AT TIME ZONE 'UTC'"
 
     def identity(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()

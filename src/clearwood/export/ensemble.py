@@ -23,6 +23,7 @@ MOST_DEPTH = 2000  # ONNX Runtime loads a tree recursively, and dies if its stac
 
 # What a test reads: a column's position and, if it holds categories, the bytes of a branch table.
 Feature = tuple[int, bytes]
+_ANY_NUMBER = -1  # The position that a test reads if both its sides lead to the same leaf.
 
 
 class _Fork(NamedTuple):
@@ -45,13 +46,14 @@ def add_trees(
 ) -> str:
     """`total` (n, width) plus the value of each tree, in order.
 
-    inputs: by their position in `columns`, the first feature and those that the trees test.
+    inputs: the features that the trees test, by their position in `columns`.
     """
     if (depth := tree.depth.max()) > MOST_DEPTH:
         raise ExportError(
             f"A tree is {depth:,} deep, and past {MOST_DEPTH:,} it may crash an ONNX runtime. "
             "Export to SQL, or fit with max_depth."
         )
+    inputs = inputs | {_ANY_NUMBER: graph.add("Gather", total, [0], axis=1)}
     for group in _groups(tree, columns, width):
         leaves, forks, roots = _forks(group, columns)
         features = sorted({fork.feature for fork in forks})
@@ -117,9 +119,7 @@ def _forks(tree: Tree, columns: Sequence[Column]) -> tuple[list[int], list[_Fork
         link[node] = parts[0][0]
 
     for root in tree.roots[tree.is_leaf[tree.roots]].tolist():  # A root has to be a test.
-        n_categories = len(columns[0].categories)
-        table = np.zeros(n_categories + 2, np.uint32).tobytes() if n_categories else b""
-        forks.append(_Fork((0, table), 0, True, link[root], ~len(leaves)))
+        forks.append(_Fork((_ANY_NUMBER, b""), 0, True, link[root], ~len(leaves)))
         leaves.append(root)
         link[root] = len(forks) - 1
 

@@ -6,18 +6,29 @@ from datetime import UTC, datetime
 
 from clearwood._text import shorten
 from clearwood.errors import ExportError
+from clearwood.table.missing import spellings
 from clearwood.table.schema import Column
 
 
 def holds_text(column: Column) -> bool:
-    return any(isinstance(category, str) for category in column.categories[:1])
+    return column.kind == "text" or any(isinstance(each, str) for each in column.categories[:1])
 
 
 def expectation(column: Column) -> str:
     """What a column has to hold, but for its categories."""
     if column.kind == "category":
         return f"{'text' if holds_text(column) else 'number'}, one of"
-    return column.kind
+    if column.reading and (unit := column.reading.unit):
+        return "number, with 0.5 for 50%" if unit == "%" else f"number, in {unit}"
+    return "free text" if column.kind == "text" else column.kind
+
+
+def text_refusal(column: Column, engine: str) -> ExportError:
+    return ExportError(
+        f"The model reads the words of {column.name!r}, and {engine} has no way to find the same "
+        "words: it lacks Unicode's lower case and normal form. Export to DuckDB or PostgreSQL, "
+        "or fit without that column."
+    )
 
 
 def check_categories(column: Column) -> None:
@@ -35,6 +46,9 @@ def other_spellings(column: Column) -> dict[str, str | None]:
     They are those of the training file, and what a database makes of a category when it guesses
     the column's type: true of yes, and 7 or 7.0 of 007.
     """
+    if column.kind == "text":  # A marker matters only if it would be taken for words.
+        markers = spellings(column.reading.missing) if column.reading else ()
+        return dict.fromkeys(sorted(each for each in markers if any(map(str.isalnum, each))))
     guesses = ["true", "false"]
     for category in column.categories:
         with suppress(ValueError, OverflowError):

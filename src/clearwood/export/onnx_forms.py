@@ -39,7 +39,7 @@ class FormNodes:
                 return self.add("Clip", scores, *map(float, form.limits))
 
     def _trees(self, form: Trees) -> str:
-        inputs = {each: self.features.name(each) for each in (0, *tested_features(form.tree))}
+        inputs = {each: self.features.name(each) for each in tested_features(form.tree)}
         columns, start = self.features.schema.features, self.features.repeated(form.start)
         total = add_trees(self.graph, form.tree, columns, inputs, start, form.n_scores)
         return total if form.divisor == 1 else self.add("Div", total, float(form.divisor))
@@ -48,8 +48,9 @@ class FormNodes:
         terms, numbers = [], []
         for feature, effect in enumerate(form.effects):
             if len(effect.by_category):
-                terms.append(self.add("Gather", effect_table(effect), self.features.name(feature)))
-            else:
+                if (table := effect_table(effect)).any():
+                    terms.append(self.add("Gather", table, self.features.name(feature)))
+            elif effect.slope.any() or effect.in_gap.any():
                 numbers.append((self.features.name(feature), effect.slope, effect.in_gap))
         if numbers:
             names, slopes, in_gaps = zip(*numbers, strict=True)
@@ -58,7 +59,7 @@ class FormNodes:
             known = self.add("Where", gaps, 0.0, cells)
             terms.append(self.add("MatMul", known, np.array(slopes, float)))
             terms.append(self.add("MatMul", self.graph.cast(gaps, float), np.array(in_gaps, float)))
-        return self.add("Add", self.add("Sum", *terms), np.asarray(form.intercept, float))
+        return self.add("Sum", *terms, self.features.repeated(form.intercept))
 
     def _lookup(self, form: Lookup) -> str:
         places = []

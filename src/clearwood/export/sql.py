@@ -11,6 +11,7 @@ import numpy as np
 
 from clearwood._checks import check_choice
 from clearwood._text import printable, shorten
+from clearwood.derived import Statistics, TextScore
 from clearwood.errors import ExportError, ParameterError
 from clearwood.export.dialects import (
     BREAK,
@@ -63,6 +64,11 @@ def sql_size(model: Any, *, probabilities: bool = False) -> int:
             elif isinstance(part, Linear):
                 sizes = (np.size(each.by_category) or part.n_scores for each in part.effects)
                 counts[part] = sum(sizes)
+    for derivation in model.schema_.derived:
+        if isinstance(derivation, Statistics):
+            size += derivation.values.size
+        elif isinstance(derivation, TextScore):
+            size += derivation.weights.size + 2 * len(derivation.terms)
     return size + sum(counts.values())
 
 
