@@ -105,11 +105,7 @@ def _on_postgresql(
             "--database postgresql://user@host/name. The rows go into a temporary table there."
         )
     psycopg = import_extra("psycopg", "verify")
-    types = {pl.String: "text", pl.Boolean: "boolean", pl.Datetime: "timestamp", pl.Date: "date"}
-    columns = [
-        f"{name} {'bigint' if dtype.is_integer() else types.get(dtype.base_type(), 'float8')}"
-        for name, dtype in zip(names, frame.dtypes, strict=True)
-    ]
+    columns = list(map("{} {}".format, names, map(_postgresql_type, frame.dtypes)))
     with _blaming("PostgreSQL", psycopg.Error), psycopg.connect(database) as connection:
         # Temporary tables come first in the search, whatever else the server calls `data`.
         connection.execute("SET LOCAL jit = off; SET LOCAL search_path = pg_temp")
@@ -126,3 +122,10 @@ def _on_postgresql(
             f"CREATE TEMPORARY VIEW data AS SELECT * FROM {' NATURAL JOIN '.join(tables)}"
         )
         return connection.execute(query, binary=True).fetchall()
+
+
+def _postgresql_type(dtype: Any) -> str:
+    if dtype == pl.Datetime:
+        return "timestamptz" if dtype.time_zone else "timestamp"
+    others = {pl.String: "text", pl.Boolean: "boolean", pl.Date: "date"}
+    return "bigint" if dtype.is_integer() else others.get(dtype.base_type(), "float8")
