@@ -28,9 +28,9 @@ def with_safe_output(command: Callable[..., None]) -> Callable[..., None]:
         stream = sys.stdout
         if stream is not None and not hasattr(stream, "buffer"):  # A caller collects the text.
             return command(*arguments, **keywords)
-        encoding = stream.encoding if stream else "utf-8"
+        output = _Bytes(stream)
         # Escapes stand in for the characters that a console lacks, such as Chinese ones.
-        text = _Text(_Bytes(stream), encoding, "backslashreplace", write_through=True)
+        text = _Text(output, output.encoding, "backslashreplace", write_through=True)
         with redirect_stdout(text):
             return command(*arguments, **keywords)
 
@@ -52,6 +52,7 @@ class _Bytes(io.RawIOBase):
     name = "standard output"
 
     def __init__(self, stream: Any) -> None:
+        self.encoding = stream.encoding if stream else "utf-8"
         if stream is not None:  # It is None if the shell has closed it.
             stream.flush()
             stream = getattr(stream.buffer, "raw", stream.buffer)
@@ -60,14 +61,17 @@ class _Bytes(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
+    def fileno(self) -> int:
+        return int(self._stream.fileno()) if self._stream else super().fileno()
+
     def isatty(self) -> bool:
         return self._stream is not None and self._stream.isatty()
 
     def write(self, data: Any) -> int:
         rest = memoryview(data)
         if self.isatty():
-            text = bytes(data).decode(errors="backslashreplace").replace("\r\n", "\n")
-            rest = memoryview(printable(text, keep="\n\t").encode())
+            text = bytes(data).decode(self.encoding, "backslashreplace").replace("\r\n", "\n")
+            rest = memoryview(printable(text, keep="\n\t").encode(self.encoding))
         with naming_errors(self.name):
             if self._stream is None:
                 raise OSError(errno.EBADF, "It is closed")

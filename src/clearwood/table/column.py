@@ -142,7 +142,7 @@ class RawColumn:
         raise DataError(f"Column {self.name!r}, {self.grid.place([row])}, holds {what}. {way_out}")
 
     def _refuse_strays(self, rows: pl.Series, first: str, reading: Reading) -> NoReturn:
-        noun = "percentage" if reading.unit == "%" else reading.kind
+        noun: str = "percentage" if reading.unit == "%" else reading.kind
         others = f" ({len(rows):,} such cells)" if len(rows) > 1 else ""
         date_format = ", or --date-format with its format" if reading.kind == "date" else ""
         noun += f" in {reading.unit}" * (reading.unit not in ("", "%"))

@@ -71,7 +71,7 @@ def _has_row_names(top: list[list[str]], body: bytes, separator: str) -> bool:
         return False
     if not any(row[-1].strip() for row in rows):
         return False  # A separator ends each line.
-    if separator != "," or re.match(rb'"[^\n]*+\n"', body):
+    if re.match(rb'"[^\n]*+\n"', body) or (separator != "," and len(rows) > 1):
         return True
     # Without quotes, the extra comma could be one in 12,5 or in Smith, John.
     counts = names == [str(number + 1) for number in range(len(names))]

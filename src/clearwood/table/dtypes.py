@@ -59,7 +59,7 @@ def _period_starts(ordinals: NDArray[Any], frequency: str) -> NDArray[np.datetim
         last_day = 3 + _DAYS.index(end)
         return (7 * (ordinals - 1) + last_day - 6).astype("datetime64[D]")
     if length == "B":
-        return np.asarray(np.busday_offset("1970-01-01", ordinals))
+        return np.asarray(np.busday_offset(np.datetime64("1970-01-01"), ordinals, "forward"))
     return ordinals.astype(f"datetime64[{_UNITS[length]}]")
 
 

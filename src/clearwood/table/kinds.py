@@ -73,7 +73,7 @@ def _stored_text(column: RawColumn, reading: Callable[[Kind], Reading]) -> Typed
     except DataError as error:
         typed, doubt = None, f"it is kept as text. {error}"
     else:
-        doubt = f"it is stored as text, and stays so. For numbers, pass {column.as_type('number')}."
+        doubt = f"it is stored as text. For numbers, convert it or pass {column.as_type('number')}."
         if typed is None:
             return decide_category(column)
         if typed.reading.kind == "date" or typed.values.count() == 0:

@@ -8,7 +8,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable
-from posixpath import basename
+from posixpath import join
 from xml.etree import ElementTree
 
 from clearwood.table import limits
@@ -60,11 +60,11 @@ class SheetXml:
             return
         self._book = archive.read("xl/workbook.xml")
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        files = {link.get("Id"): basename(link.get("Target", "")) for link in links}
+        files = {link.get("Id"): join("/xl", link.get("Target", ""))[1:] for link in links}
         for sheet in ElementTree.fromstring(self._book).iterfind(".//{*}sheet"):
             if sheet.get("name") == name:
-                link = next(value for key, value in sheet.items() if key.endswith("}id"))
-                self._xml = archive.read(f"xl/worksheets/{files[link]}")
+                member = next((files.get(v) for k, v in sheet.items() if k.endswith("}id")), None)
+                self._xml = archive.read(member) if member in archive.namelist() else b""
 
     def merged(self) -> list[tuple[Cell, Cell]]:
         """The first and the last cell of each merged range."""

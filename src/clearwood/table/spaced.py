@@ -21,23 +21,23 @@ def is_spaced(top: list[str], expected: Collection[str]) -> bool:
     rows = lines[start:]  # Above them are titles, or a header without a name for the row names.
     if len(lines) < 2 or widths[-1] < 2 or 2 * len(rows) < len(lines):
         return False
-    if start == 1 and widths[0] == 1 and '"' not in lines[0] and any(map(str.isdigit, rows[0][:1])):
-        return False  # One name above cells such as 25 March 2024.
     if any(re.search(r"[;|]|(?<!\d),|,(?!\d)", line) for line in lines[: start + 2]):
         return False  # A comma between digits can be a decimal mark.
 
-    is_aligned = 2 * sum(bool(re.search(r'\S  +\S|[^\t] "|" [^\t]', row)) for row in rows) >= len(
-        rows
-    )
-    if "\t" in rows[-1]:
-        header, *others = (row.rstrip(" ").split("\t") for row in rows)
-        is_named = "\t\t" not in rows[0].strip()
-        if is_named and all(len(cells) == len(header) for cells in others):
-            return is_aligned and len(header) < widths[-1]
+    # Whether most rows have a run of spaces, or a space beside a quoted cell.
+    is_aligned = 2 * sum(bool(re.search(r'\S  +\S|\S "|" \S', row)) for row in rows) >= len(rows)
+    if any("\t" in line for line in lines[:start]):
+        return False
+    if any("\t" in row for row in rows):
+        # In a TSV file, each row has as many tabs as the header, and two of them leave a gap.
+        tabs = {row.count("\t") for row in rows}
+        return len(tabs) > 1 or "\t\t" in rows[0] or (is_aligned and max(tabs) + 1 < widths[-1])
+    if is_aligned:
         return True
-    # One space between words is no sign, as in a single column of names or of 60 hp.
+    # One space is a weak sign: a single column can hold names, 60 hp or 25 March 2024.
     numbers = sum(bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,e+-]*", cell)) for cell in rows[-1].split())
-    return is_aligned or numbers == widths[-1] or (numbers > 0 and widths[-1] > 2)
+    is_under_one_name = start == 1 and widths[0] == 1
+    return not is_under_one_name and (numbers == widths[-1] or (numbers > 0 and widths[-1] > 2))
 
 
 def single_spaced(data: bytes) -> bytes:

@@ -37,6 +37,8 @@ def meaning(text: str) -> Hashable:
     A program that takes the code 01234 for a number writes it back as 1234, 1234.0 or 1.234e3.
     """
     text = fold(text)
+    if not text[-1:].isdigit() and not text[:1].isdigit():
+        return text
     if _NUMERAL.fullmatch(text):
         return Decimal(text.replace(",", "."))
     with suppress(ValueError, OverflowError):
