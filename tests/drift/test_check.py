@@ -34,7 +34,7 @@ DAY = datetime.timedelta(days=1)
 
 
 def houses(n_rows, seed=0, first_day=datetime.datetime(2023, 1, 1)):
-    """A square foot is worth 100, a year of age -200, and the town 20,000. Noise is worth nothing."""
+    """A square foot is worth 100, a year of age -200, the town 20,000, and noise nothing."""
     generator = np.random.default_rng(seed)
     area, age = generator.lognormal(7.3, 0.3, n_rows).round(), generator.integers(0, 80, n_rows)
     place = generator.choice(["town", "village", "farm"], n_rows, p=[0.5, 0.3, 0.2])
@@ -144,7 +144,11 @@ def test_years_that_moved_on_are_no_drift_but_years_that_shifted_are():
         (pl.col("age") * 1.8 + 32, "unit", "Celsius had become Fahrenheit"),
         (pl.col("noise") - 0.5, "shift", "down by 0.6 standard deviations"),
         (pl.col("noise") * 0, "shift", "Every value is 0"),
-        (pl.when(EVERY_FIFTH).then(-999).otherwise("age").alias("age"), "range", "0 to 79, as far as -999"),
+        (
+            pl.when(EVERY_FIFTH).then(-999).otherwise("age").alias("age"),
+            "range",
+            "0 to 79, as far as -999",
+        ),
         (pl.when(~EVERY_FIFTH).then("area"), "gaps", "20% of its cells are missing, against 0%"),
         (pl.lit(None).alias("place"), "gaps", "100% of its cells"),
         (pl.lit(None).alias("sold"), "gaps", "100% of its cells"),
@@ -156,7 +160,7 @@ def test_years_that_moved_on_are_no_drift_but_years_that_shifted_are():
         (pl.col("noise").alias("place"), "type", "cannot read it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
-)  # fmt: skip
+)
 def test_a_fault_is_named_for_what_it_is(model, change, kind, words):
     (found,) = check(model, LATER.with_columns(change)).drift
     assert (found.column, found.kind) == (change.meta.output_name(), kind)

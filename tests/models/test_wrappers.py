@@ -306,7 +306,7 @@ def test_a_wrapper_around_a_foreign_model_is_refused_by_that_models_name(tmp_pat
         (ThresholdClassifier(LogisticRegression(), positive=2), [0, 1], "classes are 0, 1"),
         (ThresholdClassifier(LogisticRegression()), [0, 1, 2], "two classes"),
         (CalibratedClassifier(LinearRegression()), [0, 1], "is one for regression"),
-        (CalibratedClassifier(Spy()), [0, 1], "has neither"),
+        (CalibratedClassifier(Spy()), [0, 1], "gives no probabilities"),
         (CalibratedClassifier(LogisticRegression), [0, 1], "must be an estimator"),
         (IntervalRegressor(LogisticRegression()), [0, 1], "is one for classification"),
         (IntervalRegressor(LinearRegression(), 90), [0, 1], "below 1"),

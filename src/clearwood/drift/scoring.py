@@ -28,12 +28,12 @@ _LEAST_LOSS = 0.02  # A smaller part of a score is no loss to speak of, however 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """is_covered: for each row, whether its interval holds it. costs: what the threshold is for."""
+    """is_covered, costs: for each row, if the model has intervals or a threshold."""
 
     answers: Answers
     metrics: dict[str, Metric]
     is_covered: Any
-    costs: dict[str, float] | None
+    costs: Floats | None
 
     def scores(self, rows: Any = slice(None)) -> dict[str, float]:
         answers = self.answers.take(rows)
@@ -41,11 +41,7 @@ class Scorer:
         if self.is_covered is not None:
             scores["coverage"] = float(np.average(self.is_covered[rows], weights=answers.weight))
         if self.costs is not None:
-            is_positive = answers.true_codes == answers.positive_code
-            is_flagged = answers.predicted_codes == answers.positive_code
-            cost = np.where(is_positive, self.costs["missed"], self.costs["false_alarm"])
-            cost *= is_positive != is_flagged
-            scores["cost_per_row"] = float(np.average(cost, weights=answers.weight))
+            scores["cost_per_row"] = float(np.average(self.costs[rows], weights=answers.weight))
         return scores
 
 
@@ -135,12 +131,15 @@ def _scorer(model: Any, task: str, X: Any, truth: Any, weight: Floats) -> Scorer
             f"training are {quoted(answers.classes.tolist())}."
         )
     own = [metric_for(None, task, model)] if task == "regression" else []
-    is_covered = None
+    is_covered = costs = None
     if bounds is not None:
         is_covered = (bounds[:, 0] <= answers.truth) & (answers.truth <= bounds[:, 1])
-    return Scorer(
-        answers, suitable_metrics(answers, *own), is_covered, getattr(model, "costs_", None)
-    )
+    if hasattr(model, "flagged_code_"):
+        codes = answers.true_codes, answers.predicted_codes
+        is_positive, is_flagged = (each == model.flagged_code_ for each in codes)
+        of_mistake = np.where(is_positive, model.costs_["missed"], model.costs_["false_alarm"])
+        costs = of_mistake * (is_positive != is_flagged)
+    return Scorer(answers, suitable_metrics(answers, *own), is_covered, costs)
 
 
 def _worse(scorer: Scorer, scores: dict[str, float], profile: Profile) -> tuple[str, ...]:

@@ -47,7 +47,9 @@ def predict_table(model: Any, table: Table, path: FilePath, reasons: int = 0) ->
     rows = Encoded(model.encode(table))
     if words := gross_drift(model, rows.matrix):
         notes.append(Note("drift", None, words))
-    answers, typed = _answers(model, rows, reasons), table.as_typed
+    answers, typed = _answers(model, rows), table.as_typed
+    if reasons:
+        answers = answers.hstack(_reasons(model, table, reasons))
     for name in [name for name in answers.columns if name in typed.columns]:
         new = f"input_{name}"
         while new in typed.columns:
@@ -59,7 +61,7 @@ def predict_table(model: Any, table: Table, path: FilePath, reasons: int = 0) ->
     return Predictions(typed.hstack(answers), tuple(notes))
 
 
-def _answers(model: Any, rows: Encoded, n_reasons: int) -> pl.DataFrame:
+def _answers(model: Any, rows: Encoded) -> pl.DataFrame:
     predicted = model.predict(rows).reshape(len(rows.matrix), -1).T
     several = len(predicted) > 1
     suffixes = [f"_{name}" for name in model.target_names_] if several else [""]
@@ -76,12 +78,17 @@ def _answers(model: Any, rows: Encoded, n_reasons: int) -> pl.DataFrame:
                 columns.append(pl.Series(f"probability{suffix}_{label}", share))
     if hasattr(model, "predict_interval"):
         columns += map(pl.Series, ("lower", "upper"), model.predict_interval(rows).T)
-    if n_reasons:
-        from clearwood.explain import reasons
-
-        for number, texts in enumerate(reasons(model, rows, n_reasons).texts.T, 1):
-            columns.append(pl.Series(f"reason_{number}", texts.tolist()).replace("", None))
     return pl.DataFrame(columns)
+
+
+def _reasons(model: Any, table: Table, count: int) -> list[pl.Series]:
+    """From the table and not its matrix, so that a reason can quote the words of a text."""
+    from clearwood.explain import reasons
+
+    return [
+        pl.Series(f"reason_{number}", [text or None for text in texts], pl.String)
+        for number, texts in enumerate(reasons(model, table, count).texts.T, 1)
+    ]
 
 
 def find_surprises(schema: Schema, table: Table) -> list[Note]:

@@ -32,10 +32,16 @@ class ClassifierWrapper(Wrapper, Classifier):
 
     def _check_model(self) -> None:
         super()._check_model()
-        if not any(hasattr(self.model, name) for name in ("predict_proba", "decision_function")):
+        has_scores = any(
+            hasattr(self.model, each) for each in ("predict_proba", "decision_function")
+        )
+        if not (has_scores and getattr(self.model, "gives_probabilities", True)):
+            name = (
+                self.model.name if isinstance(self.model, Classifier) else type(self.model).__name__
+            )
             raise ParameterError(
-                f"{type(self).__name__} needs a model with predict_proba or decision_function, "
-                f"and {type(self.model).__name__} has neither."
+                f"{name} gives no probabilities, which calibration and a threshold need. Use a "
+                "model with predict_proba."
             )
 
     def _adopt(self, examples: Examples | None = None) -> None:
@@ -207,8 +213,8 @@ class ThresholdClassifier(ClassifierWrapper):
         self.costs_ = checked_costs(self.costs)
         held_out = self._fit_inner(examples, self.cv)
         scores, codes, weight = self._evidence(examples, held_out)
-        log_odds = scores[:, 1] if self._positive_code == 1 else -scores[:, 1]
-        is_positive = codes == self._positive_code
+        log_odds = scores[:, 1] if self.flagged_code_ == 1 else -scores[:, 1]
+        is_positive = codes == self.flagged_code_
         self.threshold_ = cheapest_threshold(log_odds, is_positive, weight, self.costs_)
         return held_out
 
@@ -227,10 +233,7 @@ class ThresholdClassifier(ClassifierWrapper):
                     f"positive is {shorten(self.positive)}, but the classes are {quoted(labels)}."
                 )
             self.positive_, self.positive_is_given_ = labels[labels.index(self.positive)], True
-
-    @property
-    def _positive_code(self) -> int:
-        return int(self.positive_ != self.classes_[0])
+        self.flagged_code_ = labels.index(self.positive_)
 
     def predict_proba(self, X: Any) -> Floats:
         """The inner model's probabilities, in the order of `classes_`."""
@@ -239,17 +242,18 @@ class ThresholdClassifier(ClassifierWrapper):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """`positive_` where its probability is at least `threshold_`, and else the other class."""
-        probabilities, positive = self.predict_proba(X), self._positive_code
+        probabilities, positive = self.predict_proba(X), self.flagged_code_
         is_flagged = probabilities[:, positive] >= self.threshold_
         return self._labels([np.where(is_flagged, positive, 1 - positive)])
 
     def form(self) -> Form | None:
         inner = self._inner_form()
-        return inner and Link(inner, threshold=self.threshold_, positive=self._positive_code)
+        return inner and Link(inner, threshold=self.threshold_, positive=self.flagged_code_)
 
     def _words(self) -> str:
+        flagged = shorten(self.classes_.tolist()[self.flagged_code_])
         return (
-            f"It predicts {shorten(self.positive_)} where the probability of that class is at "
+            f"It predicts {flagged} where the probability of that class is at "
             f"least {self.threshold_:.3g}, since missing one costs {self.costs_['missed']:,.6g} "
             f"and a false alarm {self.costs_['false_alarm']:,.6g}."
         )
@@ -260,11 +264,16 @@ class ThresholdClassifier(ClassifierWrapper):
         return tags
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"threshold": self.threshold_, "costs": self.costs_}
+        return super().state() | {
+            "threshold": self.threshold_,
+            "flagged_code": self.flagged_code_,
+            "costs": self.costs_,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.threshold_, self.costs_ = finite(state["threshold"]), checked_costs(state["costs"])
+        self.flagged_code_ = (0, 1).index(state["flagged_code"])
 
 
 def checked_costs(costs: Any) -> dict[str, float]:
