@@ -31,7 +31,7 @@ CATEGORIES: dict[str, tuple[Category, ...]] = {
 @dataclass(frozen=True, eq=False)
 class Calendar(Derivation):
     """parts: keys of `CATEGORIES`. categorical: those of them that are categories, not numbers.
-
+        With no parts at all, the date is only noise, and is left out.
     changes, offsets: the column's time zone. Local time is the date's seconds since 1970 in UTC,
         plus offsets[i], where i is the number of `changes` at or before it.
     """
@@ -58,7 +58,7 @@ class Calendar(Derivation):
 
     @property
     def replaces_source(self) -> bool:
-        return False
+        return not self.parts
 
     def local(self, seconds: Floats) -> NDArray[np.int64]:
         """Whole seconds since 1970 on the zone's clocks."""

@@ -8,6 +8,8 @@ A model names the kinds that it can use:
     "names"               no statistics, but such a column is left out if it is only noise
     "words"               whether a text contains each of the most telling terms
     "text_score"          a linear model of the whole text
+
+Whatever is only noise is left out, since every model loses by it: see `evidence.py`.
 """
 
 from collections.abc import Collection
@@ -22,7 +24,7 @@ from clearwood.derived.calendar import Calendar, supported_parts
 from clearwood.derived.derivation import Derivation
 from clearwood.derived.evidence import Evidence, parts_of
 from clearwood.derived.learn_statistics import learn_statistics
-from clearwood.derived.setting import Request
+from clearwood.derived.setting import FEW_NAMES, Request
 from clearwood.derived.statistics import Statistics
 from clearwood.derived.target import Target
 from clearwood.derived.zones import zone_offsets
@@ -33,9 +35,9 @@ if TYPE_CHECKING:
 
 Learnt = tuple[Derivation, Floats]  # With its columns' values for the training rows.
 
-FEW_NAMES = 12
-WELL_FILLED = 50
-KNOBS = {"gate": True, "replaces": True}
+FEWEST_ROWS = 100  # With fewer, a lack of evidence is no reason to leave an input column out.
+MANY_ROWS = 5000  # With so many, a tree loses nothing to a few parts of a calendar that are noise.
+WELL_FILLED = 50  # Rows for each name, with which a tree can sort the names into sets itself.
 
 
 def derive(
@@ -61,34 +63,39 @@ class _Learner:
     def calendars(self) -> list[Learnt]:
         learnt: list[Learnt] = []
         for calendar, values in self._supported_calendars:
-            telling = [
-                place
-                for place, part in enumerate(calendar.parts)
-                if not KNOBS["gate"] or self._evidence.tells((calendar.source, part))
-            ]
-            parts = tuple(calendar.parts[place] for place in telling)
+            source, evidence = calendar.source, self._evidence
+            parts = tuple(part for part in calendar.parts if evidence.tells((source, part)))
+            if parts and len(values) >= MANY_ROWS and "indicators" not in self.kinds:
+                parts = calendar.parts
+            if not parts and (
+                len(values) < FEWEST_ROWS or evidence.has_trend(source) or evidence.tells(source)
+            ):
+                continue
             categorical = tuple(part for part in calendar.categorical if part in parts)
-            if parts:
-                calendar = replace(calendar, parts=parts, categorical=categorical)
-                learnt.append((calendar, values[:, telling]))
+            values = values[:, [calendar.parts.index(part) for part in parts]]
+            learnt.append((replace(calendar, parts=parts, categorical=categorical), values))
         return learnt
 
     def names(self) -> list[Learnt]:
         if "target_statistics" not in self.kinds and "names" not in self.kinds:
             return []
-        learnt: list[Learnt] = []
-        for source, column, cells in self._open_columns("category"):
-            if len(column.categories) <= FEW_NAMES:
-                continue
-            if KNOBS["gate"] and not self._evidence.tells(source):
-                nothing = Statistics(source, column, (), np.empty((len(column.categories) + 2, 0)))
-                learnt.append((nothing, nothing.compute(cells)))
-            elif "target_statistics" in self.kinds and len(cells) < WELL_FILLED * len(
-                column.categories
-            ):
-                s, v = learn_statistics(source, column, cells, self._target.commonest())
-                learnt.append((replace(s, replaces=KNOBS["replaces"]), v))
-        return learnt
+        many = [each for each in self._open_columns("category") if len(each[1].categories) > FEW_NAMES]
+        return [learnt for each in many if (learnt := self._of_names(*each))]
+
+    def _of_names(self, source: int, column: Column, cells: Floats) -> Learnt | None:
+        """None leaves the column as it is."""
+        evidence, n_names = self._evidence, len(column.categories)
+        if len(cells) >= FEWEST_ROWS and not evidence.tells(source):
+            nothing = Statistics(source, column, (), np.empty((n_names + 2, 0)))
+            return nothing, nothing.compute(cells)
+        if "target_statistics" not in self.kinds or not evidence.moves_mean(source):
+            return None
+        # One number cannot say how a name changes what another column does, so the names stay.
+        interacts = evidence.interacts(source)
+        if interacts and len(cells) >= WELL_FILLED * n_names:
+            return None
+        statistics, values = learn_statistics(source, column, cells, self._target.commonest())
+        return replace(statistics, replaces=not interacts), values
 
     def texts(self) -> list[Learnt]:
         kept = self.rows.kept

@@ -11,6 +11,7 @@ from clearwood.table.encode import Source, column_position, marked_columns
 if TYPE_CHECKING:
     import polars as pl
 
+FEW_NAMES = 12  # Any model can take so many categories as they are.
 FEWEST_WORDS = 3  # With fewer on average, the cells are names or codes.
 
 
@@ -52,10 +53,13 @@ def requested(model: Any, source: Source) -> Request | None:
 def is_free_text(strings: "pl.Series") -> bool:
     """Whether the cells have several words, and most of them differ."""
     known = strings.drop_nulls()
-    if len(known) < 2 or words_per_text(known) < FEWEST_WORDS:
-        return False
-    known = known.gather_every(1 + len(known) // 100_000)
-    return known.n_unique() == len(known) or known.n_unique() > max(20, len(known) / 2)
+    return len(known) > 1 and words_per_text(known) >= FEWEST_WORDS and mostly_differ(known)
+
+
+def mostly_differ(known: "pl.Series") -> bool:
+    """Whether so few of the cells recur that they are of no use as categories."""
+    distinct = known.hash().n_unique()
+    return distinct == len(known) or distinct > max(20, len(known) / 2)
 
 
 def _monotone_columns(constraints: Any, names: list[str]) -> set[int]:
