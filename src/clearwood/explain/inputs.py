@@ -21,7 +21,7 @@ class Inputs:
     """The rows X, as `model.predict` takes them.
 
     One of Clearwood's models gets its encoded matrix, since reading text and dates takes longer
-    than predicting. Any other gets the container that it was given.
+    than predicting. Any other, or a wrapper around one, gets the container that it was given.
     """
 
     def __init__(self, model: Any, X: Any) -> None:
@@ -30,7 +30,7 @@ class Inputs:
         self._is_list = isinstance(X, list | tuple)
         self._schema: Schema | None = None
         self._cells: Any
-        if isinstance(model, TableModel):
+        if isinstance(model, TableModel) and isinstance(model.innermost, TableModel):
             self._cells = np.array(model.encode(X), order="C")
             self._schema, self.names = model.schema_, model.schema_.names
         elif isinstance(X, np.ndarray) or self._is_list:
