@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from clearwood.base import TableModel, clone
 from clearwood.errors import DivergenceError, ignoring
-from clearwood.metrics.answers import answers_of
+from clearwood.metrics.answers import answers_of, probabilities_of
 from clearwood.metrics.inputs import coded, columns, numbers
 from clearwood.metrics.registry import Metric, baseline_answers, no_probabilities
 from clearwood.model_selection import take_rows
@@ -216,9 +216,9 @@ class Examples:
             )
 
         miss = 1.0 * (codes(model.predict(self.X)) != self.truth)
-        has_shares = hasattr(model, "predict_proba") and hasattr(model, "classes_")
-        shares = model.predict_proba(self.X) if has_shares else None
-        if not isinstance(shares, np.ndarray) or shares.ndim != 2:
+        has_one_output = hasattr(model, "classes_") and getattr(model, "n_outputs_", 1) == 1
+        shares = probabilities_of(model, self.X) if has_one_output else None
+        if shares is None or shares.ndim != 2:
             return 2 * miss, miss
         is_truth = codes(model.classes_) == self.truth[:, None]
         return np.sum(shares * (shares - 2 * is_truth), axis=1) + 1, miss
