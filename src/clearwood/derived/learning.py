@@ -79,7 +79,9 @@ class _Learner:
     def names(self) -> list[Learnt]:
         if "target_statistics" not in self.kinds and "names" not in self.kinds:
             return []
-        many = [each for each in self._open_columns("category") if len(each[1].categories) > FEW_NAMES]
+        many = [
+            each for each in self._open_columns("category") if len(each[1].categories) > FEW_NAMES
+        ]
         return [learnt for each in many if (learnt := self._of_names(*each))]
 
     def _of_names(self, source: int, column: Column, cells: Floats) -> Learnt | None:

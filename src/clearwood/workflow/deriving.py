@@ -1,6 +1,7 @@
 """What `train` derives by default, and what it says about that."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -67,15 +68,30 @@ def on_cluster(estimator: Any, X: Table) -> list[Note]:
         and (column.kind == "date" or len(column.categories) > FEW_NAMES)
     ]
     message = (
-        f"On a cluster, no calendar, words or target statistics are derived from {quoted(skipped)}: "
-        "a date is only a moment in time, and any text is a category. Without --scheduler they are."
+        f"On a cluster, no calendar, words or target statistics are derived from "
+        f"{quoted(skipped)}: a date is only a moment in time, and any text is a category. To "
+        "derive them, fit without --scheduler."
     )
     return [Note("not_derived", None, message)] if skipped else []
 
 
-def accounts(model: Any) -> dict[str, str]:
-    """For each input column that a fitted model derives from, a few words on how."""
-    return {each.column.name: _account(each) for each in model.schema_.derived}
+def accounts(model: Any, table: Table) -> dict[str, str]:
+    """How each column was read, and what a fitted model derives from it."""
+    found = dict(table.accounts)
+    for each in model.schema_.derived:
+        name = each.column.name
+        if each.column.kind == "text":
+            n_missing = table[name].null_count()
+            found[name] = "text" + (f", {n_missing:,} missing" if n_missing else "")
+        found[name] += f"; {_account(each)}"
+    return found
+
+
+def without_spelling_notes(table: Table, texts: Collection[str]) -> Table:
+    """Whether two texts are spelt alike is of no concern to a model of their words."""
+    about_spelling = ("merged_spellings", "similar_categories")
+    notes = [n for n in table.notes if not (n.column in texts and n.kind in about_spelling)]
+    return replace(table, notes=tuple(notes))
 
 
 def _account(derivation: Derivation) -> str:
@@ -88,9 +104,9 @@ def _account(derivation: Derivation) -> str:
             how = "as" if derivation.replaces_source else "also as"
             return f"{how} each one's effect on the target and its count"
         case Words(terms=terms) if terms:
-            return f"as text: {counted(len(terms), 'telling word')} or pairs"
+            return f"as whether it contains each of {counted(len(terms), 'word')} or pairs"
         case TextScore(terms=terms) if derivation.scores:
-            return f"as text: {counted(len(terms), 'word')} and pairs"
+            return f"as a score of {counted(len(terms), 'word')} and pairs"
     return "not used: it says no more about the target than chance would"
 
 

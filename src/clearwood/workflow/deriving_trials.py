@@ -17,7 +17,7 @@ from clearwood.base import clone
 from clearwood.errors import DataError
 from clearwood.metrics import accuracy, r2_score, roc_auc
 from clearwood.table import Note, Table
-from clearwood.workflow.deriving import setting, text_columns
+from clearwood.workflow.deriving import TEXTBOOK_FAMILIES, setting, text_columns
 from clearwood.workflow.sample import Sample
 
 MOST_ROWS, FEWEST_ROWS, N_FOLDS = 4000, 50, 3
@@ -27,10 +27,14 @@ LEAST_GAIN = 0.01
 
 
 def text_notes(sample: Sample, columns: Table, unused: Iterable[str], model: Any) -> list[Note]:
-    """What each text among the `unused` ones of `columns`, which has the sample's rows, would gain."""
+    """What each `unused` text would gain. `columns` has them, on the sample's rows."""
     notes = []
-    for name in text_columns(columns, unused)[:MOST_TEXTS_TRIED] if len(sample) >= FEWEST_ROWS else ():
-        wider = replace(sample, X=columns.select([*sample.X.names, name]), texts=(*sample.texts, name))
+    for name in (
+        text_columns(columns, unused)[:MOST_TEXTS_TRIED] if len(sample) >= FEWEST_ROWS else ()
+    ):
+        wider = replace(
+            sample, X=columns.select([*sample.X.names, name]), texts=(*sample.texts, name)
+        )
         try:
             title, before = _score(sample.at_most(MOST_ROWS), model)
             _, after = _score(wider.at_most(MOST_ROWS), model)
@@ -83,8 +87,11 @@ def _stand_in(model: Any, sample: Sample) -> Any:
     """A quick, unfitted model that learns what this one can."""
     family = families.of(model)
     name = "boosting" if family is None else family.name
-    if model.describe().is_one_tree:
-        name, quick = "tree", {"max_leaf_nodes": max(8, model.get_n_leaves()), "min_samples_leaf": 5}
+    if name in ("tree", *TEXTBOOK_FAMILIES):
+        name, quick = (
+            "tree",
+            {"max_leaf_nodes": max(8, model.get_n_leaves()), "min_samples_leaf": 5},
+        )
     elif name == "linear" or (sample.classifies and sample.y.n_unique() > 5):
         name, quick = "linear", {}  # Boosting would grow a tree for each class.
     else:
@@ -116,7 +123,7 @@ def _score(sample: Sample, model: Any) -> tuple[str, float]:
     if sample.classifies and len(shares) == 2 and shares.min() < 0.2:
         tested, probabilities = _held_out(sample, estimator, "predict_proba")
         is_second = (tested.y == sample.y.sort()[-1]).to_numpy()
-        return "ROC AUC", roc_auc(is_second, probabilities[:, 1], sample_weight=tested.weight, positive=True)
+        return "ROC AUC", roc_auc(is_second, probabilities[:, 1], sample_weight=tested.weight)
     tested, predicted = _held_out(sample, estimator, "predict")
     title, metric = ("accuracy", accuracy) if sample.classifies else ("R²", r2_score)
     return title, metric(tested.y, predicted, sample_weight=tested.weight)
