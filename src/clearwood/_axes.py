@@ -20,7 +20,7 @@ def number(value: float, precision: float | None = None) -> str:
     """To three digits, or to as many as show a difference of `precision`."""
     scale = abs(value if precision is None else precision)
     if not (value and scale and math.isfinite(value) and math.isfinite(scale)):
-        return f"{value:z,.6g}".replace("-", "−", value < 0)
+        return f"{value:z,.6g}".replace("-", "−", int(value < 0))
     last = math.floor(math.log10(scale)) - (2 if precision is None else 0)
     if last < -7 or abs(value) >= 1e15:
         text = f"{value:.{min(17, max(1, math.floor(math.log10(abs(value))) - last + 1))}g}"

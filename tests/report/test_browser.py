@@ -1,10 +1,13 @@
 """The report in Chromium. `opened` fails any test whose page makes a request or has an error."""
 
+import io
+import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 
 from clearwood import DecisionTreeClassifier, datasets, explain, export, train
 from clearwood.debug.findings import Finding
@@ -80,7 +83,7 @@ def test_a_click_on_a_node_shows_the_splits_that_lost(trained, written, opened):
 def test_a_chinese_tree_fits_a_phone_in_a_font_that_has_its_characters(written, opened):
     page = opened(written(train(datasets.load_app_users(), "活跃", model="id3")), PHONE)
     assert page.locator("h1").inner_text() == "Predicting 活跃"
-    assert card(page, 1).inner_text().startswith("账号来源 = ")
+    assert card(page, 1).locator(".condition").inner_text().startswith("账号来源 = ")
     assert not sticks_out(page)
     # Without such a font, every character is drawn as the same box.
     first, second = (page.locator(".matrix th[scope=row]").nth(n).screenshot() for n in (0, 1))
@@ -128,12 +131,14 @@ def test_users_text_stays_text(written, opened, model, task):
     assert page.locator("#columns tbody th").all_inner_texts() == MARKUP[:4]
     shown = page.locator(".picture" if model == "tree" else "#effects").inner_text()
     assert all(text in shown for text in MARKUP[: 5 if model == "tree" else 2])
-    assert page.locator("#sql pre").text_content() == export.to_sql(result.model)
+    assert page.locator("#sql pre").text_content() == export.to_sql(
+        result.model, probabilities=True
+    )
     assert not sticks_out(page)
 
 
 def test_the_query_is_saved_as_it_was_exported(trained, written, opened):
-    sql = export.to_sql(trained().model)
+    sql = export.to_sql(trained().model, probabilities=True)
     page = opened(written(trained()))
     with page.expect_download() as saving:
         page.get_by_role("button", name="Save").click()
@@ -155,3 +160,65 @@ def test_two_trees_in_a_notebook_fold_apart(trained, opened):
     assert (
         before > 1 and "explain.split(model, X, y, node=0)" in first.locator(".panel").inner_text()
     )
+
+
+def test_the_slider_shows_the_counts_of_another_cut_off(trained, written, opened):
+    held_out = trained("linear").held_out
+    page = opened(written(trained("linear")))
+    page.locator(".slider input").press("PageDown")
+    cut_off, flagged, found = page.locator("[data-shows]").all_inner_texts()[:3]
+    is_flagged = held_out.probabilities[:, 1] >= float(cut_off[:-1]) / 100
+    assert cut_off != "50%" and flagged.startswith(f"{is_flagged.sum()} ")
+    assert found.startswith(f"{(held_out.truth[is_flagged] == 'yes').sum()} ")
+
+
+def test_paper_gets_a_few_pages_with_the_whole_tree_and_matrix(trained, written, opened):
+    page = opened(written(trained("boosting")))
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 6
+    x = np.arange(600)
+    result = with_tree({"x": x}, [f"a long name, number {n}" for n in x // 20])
+    page = opened(written(result), 688)  # A4 less its margins
+    before = page.locator(".node").count()
+    page.emulate_media(media="print")
+    page.locator(".tree.outline").wait_for()
+    assert page.locator(".node.leaf").count() == 30 and not sticks_out(page)
+    assert page.locator(".matrix").bounding_box()["width"] <= 688
+    page.emulate_media(media="screen")
+    page.locator(".tree.diagram").wait_for()
+    assert page.locator(".node").count() == before
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_long_class_names_leave_the_matrix_whole(written, opened, width):
+    x = np.arange(100.0)
+    names = [
+        f"The customer {does} the contract at the end of the year" for does in ("ends", "keeps")
+    ]
+    frame = pl.DataFrame({"x": x / 7, "y": np.where(x < 40, *names)})
+    page = opened(written(train(frame, "y")), width)
+    assert page.locator(".matrix").evaluate("it => it.offsetWidth <= it.parentNode.clientWidth")
+    assert all(name in page.locator(".matrix").inner_text() for name in names)
+
+
+@pytest.mark.parametrize("colours", [{"color_scheme": "dark"}, {"forced_colors": "active"}])
+def test_axes_and_bars_stand_out_in_dark_mode_and_high_contrast(trained, written, opened, colours):
+    page = opened(written(trained()), **colours)
+
+    def lightness(selector):
+        picture = Image.open(io.BytesIO(page.locator(selector).first.screenshot()))
+        return np.asarray(picture.convert("L"), int)
+
+    paper = np.median(lightness("#importance"))
+    assert (paper < 60) == ("color_scheme" in colours)
+    assert abs(lightness("#ranking .plot text") - paper).max() > 100
+    for bar in ("#importance .fill", ".node .bar span"):
+        assert abs(np.median(lightness(bar)) - paper) > 50
+
+
+def test_a_phone_has_room_for_a_finger_and_the_verdict_in_view(trained, written, opened):
+    page = opened(written(trained()), 390)
+    heights = page.locator("a, summary, button:visible").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().height)"
+    )
+    assert min(heights) >= 44
+    assert page.locator(".answers").bounding_box()["y"] < 600

@@ -8,8 +8,10 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from markupsafe import escape
 
 from clearwood import DecisionTreeClassifier, export, train
+from clearwood.debug.findings import Finding
 from clearwood.errors import ParameterError
 from clearwood.report import page, query, write_report
 from clearwood.table import Note
@@ -22,22 +24,52 @@ def words(html):
 
 @pytest.mark.parametrize(
     ("model", "target", "shown", "mistakes"),
-    [("tree", "churn", "tree", "confusion"), ("linear", "monthly_charge", "effects", "residuals")],
+    [
+        ("tree", "churn", ["tree"], ["ranking", "flagging", "confusion"]),
+        ("linear", "monthly_charge", ["model", "effects"], ["residuals"]),
+    ],
 )
 def test_the_sections_come_in_order(trained, written, model, target, shown, mistakes):
     sections = re.findall(r'<section id="(\w+)"', written(trained(model, target)))
     start, end = ["score", "warnings", "columns"], ["training", "sql"]
-    assert sections == [*start, shown, "importance", mistakes, *end]
+    assert sections == [*start, *shown, "importance", *mistakes, *end]
 
 
 def test_the_score_is_put_in_plain_words(trained, written):
     result = trained()
     text = words(written(result))
     assert f"right for {result.score:.1%} of rows it has never seen" in text
-    assert f"always answers “no”, is right for {result.baseline:.1%}" in text
+    assert f"{100 * (result.score - result.baseline):.1f} points more than guessing" in text
+    assert f"always answering “churn = no” is right for {result.baseline:.1%}" in text
     result = trained("linear", "monthly_charge")
     miss = np.abs(result.held_out.truth - result.held_out.predicted).mean()
     assert f"off by {miss:.1f} on average" in words(written(result))
+
+
+def test_the_first_section_has_every_metric_and_leaves_the_method_for_later(trained, written):
+    result = trained()
+    first, _, rest = written(result).partition('<section id="warnings">')
+    rows = [words(row) for row in re.findall(r"<tr class.*?</tr>", first, flags=re.DOTALL)]
+    assert len(rows) == len(result.scores) and rows[0].startswith("Log-loss&nbsp;↓ decides")
+    for name in result.scores.keys() - {"accuracy", "balanced_accuracy"}:
+        (row,) = (row for row in rows if row.startswith(result.metrics[name].title))
+        assert re.search(f"{result.scores[name]:.3f}.* to .* {result.baselines[name]:.3f}$", row)
+    assert "standard error" not in first and str(escape(result.choice)) in rest
+
+
+def test_a_rare_class_leads_with_what_the_ranking_is_worth(written):
+    x, luck = np.random.default_rng(0).random((2, 600))
+    result = train(pl.DataFrame({"x": x, "y": luck < 0.3 * x**4}), "y", model="linear")
+    assert f'<p class="lead">{escape(result.ranking)}</p>' in written(result)
+
+
+def test_the_loss_says_whose_it_is(trained, written):
+    result = trained("boosting")
+    final, scored = (len(each.loss_history_) for each in (result.model, result.held_out.model))
+    text = words(written(replace(result, findings=())))
+    assert "Loss of the final model" in text and f"The final model has {final} iterations" in text
+    text = words(written(replace(result, findings=(Finding("diverged", "", iteration=2),))))
+    assert "Loss of the scored model" in text and f"from fewer rows, has {scored}." in text
 
 
 def test_a_score_on_training_rows_is_not_called_unseen(written):

@@ -145,5 +145,5 @@ def test_the_query_is_copied_as_it_was_exported_and_the_button_resets(trained, w
     tab.click("textarea")
     tab.press("Control+v")
     tab.wait_for("one('textarea').value")
-    assert tab.ask("one('textarea').value") == export.to_sql(trained().model)
+    assert tab.ask("one('textarea').value") == export.to_sql(trained().model, probabilities=True)
     tab.wait_for("one('.query button').textContent === 'Copy'")

@@ -20,7 +20,10 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """dots: (x, y). bars: (from x, to x, height). rug: x. marks: (x, y, label)."""
+    """dots: (x, y). bars: (from x, to x, height). rug: x. marks: (x, y, label).
+
+    spans: (x, from y, to y).
+    """
 
     x: Axis
     y: Axis
@@ -29,6 +32,7 @@ class Chart:
     bars: Sequence[tuple[float, float, float]] = ()
     rug: ArrayLike = ()
     marks: Sequence[tuple[float, float, str]] = ()
+    spans: Sequence[tuple[float, float, float]] = ()
 
     def points(self, x: ArrayLike, y: ArrayLike) -> list[tuple[float, float]]:
         """In SVG's coordinates, which grow downwards."""
@@ -37,10 +41,14 @@ class Chart:
 
 
 class Bar(NamedTuple):
-    """A row of a bar chart. `spread` is drawn to both sides of its end."""
+    """A row of a bar chart. `spread` is drawn to both sides of its end.
+
+    aside: a second figure, after `text`.
+    """
 
     label: str
     value: float
     text: str
     spread: float = 0
     is_muted: bool = False
+    aside: str = ""

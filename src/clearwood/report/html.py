@@ -25,6 +25,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        amount=figures.amount,
         counted=counted,
         name=figures.name,
         number=number,

@@ -4,17 +4,19 @@ from collections import defaultdict
 from typing import Any
 
 from clearwood._files import FilePath, write_atomically
-from clearwood.debug.diagnosis import MIN_ROWS
 from clearwood.errors import ParameterError
-from clearwood.models.trees import SingleTree
+from clearwood.report.decisions import cost_bars, interval_chart
 from clearwood.report.effects import effects
 from clearwood.report.html import render
 from clearwood.report.importance import importance
 from clearwood.report.mistakes import confusion, residuals
 from clearwood.report.query import query
+from clearwood.report.ranking import curves, ranked_rows, slider
 from clearwood.report.reasons import explained_picture
-from clearwood.report.score import score
+from clearwood.report.score import score, subgroups, title_of
 from clearwood.report.training import loss_curves
+from clearwood.report.vocabulary import word_lists
+from clearwood.report.weak_spots import biased_ranges, worst_rows
 from clearwood.workflow.result import Result
 
 
@@ -30,20 +32,36 @@ def write_report(result: Result, path: FilePath) -> None:
 
 
 def _sections(result: Result) -> dict[str, Any]:
-    is_tree, of_classes = isinstance(result.model, SingleTree), result.task == "classification"
-    ranking = importance(result)
+    description, held_out = result.model.describe(), result.held_out
+    # One tree is drawn also where it sits inside another model, which sets a cut-off, say.
+    is_tree = result.model.innermost.describe().is_one_tree and description.tree is not None
+    drawing = description.picture() if description.picture and not is_tree else None
+    ranking, ranked = importance(result, is_tree), ranked_rows(result)
+    columns = list(dict.fromkeys([*ranking.order, *result.X.names]))
+    worst, of_classes = worst_rows(held_out, columns), result.task == "classification"
+    biases = biased_ranges(held_out, columns, result.target) if ranked or not of_classes else None
     return {
         "result": result,
+        "family": title_of(result),
         "score": score(result),
         "warnings": _warnings(result),
         "notes": _notes(result),
-        "tree": explained_picture(result) if is_tree else None,
-        "effects": None if is_tree else effects(result, ranking.order),
+        "description": description,
+        "tree": explained_picture(result, description.tree(0)) if is_tree else None,
+        "drawing": drawing,
+        "effects": None if is_tree or drawing else effects(result, ranking.order),
         "importance": ranking,
-        "confusion": confusion(result.held_out) if of_classes else None,
-        "residuals": None if of_classes else residuals(result.held_out),
+        "word_lists": word_lists(result.model.innermost),
+        "curves": ranked and curves(ranked),
+        "slider": ranked and slider(ranked, result.decision),
+        "costs": result.decision and cost_bars(result.decision),
+        "intervals": result.coverage and interval_chart(held_out),
+        "confusion": confusion(held_out) if of_classes else None,
+        "residuals": None if of_classes else residuals(held_out, [each.row for each in worst]),
+        "worst": worst,
+        "biases": biases,
+        "subgroups": subgroups(result),
         "loss": loss_curves(result),
-        "is_judged": len(result.y) >= MIN_ROWS,
         "query": query(result.model),
     }
 

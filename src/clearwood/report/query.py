@@ -6,12 +6,10 @@ from markupsafe import Markup, escape
 
 from clearwood import export
 from clearwood.errors import ExportError
-from clearwood.models.linear import LinearModel
-from clearwood.models.tree_model import TreeModel
-from clearwood.models.trees import SingleTree
 
 MOST_CHARACTERS = 2_000_000
 MOST_NUMBERS = 60_000  # In a model. With more, its query would be written only to be left out.
+PRINTED_LINES, PRINTED_WIDTH = 60, 110  # What one sheet of paper holds.
 
 
 class Query(NamedTuple):
@@ -20,24 +18,19 @@ class Query(NamedTuple):
     sql: Markup = Markup()
     n_lines: int = 0
     refusal: str = ""
+    is_printed: bool = False
 
 
 def query(model: Any) -> Query:
-    if _count_numbers(model) > MOST_NUMBERS:
-        return Query()
     try:
-        sql = export.to_sql(model)
+        if export.sql_size(model, probabilities=True) > MOST_NUMBERS:
+            return Query()
+        sql = export.to_sql(model, probabilities=True)
     except ExportError as error:
         return Query(refusal=str(error))
     if len(sql) > MOST_CHARACTERS:
         return Query()
-    # A browser turns a carriage return into a line feed, which would change a quoted category.
-    return Query(escape(sql).replace("\r", Markup("&#13;")), sql.strip().count("\n") + 1)
-
-
-def _count_numbers(model: Any) -> int:
-    if isinstance(model, SingleTree):
-        return model.node_count_  # A leaf is one answer, however many classes there are.
-    if isinstance(model, TreeModel):
-        return model.tree_.value.size
-    return model.coef_.size if isinstance(model, LinearModel) else 0
+    # A browser turns a carriage return into a line feed, which would change a quoted name.
+    escaped, lines = escape(sql).replace("\r", Markup("&#13;")), sql.strip().split("\n")
+    on_paper = sum(1 + len(line) // PRINTED_WIDTH for line in lines)
+    return Query(escaped, len(lines), is_printed=on_paper <= PRINTED_LINES)

@@ -6,8 +6,10 @@ import numpy as np
 
 from clearwood._text import one_line
 from clearwood._types import Indices
+from clearwood.errors import ParameterError
 from clearwood.explain.splits import SplitExplanation, splits
 from clearwood.tree.display.picture import drawn_nodes, picture
+from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.tree import Tree
 from clearwood.workflow.result import Result
 
@@ -19,14 +21,17 @@ MOST_LEVELS = 12  # Passes over the whole table,
 MOST_CELLS = 20_000_000  # or so many of its cells, if that is more.
 
 
-def explained_picture(result: Result) -> str:
-    model = result.model
-    wanted = _worth_explaining(model.tree_, model.n_features_in_).tolist()
-    by_ratio = result.model_name == "c45"
-    reasons = {
-        why.node: _reason(why, by_ratio) for why in splits(model, result.X, result.y, wanted)
-    }
-    return picture(model.describe().tree(0), MOST_NODES, reasons)
+def explained_picture(result: Result, shown: ShownTree) -> str:
+    model = result.model.innermost
+    # A model around a regression tree may have given it other targets, such as their logarithms.
+    if model is not result.model and result.task == "regression":
+        return picture(shown, MOST_NODES)
+    wanted = _worth_explaining(shown.tree, len(shown.schema.features)).tolist()
+    try:
+        found = splits(model, result.X, result.y, wanted, result.sample_weight)
+    except ParameterError:  # A user's own tree has no search that could be repeated.
+        return picture(shown, MOST_NODES)
+    return picture(shown, MOST_NODES, {why.node: _reason(why) for why in found})
 
 
 def _worth_explaining(tree: Tree, n_columns: int) -> Indices:
@@ -39,12 +44,12 @@ def _worth_explaining(tree: Tree, n_columns: int) -> Indices:
     return nodes[: MOST_CANDIDATES // n_columns + 1]
 
 
-def _reason(why: SplitExplanation, by_ratio: bool) -> dict[str, Any]:
+def _reason(why: SplitExplanation) -> dict[str, Any]:
     shown = [each for rank, each in enumerate(why.candidates) if rank < MOST_SPLITS or each.chosen]
-    scores = [each.gain_ratio if by_ratio else each.gain for each in shown]
+    scores = [each.gain_ratio if why.by_ratio else each.gain for each in shown]
     return {
         "reason": one_line(why.reason, 400),
-        "measure": "Gain ratio" if by_ratio else "Gain",
+        "measure": "Gain ratio" if why.by_ratio else "Gain",
         "splits": [
             [one_line(each.description), _rounded(score), int(each.chosen)]
             for each, score in zip(shown, scores, strict=True)

@@ -1,78 +1,95 @@
-"""The score against the baseline, and how far it can be trusted."""
+"""The scores against the baseline: of all scored rows, of each subgroup, and of each contender."""
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from clearwood._axes import number
+from clearwood import families
+from clearwood.metrics.registry import baseline_answers
 from clearwood.report.charts import Bar
-from clearwood.report.figures import percent
+from clearwood.report.figures import score_text
 from clearwood.workflow.result import Result
+from clearwood.workflow.subgroups import Subgroup
 
-FEWEST_ROWS = 10  # On fewer, the baseline's own score is mostly luck.
-_FAMILIES = {
-    "tree": "Decision tree",
-    "id3": "ID3 decision tree",
-    "c45": "C4.5 decision tree",
-    "forest": "Random forest",
-    "boosting": "Gradient boosting",
-    "linear": "Linear model",
-    "mlp": "Neural network",
-    "baseline": "Baseline",
-}
+_STANDINGS = {True: "better", None: "unclear", False: "worse"}
+
+
+class Row(NamedTuple):
+    """A line of a table of scores. interval: of 95%, empty where there is none."""
+
+    label: str
+    score: str
+    interval: str
+    baseline: str
 
 
 @dataclass(frozen=True)
 class Score:
-    """standing: "better", "unclear" or "worse" than the baseline; "untested" or "leak" if it
-    cannot be said. misses: for numbers, the mean absolute errors of model and baseline."""
+    """standing: "better", "unclear" or "worse" than the baseline; "untested", "leak" or
+    "optimistic" if it cannot be said. rows: one for each metric, the deciding one first.
 
-    family: str
+    plain_answer: the commonest class, or the mean.
+    """
+
     standing: str
-    model: Bar
-    baseline: Bar
-    interval: tuple[str, str]
-    misses: tuple[float, ...]
+    rows: dict[str, Row]
+    plain_answer: Any
     comparison: list[Bar]
 
 
 def score(result: Result) -> Score:
-    def written(value: float) -> str:
-        if result.task == "classification":
-            return percent(min(max(value, 0), 1), 1)
-        return number(min(value, 1), 0.001)
+    names = dict.fromkeys([result.deciding_metric, *result.scores])
+    rows = {name: _row(result, result, name, result.metrics[name].title) for name in names}
+    plain = baseline_answers(result.held_out.answers, result.y.to_numpy(), result.sample_weight)
+    return Score(_standing(result), rows, plain.predicted[0], _comparison(result))
 
-    def plus_or_minus(spread: float) -> str:
-        return f"± {100 * spread:.1f}" if result.task == "classification" else f"± {spread:.3f}"
 
-    held_out, margin = result.held_out, result.held_out.margin
-    answers = (held_out.predicted, result.baseline_answer) if result.task == "regression" else ()
-    return Score(
-        family=_FAMILIES[result.model_name],
-        standing=_standing(result),
-        model=Bar("This model", result.score, written(result.score), margin),
-        baseline=Bar("Baseline", result.baseline, written(result.baseline), is_muted=True),
-        interval=(written(result.score - margin), written(result.score + margin)),
-        misses=tuple(float(np.abs(held_out.truth - answer).mean()) for answer in answers),
-        comparison=[
-            Bar(
-                _FAMILIES[each.name] + " (chosen)" * each.chosen,
-                each.score,
-                f"{written(each.score)} {plus_or_minus(each.spread)}",
-                each.spread,
-                not each.chosen,
-            )
-            for each in result.comparison
-        ],
+def title_of(result: Result) -> str:
+    """The family of the model, or the name of a class that belongs to none."""
+    family = families.of(result.model.innermost)
+    return result.model_name if family is None else family.title
+
+
+def subgroups(result: Result) -> list[tuple[Subgroup, Row]]:
+    """By the deciding metric, the weakest first."""
+    return [
+        (group, _row(result, group, result.deciding_metric, str(group.name)))
+        for group in result.subgroups
+    ]
+
+
+def _row(result: Result, of: Result | Subgroup, name: str, label: str) -> Row:
+    metric, value, margin = result.metrics[name], of.scores[name], of.margins[name]
+    lowest, highest = (-math.inf if name == "r2" else 0), 1 if metric.sign > 0 else math.inf
+    low, high, middle, baseline = (
+        score_text(metric, each, result.scores[name] or result.baselines[name])
+        for each in (
+            max(value - margin, lowest),
+            min(value + margin, highest),
+            value,
+            of.baselines[name],
+        )
     )
+    has_interval = margin > 0 and low != high and result.held_out.method != "training_rows"
+    return Row(label, middle, f"{low} to {high}" * has_interval, baseline)
 
 
 def _standing(result: Result) -> str:
+    kinds = {note.kind for note in result.warnings}
     if result.held_out.method == "training_rows":
         return "untested"
-    if any(note.kind == "leak" for note in result.warnings):
+    if "leak" in kinds:
         return "leak"
-    if result.score <= result.baseline:
-        return "worse"
-    is_clear = result.score - result.held_out.margin > result.baseline
-    return "better" if is_clear and len(result.held_out.truth) >= FEWEST_ROWS else "unclear"
+    if "optimistic_score" in kinds and result.beats_baseline:
+        return "optimistic"
+    return _STANDINGS[result.beats_baseline]
+
+
+def _comparison(result: Result) -> list[Bar]:
+    metric, bars = result.metrics[result.deciding_metric], []
+    for each in result.comparison:
+        title = families.get(each.name).title if each.name in families.names() else "Baseline"
+        value, spread = each.scores[metric.name], each.spreads[metric.name]
+        text = " ± ".join(score_text(metric, part, value) for part in (value, spread))
+        bars.append(Bar(title + " (chosen)" * each.chosen, value, text, spread, not each.chosen))
+    return bars

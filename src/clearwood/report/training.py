@@ -1,6 +1,7 @@
 """The loss after each iteration, with the findings marked where they show."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +9,27 @@ from clearwood._axes import log_axis, number_axis
 from clearwood._types import Floats
 from clearwood.debug.trials import history_of
 from clearwood.report.charts import Chart, Line
-from clearwood.report.evidence import scored_model
 from clearwood.workflow.result import Result
 
 MOST_STRETCHES = 300
 
 
-def loss_curves(result: Result) -> Chart | None:
-    """The training loss and, if there is one, the validation loss. None without iterations."""
-    model = scored_model(result) or result.model  # The findings are about the scored one.
+class Loss(NamedTuple):
+    """is_final: whether the chart is the final model's. n_final: that model's iterations."""
+
+    chart: Chart
+    is_final: bool
+    n_final: int
+
+
+def loss_curves(result: Result) -> Loss | None:
+    """The training loss and, if there is one, the validation loss. None without iterations.
+
+    They are the final model's, unless a finding points at an iteration of the one that was scored.
+    """
+    model = final = result.model.innermost
+    if len(result.held_out.folds) == 1 and any(each.iteration for each in result.findings):
+        model = result.held_out.folds[0].model.innermost
     training = history_of(model)
     validation = np.array(getattr(model, "validation_loss_history_", ()), float)
     last = max(len(training), len(validation))
@@ -32,7 +45,8 @@ def loss_curves(result: Result) -> Chart | None:
         if finding.iteration:
             numbers[min(finding.iteration, len(training))].append(str(place))
     marks = [(at, np.fmin(training[at - 1], high), ",".join(each)) for at, each in numbers.items()]
-    return Chart(number_axis([1, last], whole=True), up, lines, marks=marks)
+    chart = Chart(number_axis([1, last], whole=True), up, lines, marks=marks)
+    return Loss(chart, model is final, len(history_of(final)))
 
 
 def _line(history: Floats, colour: int) -> Line:

@@ -199,7 +199,7 @@
     }
 
     /** Unfold the fullest nodes, until `room` branches end in view. */
-    unfold(room, levels = Infinity) {
+    unfold(room, levels = this.nodes.size) {
       const page = room > FIRST_VIEW ? room : PAGE;
       [this.open, this.listed, this.current] = [new Set(), new Map(), this.root];
       for (const node of [...this.nodes.values()].sort((one, other) => other.rows - one.rows)) {

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from clearwood._text import NO_FORMULAS, one_line, printable
+from clearwood._types import Indices
 from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.display.text import condition, tree_text
-from clearwood.tree.tree import Indices, Tree
+from clearwood.tree.tree import Tree
 
 NOTEBOOK_NODES = 3_000  # A notebook's file keeps every picture that it shows.
 _TEXT_NODES = 63

@@ -6,14 +6,15 @@ import numpy as np
 
 from clearwood._text import display_width, pad, printable
 from clearwood.table.schema import Column, Schema
-from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
-from clearwood.tree.tree import Tree
+from clearwood.tree.tree import MULTIWAY, SUBSET, THRESHOLD, Tree
 
 _WIDEST_ALIGNED = 72  # A longer condition does not push the other lines' outcomes to the right.
 
 
 def membership(column: Column, codes: Sequence[int], most: int | None, negate: bool = False) -> str:
     """'colour = red' or 'colour in {blue, red}', naming at most `most` of the categories."""
+    if column.negation and len(codes) == 1:  # Its name is a statement, as that a text has a word.
+        return column.name if bool(codes[0]) != negate else column.negation
     names = [column.describe(code) for code in codes[:most]]
     names = [f'"{name}"' if len(codes) > 1 and ", " in name else name for name in names]
     if len(codes) == 1:
