@@ -189,8 +189,9 @@ def test_the_curves_are_those_of_scikit_learn_with_weights(chances):
     false_alarms, recall, _ = roc_curve(is_case, chance, sample_weight=weight)
     np.testing.assert_allclose(np.interp(false_alarms[1:], roc.x, roc.y), recall[1:], atol=2e-3)
     precision, recall, _ = precision_recall_curve(is_case, chance, sample_weight=weight)
-    drawn = np.interp(recall[1:-1], precision_recall.x, precision_recall.y)
-    np.testing.assert_allclose(drawn, precision[1:-1], atol=5e-3)
+    # The first two both have a recall of 1, where the curve is upright.
+    drawn = np.interp(recall[2:-1], precision_recall.x, precision_recall.y)
+    np.testing.assert_allclose(drawn, precision[2:-1], atol=5e-3)
     lift, top = found.lift.lines[1], chance == 1
     rates = [np.average(is_case[rows], weights=weight[rows]) for rows in (top, slice(None))]
     assert (lift.y[0], lift.y[-1]) == pytest.approx((rates[0] / rates[1], 1))
