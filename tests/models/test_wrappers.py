@@ -22,6 +22,7 @@ from clearwood import (
     save,
 )
 from clearwood.errors import DataError, DataWarning, ModelFileError, ParameterError
+from clearwood.export import to_text
 from clearwood.losses import sigmoid, softmax
 from clearwood.models.wrappers import (
     CalibratedClassifier,
@@ -289,6 +290,14 @@ def test_a_saved_model_and_its_forms_give_its_answers(model, tmp_path):
         bounds = np.hstack([form.scores(matrix) for form in loaded.extra_forms().values()])
         np.testing.assert_allclose(bounds, model.predict_interval(X))
     np.testing.assert_allclose(loaded.form().scores(matrix)[:, -1], expected)
+
+
+def test_a_wrapped_tree_shows_the_wrappers_own_answers():
+    X, y = np.repeat([[0.0], [1]], 100, axis=0), np.arange(200) % 10 < np.repeat([0, 3], 100)
+    flagging = ThresholdClassifier(DecisionTreeClassifier(), COSTS).fit(X, y)
+    assert "True  (30% of 100 rows)" in to_text(flagging)
+    logarithmic = LogTargetRegressor(DecisionTreeRegressor()).fit(X, 5 + 995 * X[:, 0])
+    assert "1000  (100 rows)" in to_text(logarithmic)
 
 
 def test_a_wrapper_around_a_foreign_model_is_refused_by_that_models_name(tmp_path):

@@ -30,6 +30,23 @@ _MOST_LOG_ODDS = math.log(1 / LEAST_PROBABILITY - 1)
 class ClassifierWrapper(Wrapper, Classifier):
     """A wrapper that learns from a classifier's out-of-fold probabilities."""
 
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        self.check_fitted()
+        return self._converted(self._probabilities(self.model_, X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class: by the threshold if there is one, and else the likeliest."""
+        return self._labels([self._chosen(self.predict_proba(X))])
+
+    def _chosen(self, probabilities: Floats) -> Indices:
+        return probabilities.argmax(axis=1)
+
+    def _outcome(self, answer: Floats, rows: str) -> str:
+        (code,) = self._chosen(answer[None])
+        share = ">99%" if 0.995 <= answer[code] < 1 else f"{answer[code]:.0%}"
+        return f"{self.classes_[code]}  ({share} of {rows})"
+
     def _check_model(self) -> None:
         super()._check_model()
         has_scores = any(
@@ -131,21 +148,14 @@ class CalibratedClassifier(ClassifierWrapper):
         self.scaling_: Scaling | None = None
         if _scaling_helps(*evidence, held_out.fold):
             self.scaling_ = fit_scaling(*evidence)
-        return held_out._replace(answers=self._corrected(held_out.answers))
+        return held_out._replace(answers=self._converted(held_out.answers))
 
     @property
     def is_corrected_(self) -> bool:
         return self.scaling_ is not None
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        self.check_fitted()
-        return self._corrected(self._probabilities(self.model_, X))
-
-    def _corrected(self, probabilities: Floats) -> Floats:
-        return (
-            probabilities if self.scaling_ is None else self.scaling_.probabilities(probabilities)
-        )
+    def _converted(self, answers: Floats) -> Floats:
+        return answers if self.scaling_ is None else self.scaling_.probabilities(answers)
 
     def form(self) -> Form | None:
         if (inner := self._inner_form()) is None:
@@ -235,16 +245,9 @@ class ThresholdClassifier(ClassifierWrapper):
             self.positive_, self.positive_is_given_ = labels[labels.index(self.positive)], True
         self.flagged_code_ = labels.index(self.positive_)
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The inner model's probabilities, in the order of `classes_`."""
-        self.check_fitted()
-        return self._probabilities(self.model_, X)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """`positive_` where its probability is at least `threshold_`, and else the other class."""
-        probabilities, positive = self.predict_proba(X), self.flagged_code_
-        is_flagged = probabilities[:, positive] >= self.threshold_
-        return self._labels([np.where(is_flagged, positive, 1 - positive)])
+    def _chosen(self, probabilities: Floats) -> Indices:
+        is_flagged = probabilities[:, self.flagged_code_] >= self.threshold_
+        return np.where(is_flagged, self.flagged_code_, 1 - self.flagged_code_)
 
     def form(self) -> Form | None:
         inner = self._inner_form()

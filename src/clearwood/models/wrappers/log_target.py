@@ -57,7 +57,10 @@ class LogTargetRegressor(Wrapper, Regressor):
     def predict(self, X: Any) -> Floats:
         """The expected target, in its own units."""
         self.check_fitted()
-        return np.exp(predictions_of(self.model_, X) + math.log(self.smearing_))
+        return self._converted(predictions_of(self.model_, X))
+
+    def _converted(self, answers: Floats) -> Floats:
+        return np.exp(answers + math.log(self.smearing_))
 
     @property
     def predict_interval(self) -> Any:
@@ -79,8 +82,8 @@ class LogTargetRegressor(Wrapper, Regressor):
 
     def _words(self) -> str:
         return (
-            f"That is on the scale of {self._inner_target(self.target_names_[0])}. The prediction "
-            f"is its exponential times {self.smearing_:.4g}, which keeps totals right."
+            f"It was fitted to {self._inner_target(self.target_names_[0])}. The prediction is the "
+            f"exponential of that times {self.smearing_:.4g}, which keeps totals right."
         )
 
     def __sklearn_tags__(self) -> Any:

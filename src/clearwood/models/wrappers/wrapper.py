@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._text import counted
 from clearwood._types import Floats, Indices
 from clearwood.base import Encoded, TableModel, all_or_nothing, clone
 from clearwood.description import Description, Section
@@ -22,6 +23,8 @@ from clearwood.profile import Profile, affordable_rows
 from clearwood.splitting import Split, Splitter
 from clearwood.table.encode import Source, learn_schema
 from clearwood.table.targets import target_names
+from clearwood.tree.display.picture import picture
+from clearwood.tree.display.shown import ShownTree
 
 # A wrapper learns a few numbers, so once this many rows have been held out, more folds add little.
 ENOUGH_HELD_OUT = 20_000
@@ -176,7 +179,29 @@ class Wrapper(TableModel):
         self.check_fitted()
         inner = self.model_.describe() if self._wraps_ours else None
         inner = inner or Description([Section(repr(self.model_))])
-        return replace(inner, sections=[*inner.sections, Section(self._words())], is_one_tree=False)
+        own = replace(inner, sections=[*inner.sections, Section(self._words())])
+        if inner.tree is None or not inner.is_one_tree:
+            return own
+        shown = self._with_own_answers(inner.tree(0))
+        return replace(own, tree=lambda _: shown, picture=lambda: picture(shown))
+
+    def _with_own_answers(self, shown: ShownTree) -> ShownTree:
+        """A single tree, in whose nodes stands what this wrapper would answer."""
+        tree = replace(shown.tree, value=self._converted(shown.tree.value))
+
+        def outcome(node: int) -> str:
+            return self._outcome(tree.value[node], counted(tree.n_rows[node], "row"))
+
+        return replace(shown, tree=tree, outcome=outcome, target=self.target_names_[0])
+
+    def _converted(self, answers: Floats) -> Floats:
+        """Our predictions or probabilities, from those of the inner model."""
+        return answers
+
+    def _outcome(self, answer: Floats, rows: str) -> str:
+        return (
+            f"{answer[0]:.0f}  ({rows})" if 1e5 < answer[0] < 1e15 else f"{answer[0]:.6g}  ({rows})"
+        )
 
     def _words(self) -> str:
         raise NotImplementedError
