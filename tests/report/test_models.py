@@ -84,7 +84,7 @@ def test_subgroups_get_their_scores_and_their_coverage(frame, written):
     result = train(frame, "y", by="shop", interval=0.9, log_target=True)
     html = written(result)
     assert "weakest where shop is wild" in section(html, "score")
-    assert re.search("wild 100 rows .* to .* calm 300 rows", section(html, "subgroups"))
+    assert re.search(r"wild \(100 rows\) .* to .* calm \(300 rows\)", section(html, "subgroups"))
     for group in result.coverage.groups:
         assert f"{group.name}{group.n_rows}{group.covered:.1%}" in section(html, "intervals")
 

@@ -14,6 +14,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 from clearwood import explain, train
 from clearwood._axes import date_axis, log_axis, number, number_axis
 from clearwood.debug.findings import Finding
+from clearwood.metrics.answers import Answers
 from clearwood.report.effects import effects
 from clearwood.report.figures import percent
 from clearwood.report.importance import MOST_SHUFFLED, importance
@@ -227,3 +228,13 @@ def test_the_worst_rows_are_listed_and_drawn_and_a_planted_bias_is_found(tmp_pat
     low, high = map(float, re.findall(r"-?\d\.\d+", bias.words))
     assert bias.column == "z" and (low, high) == pytest.approx((-0.25, 0.25), abs=0.05)
     assert bias.truth - bias.predicted == pytest.approx(2.4, abs=0.3)
+
+
+def test_true_probabilities_are_called_biased_nowhere():
+    for seed in range(10):
+        x, luck = np.random.default_rng(seed).random((2, 500))
+        chance, table = np.where(x > 0.5, 0.95, 0.04), pl.DataFrame({"x": x})
+        truth, weight = 1 * (luck < chance), np.ones(500)
+        answers = Answers(truth, truth, weight, np.arange(2), np.c_[1 - chance, chance], 1)
+        held_out = SimpleNamespace(answers=answers, weight=weight, units=(), table=table)
+        assert biased_ranges(held_out, ["x"], "y") == []

@@ -18,6 +18,7 @@ N_BINS, MOST_CATEGORIES, FEWEST_ROWS = 10, 30, 30
 # A bias must be so many standard errors, since some thousand ranges may be tried,
 LEAST_ERRORS = 4
 LEAST_BIAS = 0.2  # and this share of the mean size of an error, or it is not worth a mention.
+ROUNDING = 1e-13  # An error below this share of the largest target is no error.
 
 
 class WorstRow(NamedTuple):
@@ -35,7 +36,8 @@ class WorstRow(NamedTuple):
 def worst_rows(held_out: HeldOut, columns: list[str]) -> list[WorstRow]:
     """The largest errors or, of classes, the mistakes in which the model was surest."""
     if held_out.classes is None:
-        badness = np.abs(held_out.predicted.astype(float) - held_out.truth.astype(float))
+        badness = np.abs(held_out.predicted - held_out.truth)
+        badness[badness <= ROUNDING * np.abs(held_out.truth).max()] = 0
     elif held_out.probabilities is None:
         return []
     else:
@@ -89,9 +91,11 @@ def biased_ranges(held_out: HeldOut, columns: list[str], target: str) -> list[Bi
         truth = (answers.true_codes == answers.positive_code).astype(float)
     least = LEAST_BIAS * np.average(np.abs(predicted - truth), weights=weight)
     scale = np.abs(predicted - truth).max()
-    if scale <= 1e-9 * np.abs(truth).max():  # What is left is rounding.
+    if scale <= ROUNDING * np.abs(truth).max():
         return []
     errors = weight / weight.mean() * (predicted - truth) / scale
+    # A range with no case at all has errors that hardly vary. Luck would vary them by p (1 - p).
+    variance = np.zeros(len(truth)) if answers.classes is None else predicted * (1 - predicted)
     of_prediction = number if answers.classes is None else partial(percent, decimals=1)
 
     def clear(name: str | None, bins: Indices, ranges: list[Range]) -> list[Bias]:
@@ -104,6 +108,8 @@ def biased_ranges(held_out: HeldOut, columns: list[str], target: str) -> list[Bi
             means = [np.average(each[rows], weights=weight[rows]) for each in (predicted, truth)]
             if abs(means[0] - means[1]) >= least:
                 strength = _strength(errors[rows], [unit[rows] for unit in held_out.units])
+                if by_luck := np.sqrt(weight[rows] ** 2 @ variance[rows]) / weight[rows].sum():
+                    strength = min(strength, abs(means[0] - means[1]) / by_luck)
                 biases.append(Bias(name, words, len(rows), means[0], means[1], strength))
         return sorted((b for b in biases if b.strength >= LEAST_ERRORS), key=lambda b: -b.strength)
 

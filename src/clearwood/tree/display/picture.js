@@ -273,7 +273,7 @@
       const answer = coloured(make("bdi", node.colour ? "answer key" : "answer", node.answer), node.colour);
       const card = make("div", "node",
         make("span", "number", `#${node.number}`),
-        make("div", "condition", node.condition),
+        make("div", "condition", this.onScreen && node.whole.length < 600 && node.whole || node.condition),
         make("div", "outcome", answer, " ", make("span", "support", `(${node.support})`)));
       if (node.rows && node.parts.length) card.append(bar(node.parts));
       card.classList.toggle("leaf", !node.below);
