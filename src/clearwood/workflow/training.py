@@ -10,6 +10,7 @@ from clearwood.table import Note
 from clearwood.table.frames import as_table
 from clearwood.workflow import decisions
 from clearwood.workflow.checks.leaks import find_leaks
+from clearwood.workflow.checks.optimism import optimistic_scores
 from clearwood.workflow.checks.repeats import shared_rows
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.target import class_imbalance
@@ -86,6 +87,8 @@ def train(
     # The models' own warnings would come once for each fold. What matters is among the findings.
     with ignoring(ClearwoodWarning):
         notes = find_leaks(sample)
+        if test is None and time is None and group is None:
+            notes += optimistic_scores(sample, prepared.columns, recipe.judge.headline)
         scored = fit_and_score(recipe, prepared, test_sample, report)
         if test_sample is not None:
             notes += shared_rows(

@@ -25,7 +25,7 @@ from clearwood.tree.tree import Tree
 from clearwood.workflow.sample import Sample
 
 MOST_LEAVES = 60
-GROWN_LEAVES = 8 * MOST_LEAVES  # A weak split can open the way to strong ones, so look beyond it.
+GROWN_LEAVES = 4 * MOST_LEAVES  # A weak split can open the way to strong ones, so look beyond it.
 FEWEST_ROWS = 30  # With fewer, the standard error is so wide that one leaf would always do.
 SIZE_SETTINGS = ("max_leaf_nodes", "max_nodes", "max_depth")
 SHRINKAGES = (1, 3, 10, 30, 100, 300, 1000)
@@ -138,7 +138,7 @@ class _Trial:
         best = self._answers(max(trees, key=lambda tree: self._score(tree, shrinkage)), shrinkage)
         for tree in reversed(trees):
             lag = gain(self.metric, best, self._answers(tree, shrinkage), self.units)
-            if not lag.value > ERRORS * lag.error:
+            if not lag.value > lag.error:
                 break
         if not (self.cut_above[tree.nodes] < np.inf).any():  # Only roots are left.
             return tree.alpha, min(shrinkages)
@@ -195,7 +195,6 @@ class _Trial:
         return values
 
 
-ERRORS = 1.0
 
 
 def _cut_above(tree: Tree, cut_at: Floats) -> Floats:

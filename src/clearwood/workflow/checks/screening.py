@@ -115,9 +115,13 @@ def _of_text(known: pl.Series) -> Useless | None:
     return Useless("free text" if is_prose else reason, _variety(known))
 
 
+def name_in_words(name: str) -> str:
+    """As in "customer id" for CustomerID."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.:-]+", " ", name).lower().strip()
+
+
 def _by_name(known: pl.Series) -> Useless | None:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.:-]+", " ", known.name).lower().strip()
-    distinct = known.n_unique()
+    words, distinct = name_in_words(known.name), known.n_unique()
     is_unique = distinct >= 0.95 * len(known)
     # An identifier may repeat, as a customer's does in a table of orders.
     is_varied = is_unique or distinct > max(20, len(known) / 10)

@@ -21,12 +21,14 @@ from clearwood.workflow.predict import predict_table
 class StreamedPredictions:
     """All files' rows as one table. `n_rows` and `notes` are complete once it has been written."""
 
-    def __init__(self, client: Any, model: Any, files: list[Path], reading: Reading) -> None:
+    def __init__(
+        self, client: Any, model: Any, files: list[Path], reading: Reading, reasons: int = 0
+    ) -> None:
         self.client, self.pieces = client, pieces_of(client, files, reading)
         self.n_rows, self.notes = 0, list[Note]()
         # One task holds the model, so that it is sent to each worker once.
         self._predict = client.submit(
-            partial, sealed(_predict, portable(model), reading), pure=False
+            partial, sealed(_predict, portable(model), reading, reasons), pure=False
         )
 
     def chunks(self, name: str = "") -> Iterator[bytes]:
@@ -53,13 +55,13 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 
 def _predict(
-    model: Any, reading: Reading, piece: Piece, name: str, columns: list[str] | None
+    model: Any, reading: Reading, reasons: int, piece: Piece, name: str, columns: list[str] | None
 ) -> tuple[list[str], bytes, int, list[Note]] | None:
     schema = replace(model.schema_, target=None)
     if (grid := piece.grid(reading, schema.names if schema.named else [])) is None:
         return None
     table = piece.table(grid, reading, schema)
-    predictions = predict_table(model, table, piece.path)
+    predictions = predict_table(model, table, piece.path, reasons)
     frame = predictions.frame
     if columns and (odd := sorted(set(columns) ^ set(frame.columns))):
         raise DataError(
