@@ -9,12 +9,9 @@ from clearwood._checks import check_choice, suggest
 from clearwood.base import Classifier, Regressor, clone
 from clearwood.errors import ParameterError
 from clearwood.model_selection import declared_task, weight_argument
+from clearwood.workflow import deriving
 from clearwood.workflow.foreign import Foreign, ForeignClassifier, ForeignRegressor
 from clearwood.workflow.sample import Sample
-
-# What `train` turns on in every family that has the setting. The estimators' own defaults are the
-# textbook's.
-BEYOND_THE_TEXTBOOK = {"round_thresholds": True}
 
 
 def candidates(
@@ -69,10 +66,19 @@ def _of_families(
     whose = estimators[model].name if model in estimators else "--model best"
     _check_settings(whose, settings, [name for e in estimators.values() for name in e.get_params()])
     for family, estimator in estimators.items():
-        defaults = BEYOND_THE_TEXTBOOK | dict(families.get(family).settings(n_rows))
+        defaults = {
+            "derive": deriving.setting(estimator, sample.X, sample.texts),
+            **(_for_the_tree(sample) if family == "tree" else {}),
+            **families.get(family).settings(n_rows),
+        }
         wanted, own = {"random_state": sample.seed, **defaults, **settings}, estimator.get_params()
         estimator.set_params(**{name: value for name, value in wanted.items() if name in own})
     return estimators
+
+
+def _for_the_tree(sample: Sample) -> dict[str, Any]:
+    """The estimator's own defaults are the textbook's. Entropy is the log-loss of the leaves."""
+    return {"round_thresholds": True} | ({"criterion": "entropy"} if sample.classifies else {})
 
 
 def _of_user(model: Any, sample: Sample, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,7 +87,10 @@ def _of_user(model: Any, sample: Sample, settings: Mapping[str, Any]) -> dict[st
     own = estimator.get_params() if hasattr(estimator, "set_params") else {}
     _check_settings(name, settings, list(own))
     unseeded = [key for key, value in own.items() if key.endswith("random_state") and value is None]
-    if wanted := dict.fromkeys(unseeded, sample.seed) | dict(settings):
+    wanted: dict[str, Any] = dict.fromkeys(unseeded, sample.seed)
+    if sample.texts and own.get("derive") is False:
+        wanted["derive"] = deriving.setting(estimator, sample.X, sample.texts, only_text=True)
+    if wanted := wanted | dict(settings):
         estimator.set_params(**wanted)
     if not isinstance(estimator, Classifier | Regressor):
         return {name: (ForeignClassifier if sample.classifies else ForeignRegressor)(estimator)}

@@ -14,6 +14,7 @@ from clearwood.table import Note, Table
 from clearwood.table.encode import encode
 from clearwood.table.frames import as_table
 from clearwood.table.notes import one_of_each_kind
+from clearwood.workflow import deriving
 from clearwood.workflow.checks.repeats import copy_groups, duplicate_rows, joined_by_copies
 from clearwood.workflow.checks.roles import (
     Roles,
@@ -69,7 +70,7 @@ def prepare(
     target = table.find(target)
     table, task = settle_task(table, target, task)
     table, roles = settle_roles(table, target, roles, keep)
-    left_out, identifiers = screen(table, target, drop, keep, roles.no_inputs, is_whole)
+    left_out, texts, identifiers = screen(table, target, drop, keep, roles.no_inputs, is_whole)
     columns, y, gaps = _rows_in_use(table, target, task, roles)
     check_variety(columns, roles)
     if y.n_unique() == 1:
@@ -78,8 +79,10 @@ def prepare(
     X = columns.drop(left_out)
     # What happens again at another time is another case.
     copies = copy_groups(columns.select([*X.names, *filter(None, [roles.time])]), y)
+    table = deriving.without_spelling_notes(table, texts)
     sample = replace(
         _sample(columns, X, y, task, roles, seed, copies),
+        texts=tuple(texts),
         classes=classes_of(y, task),
         positive=class_of_interest(y, task, positive, table),
     )

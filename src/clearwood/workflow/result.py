@@ -265,12 +265,10 @@ class Result:
     @property
     def ranking(self) -> str:
         """What ranking the rows by their probability is worth; empty with no positive class."""
-        found = self.held_out.scorecard.share_found(0.1)
+        found, case = self.held_out.scorecard.share_found(0.1), f"{self.target} = {self.positive}"
         if math.isnan(found) or self.held_out.method == "training_rows":
             return ""
-        return (
-            f"The riskiest tenth of the rows holds {found:.0%} of the cases of {self.positive!r}."
-        )
+        return f"The riskiest tenth of the rows holds {found:.0%} of the cases of {case}."
 
     @cached_property
     def readability(self) -> str:

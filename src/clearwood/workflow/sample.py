@@ -25,6 +25,7 @@ class Sample:
 
     copies: a number for each row, which its copies share. weight: None if all rows weigh the same.
     classes, positive: those of the whole table, which a part of it keeps. by: each row's subgroup.
+    texts: the columns that are to be read as text, and not as categories.
     """
 
     X: Table
@@ -37,6 +38,7 @@ class Sample:
     classes: NDArray[Any] | None = None
     positive: Any = None
     by: pl.Series | None = None
+    texts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.y)

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from clearwood._checks import check_choice, check_number
-from clearwood.errors import ClearwoodWarning, ParameterError, ignoring
+from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignoring
 from clearwood.table import Note
 from clearwood.table.frames import as_table
-from clearwood.workflow import decisions
+from clearwood.workflow import decisions, deriving
 from clearwood.workflow.checks.leaks import find_leaks
 from clearwood.workflow.checks.optimism import optimistic_scores
 from clearwood.workflow.checks.repeats import shared_rows
@@ -117,6 +117,8 @@ def recipe_for(
     estimators = candidates(model, sample, settings, n_rows, flips_signs)
     # Among several families, a loss that the user has set is that of the last.
     judge = Judge.of(metric, sample.task, list(estimators.values())[-1])
+    if metric is not None and judge.deciding.name == "poisson" and (sample.y < 0).any():
+        raise DataError(f"The metric poisson needs targets of 0 or more, unlike {sample.y.name!r}.")
     return Recipe(estimators, set(settings) if isinstance(model, str) else None, judge)
 
 
@@ -146,7 +148,7 @@ def result_of(
         warnings=(),
         findings=(),
         table=prepared.table,
-        columns=_column_uses(prepared),
+        columns=_column_uses(prepared, fitted.model),
         X=sample.X,
         y=sample.y,
         n_rows=len(sample),
@@ -165,6 +167,7 @@ def result_of(
         log_target=recipe.log_target,
         **asdict(prepared.roles),
     )
+    notes = [*notes, *deriving.offset_notes(fitted.model.innermost, sample.X)]
     if sample.classifies:
         notes = [*notes, *class_imbalance(sample.y, decisions.rare_class_advice(result))]
     return replace(result, warnings=tuple(sorted(notes, key=_gravity)))
@@ -177,11 +180,11 @@ def _gravity(note: Note) -> int:
     return (*_GRAVEST_FIRST, note.kind).index(note.kind)
 
 
-def _column_uses(prepared: Prepared) -> tuple[ColumnUse, ...]:
+def _column_uses(prepared: Prepared, model: Any) -> tuple[ColumnUse, ...]:
     table, reasons = prepared.table, prepared.left_out | {prepared.sample.y.name: "the target"}
     return tuple(
         ColumnUse(name, table.readings[name].kind, text, name not in reasons, reasons.get(name, ""))
-        for name, text in table.accounts.items()
+        for name, text in deriving.accounts(model.innermost, table).items()
     )
 
 

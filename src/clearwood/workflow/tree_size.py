@@ -195,8 +195,6 @@ class _Trial:
         return values
 
 
-
-
 def _cut_above(tree: Tree, cut_at: Floats) -> Floats:
     """For each node, the least price per leaf at which one of its ancestors becomes a leaf."""
     above = np.full(tree.node_count, np.inf)

@@ -13,13 +13,12 @@ import numpy as np
 import polars as pl
 
 from clearwood._text import option
-from clearwood._types import Floats, Indices
-from clearwood.errors import DataError
+from clearwood._types import Floats
 from clearwood.metrics.answers import Answers, pooled
 from clearwood.metrics.registry import METRICS, Metric, baseline_answers
 from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from clearwood.splitting import Splitter
+from clearwood.splitting import Split, Splitter
 from clearwood.table import Note, Table
 from clearwood.workflow.checks.roles import group_numbers, time_order
 from clearwood.workflow.checks.screening import name_in_words
@@ -27,7 +26,6 @@ from clearwood.workflow.sample import Sample
 
 FEWEST_ROWS, FEWEST_GROUPS = 100, 10
 MOST_SUSPECTS = 2
-N_FOLDS = 2
 # The rows that are tried are an eighth of the table, within these bounds; of a wide table, fewer.
 ROWS_TRIED, CELLS_TRIED = (3000, 20_000), 60_000
 # By how much the typical error must grow. Any category is harder to predict in a value that was
@@ -73,18 +71,19 @@ def optimistic_scores(sample: Sample, columns: Table, headline: Metric) -> list[
 def _warning(sample: Sample, columns: Table, suspect: _Suspect, headline: Metric) -> Note | None:
     name, role, noteworthy = suspect
     sample = _rows_to_try(sample, columns[name], role)
-    if len(sample) < FEWEST_ROWS or not (folds := sample.folds(N_FOLDS)):
+    # Every tree learns half of the rows: under `--time`, the earlier half.
+    if len(sample) < FEWEST_ROWS or not (folds := sample.folds(1 if role == "time" else 2)):
         return None
     rows = np.sort(np.concatenate([test for _, test in folds]))
-    honest = _cross_validated(sample)
-    flattered = _cross_validated(replace(sample, splitter=Splitter(len(sample)))).take(rows)
+    honest = _cross_validated(sample, folds)
+    at_random = replace(sample, splitter=Splitter(len(sample)))
+    flattered = _cross_validated(at_random, at_random.folds(2)).take(rows)
 
     # Neither loss lets a few rows decide. Brier's is a square, so its root is the typical error.
     loss, power = (METRICS["brier"], 2) if sample.classifies else (METRICS["mae"], 1)
     plain = baseline_answers(honest, sample.y.to_numpy(), sample.weight)
     is_worse = loss(honest) > noteworthy**power * loss(flattered)
     is_sure = gain(loss, flattered, honest, sample.take(rows).units).is_real
-    DEBUG and print("   ", name, round((loss(honest) / loss(flattered))**(1/power), 2), is_sure, loss(flattered) < loss(plain), headline(flattered), headline(honest))
     if not (is_worse and is_sure and loss(flattered) < loss(plain)):
         return None
     where, use = f"on later rows by {name!r}", "predict the future"
@@ -97,9 +96,6 @@ def _warning(sample: Sample, columns: Table, suspect: _Suspect, headline: Metric
         f"{option(role, name)}."
     )
     return Note("optimistic_score", name, message)
-
-
-DEBUG = False
 
 
 def _rows_to_try(sample: Sample, column: pl.Series, role: str) -> Sample:
@@ -121,14 +117,12 @@ def _rows_to_try(sample: Sample, column: pl.Series, role: str) -> Sample:
     return replace(sample.take(rows), splitter=splitter)
 
 
-def _cross_validated(sample: Sample) -> Answers:
-    """The answers of a deep tree, which learns a day or a person by heart as a strong model would."""
+def _cross_validated(sample: Sample, folds: list[Split]) -> Answers:
+    """From a deep tree, which learns a day or a person by heart as a strong model would."""
     family = DecisionTreeClassifier if sample.classifies else DecisionTreeRegressor
     has_dates = any(reading.kind == "date" for reading in sample.X.readings.values())
-    tree = family(min_samples_leaf=2, shrinkage=10, derive=has_dates, random_state=0)
-    folds, parts = sample.folds(N_FOLDS), []
-    for train, test in folds:
-        parts.append(sample.take(test).answers(sample.take(train).fit(tree)))
+    tree = family(min_samples_leaf=2, shrinkage=20, derive=has_dates, random_state=0, n_jobs=1)
+    parts = [sample.take(test).answers(sample.take(train).fit(tree)) for train, test in folds]
     return pooled(parts).take(np.concatenate([test for _, test in folds]).argsort())
 
 
@@ -140,7 +134,9 @@ def _marks_of_things(frame: pl.DataFrame) -> list[_Suspect]:
         is_named = bool(_NAMES_A_THING.search(name_in_words(column.name)))
         is_in_runs = column.rle_id().n_unique() <= 1.1 * distinct
         # A count or an age fills its range too, but has few rows at the ends of it.
-        is_code = is_text or (np.ptp(column.drop_nulls().to_numpy()) < 1.5 * distinct and _is_even(column))
+        is_code = is_text or (
+            np.ptp(column.drop_nulls().to_numpy()) < 1.5 * distinct and _is_even(column)
+        )
         n_traits = 0
         if (is_named or is_in_runs or is_code) and len(signs) < _MOST_COMPARED:
             compared = _as_ranks(frame) if compared is None else compared
@@ -185,4 +181,6 @@ def _count_traits(column: pl.Series, names: list[str], ranks: Floats) -> int:
         return 0
     within = np.mean((ranks[order[pairs]] - ranks[order[pairs + 1]]) ** 2, axis=0) / 2
     is_trait = within < 0.3 * ranks.var(axis=0)
-    return sum(bool(each) for name, each in zip(names, is_trait, strict=True) if name != column.name)
+    return sum(
+        bool(each) for name, each in zip(names, is_trait, strict=True) if name != column.name
+    )

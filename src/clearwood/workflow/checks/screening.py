@@ -15,6 +15,7 @@ from clearwood._text import option
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import Note, Table
 from clearwood.workflow.checks.repeats import repeat_by_chance
+from clearwood.workflow.deriving import text_columns
 
 IDENTIFIER = "an identifier"
 CONSTANT = ("the same in every row", "empty")
@@ -42,8 +43,8 @@ def screen(
     keep: Collection[str],
     no_inputs: dict[str, str],
     is_whole: bool,
-) -> tuple[dict[str, str], list[Note]]:
-    """Each column that is left out with the reason, and the warnings about them.
+) -> tuple[dict[str, str], list[str], list[Note]]:
+    """The columns that are left out with the reason, those to read as text, and the warnings.
 
     no_inputs: those that are left out in any case. is_whole: False for a sample of the rows.
     """
@@ -62,12 +63,16 @@ def screen(
     }
     if not is_whole:  # The other rows may have other values.
         useless = {name: found for name, found in useless.items() if found.reason not in CONSTANT}
+    texts = text_columns(table, kept)
     if len(useless) == len(inputs):
-        # In a table of x and y alone, an x of 1, 2, 3, ... is meant as a measurement.
+        texts = text_columns(table, useless)
+        # Text is used where nothing else is left. Failing that, an x of 1, 2, 3, ... in a table of
+        # x and y alone is meant as a measurement.
         counters = [name for name, found in useless.items() if found.reason == "a row number"]
-        if not counters:
+        rescued = texts or counters
+        if not rescued:
             raise DataError(_nothing_left(target, useless, bool(dropped), no_inputs))
-        useless = {name: found for name, found in useless.items() if name not in counters}
+        useless = {name: found for name, found in useless.items() if name not in rescued}
     warnings = [
         Note(
             "identifier",
@@ -79,7 +84,7 @@ def screen(
         if found.evidence
     ]
     reasons = {name: found.reason for name, found in useless.items()}
-    return dict.fromkeys(dropped, "dropped") | no_inputs | reasons, warnings
+    return dict.fromkeys(dropped, "dropped") | no_inputs | reasons, texts, warnings
 
 
 def named_columns(

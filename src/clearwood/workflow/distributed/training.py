@@ -27,14 +27,13 @@ from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignori
 from clearwood.table import Note, Table
 from clearwood.table.grid import Grid
 from clearwood.table.schema import Schema
-from clearwood.workflow import decisions
+from clearwood.workflow import decisions, deriving
 from clearwood.workflow.checks.leaks import find_leaks
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
 from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind, naming, typed
 from clearwood.workflow.distributed.scheduler import pieces_of
-from clearwood.workflow.families import BEYOND_THE_TEXTBOOK
 from clearwood.workflow.preparing import prepare, rows_to_test
 from clearwood.workflow.result import Result
 from clearwood.workflow.sample import Sample
@@ -93,6 +92,7 @@ def train_on_cluster(
     chosen = chosen[table.target(target).is_not_null().to_numpy()]
     recipe = recipe_for(model, sample, settings, metric, positive, source.n_rows)
     recipe.estimators[model].set_params(**_for_workers(recipe.estimators[model], sample, settings))
+    not_derived = deriving.on_cluster(recipe.estimators[model], sample.X)
     check_distributable(recipe.estimators[model])
 
     if test is not None:
@@ -142,7 +142,7 @@ def train_on_cluster(
             f"the target {target!r} is missing."
         )
         notes.append(Note("missing_target", target, message))
-    notes += [*about_test, *(Note("training", None, message) for message in messages)]
+    notes += [*about_test, *not_derived, *(Note("training", None, message) for message in messages)]
     prepared = replace(prepared, table=replace(table, notes=tuple(about_reading)))
     result = result_of(scored, prepared, recipe, notes, positive)
     unchecked = "Training on a cluster is not diagnosed."
@@ -158,7 +158,7 @@ def refuse_local_options(options: Mapping[str, Any]) -> None:
 
 def _for_workers(estimator: Any, sample: Sample, given: Collection[str]) -> dict[str, Any]:
     """What `train` turns on by itself stays off, since the workers cannot do it."""
-    settings: dict[str, Any] = dict.fromkeys(BEYOND_THE_TEXTBOOK, False)
+    settings: dict[str, Any] = {"round_thresholds": False}
     # The workers get plain frames, in which categories that are numbers look like any numbers.
     kinds = [(sample.X.readings[each.name].kind, each) for each in sample.X.frame]
     if coded := [
