@@ -35,11 +35,18 @@ def solve(problem: Problem, rows: Indices, start: Floats, variance: Floats) -> F
     weights = np.zeros((problem.matrix.width, len(start)))
     duals, scratch = np.zeros_like(problem.targets), np.empty(len(start))
     for _ in range(MOST_PASSES):
-        order = generator.permutation(rows)
+        order = _shuffled(rows, generator)
         gap, size = _visit(problem, order, start, variance, weights, duals, scratch)
         if gap <= TOLERANCE * size:
             break
     return weights
+
+
+def _shuffled(rows: Indices, generator: np.random.Generator) -> Indices:
+    """Many rows are shuffled in short runs, which the processor fetches from memory together."""
+    run = min(1 + len(rows) // 10_000, 16)
+    places = (run * generator.permutation(-(-len(rows) // run))[:, None] + np.arange(run)).ravel()
+    return rows[places[places < len(rows)]]
 
 
 @kernel(fastmath={"contract", "reassoc"})

@@ -26,6 +26,7 @@ MOST_WEIGHTS = 4_000_000  # Terms × scores: 32 MB.
 VARIANCES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 VARIANCE_OF_OTHERS = 0.1
 ROWS_TO_JUDGE_BY = 2000
+MANY_ROWS = 200_000  # Half of so many teach nearly as much as all, so two folds will do.
 
 MOST_WORDS = 300
 MOST_WORD_CELLS = 50_000_000  # Rows × words: 400 MB.
@@ -87,7 +88,7 @@ def learn_scores(
         for each, (terms, rarity) in zip(texts.values(), found, strict=True)
     ]
     model = _JointModel([*matrices, *map(_indicators, others)], target)
-    folds = cross_folds(target.splitter, 5)
+    folds = cross_folds(target.splitter, 5 if len(target.values) < MANY_ROWS else 2)
     variances = [0.0] * len(texts) + [VARIANCE_OF_OTHERS] * len(others)
     for text in range(len(texts)):
         variances[text] = model.best_variance(variances, text, folds)

@@ -25,7 +25,11 @@ WORD = rf"[{UNSPACED}]|{LETTER}+(?:'t)?"  # The 't is that of "don't".
 def words_of(texts: "pl.Series") -> tuple["pl.Series", Indices]:
     """All texts' words in one series, and how many each text has. A missing text has none."""
     require_polars()
-    plain = texts.str.normalize("NFC").str.to_lowercase().str.replace_all("’", "'", literal=True)
+    # Normalising takes longer than all the rest, and cannot change ASCII.
+    beyond_ascii = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    if len(beyond_ascii):
+        texts = texts.clone().scatter(beyond_ascii, texts.gather(beyond_ascii).str.normalize("NFC"))
+    plain = texts.str.to_lowercase().str.replace_all("’", "'", literal=True)
     lists = plain.str.extract_all(WORD)
     lengths = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
     return lists.explode().drop_nulls(), lengths

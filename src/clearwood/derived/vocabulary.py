@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood._jit import kernel
-from clearwood._threads import blocks
+from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
 from clearwood.derived.sparse import SparseRows, stacked
 from clearwood.derived.tokens import words_of
@@ -50,7 +50,8 @@ class Vocabulary:
     def count(self, texts: pl.Series) -> SparseRows:
         """How often each text has each term."""
         parts = blocks(len(texts), BLOCK_TEXTS) or [slice(0)]
-        return stacked([self._count_block(texts[part]) for part in parts])
+        with Threads(pl.thread_pool_size()) as threads:  # polars takes one for each operation.
+            return stacked(threads.map(lambda part: self._count_block(texts[part]), parts))
 
     def _count_block(self, texts: pl.Series) -> SparseRows:
         words, lengths = words_of(texts)
