@@ -34,6 +34,8 @@ class Profile:
     scores, margins: by metric, on rows that the model had not seen, if `train` made it.
     weight: the column that weighted those scores.
     clocks: columns of numbers that tell the time, and so are expected to move on.
+    design_effects: if the rows came in groups: for each column, how many of them tell as much as
+        one independent row.
     """
 
     n_rows: int
@@ -45,6 +47,7 @@ class Profile:
     margins: dict[str, float] = field(default_factory=dict)
     weight: str | None = None
     clocks: tuple[str, ...] = ()
+    design_effects: Floats | None = None
 
     @classmethod
     def of(cls, schema: Schema, matrix: Floats, most_rows: int) -> Self:
@@ -94,7 +97,11 @@ class Profile:
         parts = tuple(np.split(shares, np.cumsum(sizes)[:-1]))
         weight = None if state["weight"] is None else str(state["weight"])
         clocks = tuple(map(str, state["clocks"]))
-        return cls(n_rows, n_sampled, missing, quantiles, parts, scores, margins, weight, clocks)
+        if (effects := state.get("design_effects")) is not None:
+            effects = np.fmax(checked_array(effects, np.float64, len(sizes)), 1).clip(max=n_rows)
+        return cls(
+            n_rows, n_sampled, missing, quantiles, parts, scores, margins, weight, clocks, effects
+        )
 
 
 def affordable_rows(n_rows: int, n_columns: int, n_estimators: Any = None) -> int:
@@ -102,6 +109,28 @@ def affordable_rows(n_rows: int, n_columns: int, n_estimators: Any = None) -> in
     n_trees = n_estimators if isinstance(n_estimators, int) else _USUAL_TREES
     share = _SHARE + _SHARE_PER_TREE * min(n_trees, _USUAL_TREES)
     return min(max(_CELLS // n_columns, int(share * n_rows), _FEWEST_ROWS), _MOST_ROWS_IN_FIT)
+
+
+def design_effects(schema: Schema, matrix: Floats, groups: Indices) -> Floats:
+    """By what factor the likeness of a group's rows inflates the variance of a share (Kish 1965).
+
+    It is the largest for a few sets of rows: those up to a quartile, or those of a common category.
+    """
+    group, effects = np.unique(groups, return_inverse=True)[1], np.ones(len(schema.columns))
+    for place, column in enumerate(schema.columns):
+        is_known = ~np.isnan(matrix[:, place])
+        values = matrix[is_known, place]
+        if not len(values):
+            continue
+        if column.is_categorical:
+            codes, counts = np.unique(values, return_counts=True)
+            sets = [values == code for code in codes[np.argsort(-counts)[:3]]]
+        else:
+            sets = [values <= cut for cut in np.quantile(values, [0.25, 0.5, 0.75])]
+        for deviation in (each - each.mean() for each in sets if 0 < each.mean() < 1):
+            by_group = np.bincount(group[is_known], deviation)
+            effects[place] = max(effects[place], by_group @ by_group / (deviation @ deviation))
+    return effects
 
 
 def spread_rows(n_rows: int, size: int) -> Indices:

@@ -129,6 +129,30 @@ def test_a_column_of_many_rare_names_has_no_drift_until_they_change():
     assert check(model, new.select(name="x" + pl.col("name"))).drift[0].kind == "new_categories"
 
 
+def test_new_groups_are_no_drift_for_a_model_that_knows_of_groups():
+    def visits(n_patients, seed):
+        generator, patient = np.random.default_rng(seed), np.repeat(np.arange(n_patients), 50)
+        age, ward = generator.normal(60, 10, n_patients), generator.choice([*"abc"], n_patients)
+        dose = generator.normal(size=len(patient))
+        columns = {"patient": patient, "age": age[patient], "ward": ward[patient], "dose": dose}
+        return pl.DataFrame(columns | {"pain": dose + generator.normal(size=len(patient))})
+
+    model, later = (
+        train(visits(40, 0), "pain", model="linear", group="patient").model,
+        visits(10, 1),
+    )
+    assert not check(model, later).drift
+    changed = later.with_columns(pl.col("age") * 12, pl.col("dose") + 0.5)
+    assert {each.column for each in check(model, changed).drift} == {"dose", "age"}
+
+
+def test_one_broken_column_does_not_hide_the_effect_of_another():
+    X = np.random.default_rng(0).random((2000, 2))
+    model = DecisionTreeClassifier().fit(X, (X > 0.5).all(axis=1))
+    effects = [each.effect for each in check(model, X * [0.01, 0.1]).drift]
+    assert effects == pytest.approx([0.25, 0.25], abs=0.04)
+
+
 def test_years_that_moved_on_are_no_drift_but_years_that_shifted_are():
     years = pl.DataFrame({"year": np.resize(np.arange(2010, 2025), 600)})
     model = LinearRegression().fit(years, np.arange(600))

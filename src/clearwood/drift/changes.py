@@ -69,7 +69,9 @@ class Comparison:
         before, now = self.missing
         found = [*self._of_gaps(test)]
         if before < 1 and now < 1:
-            test = test.among(1 - before, 1 - now)
+            effects = self.profile.design_effects
+            inflation = 1 if effects is None else effects[self.place]
+            test = test.among((1 - before) / inflation, (1 - now) / inflation)
             if self.column.is_categorical:
                 found += self._of_categories(test)
             elif self.column.kind == "date":
@@ -101,8 +103,9 @@ class Comparison:
         before, now = self.shares
         # A new row is of an unseen category about as often as a training row is the only one of
         # its own (Good 1953).
-        alone = np.count_nonzero(np.rint(before[:-1] * test.n_before) == 1) / test.n_before
-        usual = before[-1] + min(alone, len(before) / self.profile.n_rows * 2)
+        alone = np.count_nonzero((before[:-1] > 0) & (before[:-1] * test.n_before < 1.5))
+        n_independent = test.n_before * self.profile.n_rows / self.profile.n_sampled
+        usual = before[-1] + min(alone / test.n_before, len(before) / n_independent)
         if now[-1] > usual and (size := float(test.sizes(usual, now[-1]))):
             words = f"{percent(now[-1])} of its values never occurred in training"
             words += f": {quoted(self.strangers, 3)}."
@@ -160,7 +163,7 @@ class Comparison:
         median = f"{self.show(self.quantiles[50])} to {self.show(new[50])}"
         if self.column.kind == "text":
             yield Change("shift", size, f"Its lengths have changed: {self._shift(new)}.")
-        elif new[0] == new[-1] and cuts[0] < cuts[-1]:
+        elif new[0] == new[-1]:
             words = f"Every value is {self.show(new[0])}, against {self.known_range} in training."
             yield Change("shift", size, words)
         elif unit := change_of_unit(self.quantiles, new):
@@ -200,7 +203,7 @@ class Comparison:
         step = (new[inner].mean() - old[inner].mean()) / deviation if deviation else 0
         if abs(step) >= 0.2:
             moved = f"{'up' if step > 0 else 'down'} by {abs(step):,.1f} standard deviations"
-            if old[50] != new[50]:
+            if (new[50] - old[50]) / deviation / step > 0.5:
                 return f"{moved}, from a median of {self.show(old[50])} to {self.show(new[50])}"
             means = (self.show(each[inner].mean()) for each in (old, new))
             return f"{moved}, from a mean of about {' to '.join(means)}"

@@ -11,7 +11,7 @@ import numpy as np
 from clearwood._text import counted, shorten
 from clearwood.drift.bins import bins_of
 from clearwood.drift.changes import Change, Comparison
-from clearwood.drift.effects import Effects
+from clearwood.drift.effects import effects_of
 from clearwood.drift.later import Later, read_later
 from clearwood.drift.result import Check, Drift
 from clearwood.drift.scoring import with_scores
@@ -54,17 +54,20 @@ def check(
         words = f"It seems to be swapped with {shorten(schema.names[other])}."
         changes[place] = [Change("swap", changes[place][0].size, words)]
     for place, refusal in later.refusals.items():
+        why = refusal.removeprefix(f"Column {schema.names[place]!r}").lstrip(",: ")
+        why = why.replace(", holds", " holds", 1)
         size = changes[place][0].size if place in changes else 0.0
-        changes[place] = [Change("type", size, f"The model cannot read it. {refusal}")]
+        changes[place] = [Change("type", size, f"The model cannot read it: {why}")]
 
-    effects, measured = Effects(model, task, later), set(largest[:MOST_EFFECTS])
+    measured = [comparisons[place] for place in largest[:MOST_EFFECTS]]
+    measure, effects = effects_of(model, task, later, measured)
     drift = [
         Drift(
             schema.names[place],
             found[0].kind,
             " ".join([f"Column {schema.names[place]!r}:", *(change.words for change in found)]),
             found[0].size,
-            effects.of(comparisons[place]) if place in measured else None,
+            effects.get(place),
             bins_of(comparisons[place]) if comparisons else (),
         )
         for place, found in changes.items()
@@ -72,7 +75,7 @@ def check(
     drift.sort(key=lambda each: (each.effect is None, -(each.effect or 0), -each.size))
     notes = _notes(later, [each for each in comparisons if each.place not in changes], profile)
     n_rows, n_columns = later.matrix.shape
-    result = Check(n_rows, n_columns, tuple(drift), effects.measure, bool(profile), notes, by=by)
+    result = Check(n_rows, n_columns, tuple(drift), measure, bool(profile), notes, by=by)
     return with_scores(result, model, task, later, profile, target)
 
 
@@ -102,8 +105,9 @@ def _remembered(model: Any, reference: Any, target: Any) -> tuple[Schema, Profil
         schema = replace(schema, columns=tuple(schema.columns[place] for place in places))
         matrix = matrix[:, places]
     profile = Profile.of(schema, matrix, MOST_ROWS)
-    if own is not None:
-        profile = replace(profile, scores=own.scores, margins=own.margins, weight=own.weight)
+    if own is not None:  # What `train` knew stays.
+        kept = ("scores", "margins", "weight", "clocks", "design_effects")
+        profile = replace(profile, **{name: getattr(own, name) for name in kept})
     return schema, profile
 
 

@@ -1,8 +1,9 @@
 """How far a column's drift moves the predictions.
 
-The column is mended: its values are changed, as little as will do, until they are distributed as in
-training. The effect is the mean distance between the predictions before and after. A change of unit
-is undone exactly by this, since each value keeps its rank.
+Every drifted column is mended: its values are changed, as little as will do, until they are
+distributed as in training. A change of unit is undone exactly by this, since each value keeps its
+rank. A column's effect is how far the predictions move when it alone is left as it came, so that
+one broken column cannot hide what another does.
 """
 
 from typing import Any
@@ -20,39 +21,40 @@ from clearwood.table.schema import UNSEEN
 MOST_ROWS = 2000
 
 
-class Effects:
-    """measure: what an effect is a mean change of: "prediction", "probability" or "label"."""
-
-    def __init__(self, model: Any, task: str, later: Later) -> None:
-        self._model, self._task = model, task
-        self._later = later.inputs_only().take(spread_rows(len(later.matrix), MOST_ROWS))
-        self.measure, self._answers = self._ask(self._later.X)
-
-    def of(self, comparison: Comparison) -> float:
-        """The effect of all the changes in one column."""
-        generator, later, place = np.random.default_rng(0), self._later, comparison.place
-        if comparison.column.kind == "text":
-            cells = _mended_texts(comparison, later.cells(place), generator)
+def effects_of(
+    model: Any, task: str, later: Later, drifted: list[Comparison]
+) -> tuple[str, dict[int, float]]:
+    """What is measured ("prediction", "probability" or "label"), and each effect by its place."""
+    later = later.inputs_only().take(spread_rows(len(later.matrix), MOST_ROWS))
+    mended = later
+    for each in drifted:
+        generator = np.random.default_rng(each.place)
+        if each.column.kind == "text":
+            cells = _mended_texts(each, later.cells(each.place), generator)
         else:
-            cells = _decoded(comparison, _mended(comparison, later.matrix[:, place], generator))
-        distances = self._answers, self._ask(later.with_cells(place, cells))[1]
-        if self.measure == "label":
-            return float(np.mean(distances[0] != distances[1]))
-        change = np.abs(distances[0] - distances[1])
-        # What one class gains, the others lose, so each move would count twice.
-        return float(
-            change.sum(axis=1).mean() / 2 if self.measure == "probability" else change.mean()
-        )
+            cells = _decoded(each, _mended(each, later.matrix[:, each.place], generator))
+        mended = mended.with_column(each.place, cells)
+    measure, usual = _answers(model, task, mended.X)
+    effects = {}
+    for each in drifted:
+        _, moved = _answers(model, task, mended.with_column(each.place, later.raw(each.place)).X)
+        if measure == "label":
+            effects[each.place] = float(np.mean(moved != usual))
+        elif measure == "probability":  # What one class gains the others lose, so half counts.
+            effects[each.place] = float(np.abs(moved - usual).sum(axis=1).mean() / 2)
+        else:
+            effects[each.place] = float(np.abs(moved - usual).mean())
+    return measure, effects
 
-    def _ask(self, X: Any) -> tuple[str, Any]:
-        with ignoring(ClearwoodWarning):
-            if self._task == "regression":
-                return "prediction", np.asarray(self._model.predict(X), dtype=float)
-            if self._task == "classification" and getattr(self._model, "n_outputs_", 1) == 1:
-                probabilities = probabilities_of(self._model, X)
-                if probabilities is not None:
-                    return "probability", probabilities
-            return "label", np.asarray(self._model.predict(X))
+
+def _answers(model: Any, task: str, X: Any) -> tuple[str, Any]:
+    with ignoring(ClearwoodWarning):
+        if task == "regression":
+            return "prediction", np.asarray(model.predict(X), dtype=float)
+        has_classes = task == "classification" and getattr(model, "n_outputs_", 1) == 1
+        if has_classes and (probabilities := probabilities_of(model, X)) is not None:
+            return "probability", probabilities
+        return "label", np.asarray(model.predict(X))
 
 
 def _mended(comparison: Comparison, values: Floats, generator: np.random.Generator) -> Floats:

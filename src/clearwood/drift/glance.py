@@ -20,7 +20,8 @@ def gross_drift(model: Any, matrix: Floats) -> str:
         (change, column.name)
         for place, column in enumerate(model.schema_.columns)
         for change in Comparison(column, model.profile_, place, rows[:, place]).changes[:1]
-        if change.size >= GROSS_SIZE or change.kind == "unit"
+        # A file of one region or one product is no cause for alarm.
+        if (change.size >= GROSS_SIZE and change.kind != "shares") or change.kind == "unit"
     ]
     if not found:
         return ""

@@ -87,18 +87,24 @@ class Later:
     def take(self, rows: Indices) -> "Later":
         return replace(self, X=take_rows(self.X, rows), matrix=self.matrix[rows], table=None)
 
-    def with_cells(self, place: int, cells: list[Any]) -> Any:
-        """A copy of X, in the same container, in which one column has other cells."""
+    def raw(self, place: int) -> Any:
+        """One of the model's columns, in X's own container."""
+        position = self.position(place)
+        return self.X.iloc[:, position] if hasattr(self.X, "iloc") else self.X[:, position]
+
+    def with_column(self, place: int, cells: Any) -> "Later":
+        """With a copy of X, in which one column has other cells. `matrix` stays as it was."""
         X, position = self.X, self.position(place)
         if isinstance(X, pl.DataFrame):
-            return X.with_columns(pl.Series(X.columns[position], cells, strict=False))
-        if hasattr(X, "iloc"):
+            X = X.with_columns(pl.Series(X.columns[position], cells, strict=False))
+        elif hasattr(X, "iloc"):
             X, was_category = X.copy(), X.dtypes.iloc[position] == "category"
             X.isetitem(position, cells)
-            return X.astype({X.columns[position]: "category"}) if was_category else X
-        X = X.astype(float if X.dtype.kind in "iuf" else object)
-        X[:, position] = [np.nan if cell is None else cell for cell in cells]
-        return X
+            X = X.astype({X.columns[position]: "category"}) if was_category else X
+        else:
+            X = X.astype(float if X.dtype.kind in "iuf" else object)
+            X[:, position] = [np.nan if cell is None else cell for cell in cells]
+        return replace(self, X=X)
 
     def cells(self, place: int) -> list[Any]:
         """A column's cells as X has them."""

@@ -79,12 +79,14 @@ class Check:
         """In one sentence."""
         if not (self.has_profile or self.drift):
             return "The model has no profile of its training columns, so drift cannot be checked."
-        where = f"of {counted(self.n_columns, 'column')}, in {counted(self.n_rows, 'row')}"
-        return (
-            f"Drift in {len(self.drift):,} {where}." if self.drift else f"No drift in any {where}."
-        )
+        columns, rows = counted(self.n_columns, "column"), counted(self.n_rows, "row")
+        if not self.drift:
+            return f"No drift in {rows} of {columns}."
+        return f"Drift in {len(self.drift):,} of {columns}, in {rows}."
 
     def effect_in_words(self, drift: Drift) -> str:
+        if drift.kind == "type":
+            return "The file cannot be predicted as it is."
         if drift.effect is None:
             return ""
         if drift.effect == 0:

@@ -22,6 +22,7 @@ from clearwood.table.spelling import match_names
 from clearwood.table.table import Table
 from clearwood.table.targets import row_weights, target_matrix
 
+_Z = 1.96  # Standard errors in a margin.
 _MARGINS = 1.5  # Three standard errors, since several metrics are looked at.
 _LEAST_LOSS = 0.02  # A smaller part of a score is no loss to speak of, however many rows show it.
 
@@ -144,12 +145,24 @@ def _scorer(model: Any, task: str, X: Any, truth: Any, weight: Floats) -> Scorer
 
 def _worse(scorer: Scorer, scores: dict[str, float], profile: Profile) -> tuple[str, ...]:
     """The metrics that have lost more than the luck of both sets of rows allows."""
+
+    def is_clear(loss: float, luck: float, name: str) -> bool:
+        return loss > _MARGINS * luck and loss > _LEAST_LOSS * abs(profile.scores[name])
+
     worse = []
     for name, metric in scorer.metrics.items():
         if name in profile.scores and name in profile.margins:
             luck = math.hypot(profile.margins[name], margin(metric, scorer.answers))
-            loss = metric.sign * (profile.scores[name] - scores[name])
-            if loss > _MARGINS * luck and loss > _LEAST_LOSS * abs(profile.scores[name]):
+            if is_clear(metric.sign * (profile.scores[name] - scores[name]), luck, name):
+                worse.append(name)
+    for name, by_row, sign in (
+        ("coverage", scorer.is_covered, 1),
+        ("cost_per_row", scorer.costs, -1),
+    ):
+        if by_row is not None and name in profile.scores and len(by_row) > 1:
+            # The score at training is taken to have had as much luck as this one.
+            luck = _Z * math.sqrt(2 * np.var(by_row) / len(by_row))
+            if is_clear(sign * (profile.scores[name] - scores[name]), luck, name):
                 worse.append(name)
     return tuple(worse)
 

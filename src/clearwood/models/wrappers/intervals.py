@@ -105,7 +105,8 @@ class IntervalRegressor(Wrapper, Regressor):
 
     def _new_difficulty(self) -> Difficulty:
         features = self.schema_.features if self.reads_columns_ else [Column("", "number")]
-        return Difficulty.on(features, self.random_state, getattr(self.innermost, "n_jobs", None))
+        n_jobs = getattr(self.innermost, "n_jobs", None) if self._wraps_ours else None
+        return Difficulty.on(features, self.random_state, n_jobs)
 
     def _matrix(self, X: Any, predicted: Floats) -> Floats:
         """What the difficulty is judged from. If X is no dense table, the prediction is used."""

@@ -17,7 +17,7 @@ from clearwood.optim.quasi_newton import Point, lbfgs
 # The inverse variance of a normal prior, centred on no correction. It keeps the fit finite where
 # the held-out rows are told apart without a mistake.
 _PRIOR_PRECISION = 0.2
-_MOST_STEPS = 200
+_MOST_STEPS, _TOLERANCE = 200, 1e-7
 
 
 def scores_of(probabilities: Floats) -> Floats:
@@ -69,6 +69,8 @@ def fit_scaling(scores: Floats, codes: Indices, weight: Floats) -> Scaling:
         loss = -weight @ logs[rows, codes] + _PRIOR_PRECISION * (theta @ theta) / 2
         return Point(theta, float(loss) / total, (gradient + _PRIOR_PRECISION * theta) / total)
 
-    start = evaluate(np.zeros(1 + scores.shape[1]))
-    *_, lowest = start, *islice(lbfgs(evaluate, start), _MOST_STEPS)
+    lowest = start = evaluate(np.zeros(1 + scores.shape[1]))
+    for lowest in islice(lbfgs(evaluate, start), _MOST_STEPS):
+        if np.abs(lowest.gradient).max() < _TOLERANCE:
+            break
     return scaling_at(lowest.theta)

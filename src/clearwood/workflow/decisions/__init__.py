@@ -26,7 +26,7 @@ from clearwood.models.wrappers import (
 )
 from clearwood.models.wrappers.classifiers import checked_costs
 from clearwood.models.wrappers.intervals import CALIBRATION_FRACTION, calibration_split, rows_needed
-from clearwood.profile import MOST_ROWS, Profile, spread_rows
+from clearwood.profile import MOST_ROWS, Profile, design_effects, spread_rows
 from clearwood.table.encode import encode
 from clearwood.workflow.decisions.calibration import (
     COST_EXAMPLE,
@@ -158,7 +158,9 @@ def _profile(result: "Result") -> Profile:
     """From more rows than `fit` can afford, and with the scores on unseen rows."""
     weight, schema = result.sample_weight, replace(result.model.schema_, derived=())
     rows = np.arange(len(result.X)) if weight is None else np.flatnonzero(weight)
-    matrix = encode(schema, result.X.take(rows[spread_rows(len(rows), MOST_ROWS)]))
+    rows = rows[spread_rows(len(rows), MOST_ROWS)]
+    matrix = encode(schema, result.X.take(rows))
+    groups = None if result.group is None else result.splitter.groups
     scores = dict(result.scores)
     if result.decision:
         scores["cost_per_row"] = result.decision.cost / result.decision.n_rows
@@ -172,6 +174,7 @@ def _profile(result: "Result") -> Profile:
         margins=dict(result.margins) if is_honest else {},
         weight=result.weight,
         clocks=(result.time,) if result.time in schema.names else (),
+        design_effects=None if groups is None else design_effects(schema, matrix, groups[rows]),
     )
 
 
