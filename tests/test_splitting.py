@@ -74,3 +74,9 @@ def test_a_splitter_of_lists_and_names_is_that_of_their_numbers():
         assert repr(own.folds(3)) == repr(plain.folds(3))
     with pytest.raises(DataError, match="row 1"):
         Splitter(3, times=[1, np.nan, 2])
+
+
+def test_a_booster_of_too_few_rows_to_validate_takes_a_splitter_by_time():
+    x = np.arange(9.0)
+    model = clearwood.GradientBoostingRegressor().fit(x[:, None], x, splitter=Splitter(9, times=x))
+    assert not model.validation_loss_history_

@@ -96,6 +96,8 @@ class Splitter:
         is empty where the groups or times allow no split.
         """
         generator = random_generator(seed)
+        if n_folds < 1:
+            return []
         if self.times is not None:
             span = min(n_folds * share, max(share, 0.5))
             return self._forward(np.linspace(1 - span, 1, n_folds + 1).tolist(), generator)
