@@ -22,7 +22,9 @@ Drop = Annotated[
 ]
 Keep = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="Use a column that would be left out. Repeatable."),
+    typer.Option(
+        metavar="COLUMN", help="Use a column that would be left out, such as free text. Repeatable."
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
 Scheduler = Annotated[

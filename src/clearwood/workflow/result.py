@@ -257,9 +257,11 @@ class Result:
             f"By {metric.words} the model {how[self.beats_baseline]} the baseline: "
             f"{metric.shown(score)} against {metric.shown(baseline)}."
         )
-        ranks = metric.name in ("log_loss", "brier") and card.gain(self.metrics["roc_auc"]).is_real
-        if self.beats_baseline is False and ranks:
-            words += " It does rank the rows better than chance, so its probabilities are off."
+        if not self.beats_baseline and metric.name in ("log_loss", "brier"):
+            # Probabilities that are too sure spoil these two, even where the classes are right.
+            for other in (self.metrics["accuracy"], self.metrics["roc_auc"]):
+                if card.gain(other).is_real:
+                    return f"{words} Its {other.words} is better, so doubt its probabilities most."
         return words
 
     @property

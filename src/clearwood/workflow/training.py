@@ -15,6 +15,7 @@ from clearwood.workflow.checks.repeats import shared_rows
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.target import class_imbalance
 from clearwood.workflow.choosing import Recipe
+from clearwood.workflow.deriving_trials import skew_notes, text_notes
 from clearwood.workflow.diagnosing import diagnosed
 from clearwood.workflow.families import candidates, task_of_model
 from clearwood.workflow.preparing import Prepared, prepare, rows_to_test
@@ -94,11 +95,22 @@ def train(
             notes += shared_rows(
                 sample, test_sample, scored.held_out.answers, recipe.judge.headline
             )
+        notes += _about_deriving(scored.fitted.model.innermost, prepared, log_target)
         result = result_of(
             scored, prepared, recipe, [*notes, *prepared.notes, *about_test], positive
         )
         report("Diagnosing the training")
         return decisions.assess(diagnosed(result, sample))
+
+
+def _about_deriving(model: Any, prepared: Prepared, log_target: bool) -> list[Note]:
+    sample = prepared.sample
+    unused = [note.column for note in prepared.notes if note.kind == "identifier" and note.column]
+    return [
+        *deriving.offset_notes(model, sample.X),
+        *text_notes(sample, prepared.columns, unused, model),
+        *([] if log_target else skew_notes(sample, model)),
+    ]
 
 
 def recipe_for(
@@ -167,7 +179,6 @@ def result_of(
         log_target=recipe.log_target,
         **asdict(prepared.roles),
     )
-    notes = [*notes, *deriving.offset_notes(fitted.model.innermost, sample.X)]
     if sample.classifies:
         notes = [*notes, *class_imbalance(sample.y, decisions.rare_class_advice(result))]
     return replace(result, warnings=tuple(sorted(notes, key=_gravity)))

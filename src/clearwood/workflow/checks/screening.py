@@ -65,12 +65,11 @@ def screen(
         useless = {name: found for name, found in useless.items() if found.reason not in CONSTANT}
     texts = text_columns(table, kept)
     if len(useless) == len(inputs):
-        texts = text_columns(table, useless)
-        # Text is used where nothing else is left. Failing that, an x of 1, 2, 3, ... in a table of
-        # x and y alone is meant as a measurement.
+        # In a table of x and y alone, an x of 1, 2, 3, ... is meant as a measurement. Failing that,
+        # text is all there is to learn from.
         counters = [name for name, found in useless.items() if found.reason == "a row number"]
-        rescued = texts or counters
-        if not rescued:
+        texts = [] if counters else text_columns(table, useless)
+        if not (rescued := counters + texts):
             raise DataError(_nothing_left(target, useless, bool(dropped), no_inputs))
         useless = {name: found for name, found in useless.items() if name not in rescued}
     warnings = [

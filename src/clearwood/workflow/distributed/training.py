@@ -89,6 +89,11 @@ def train_on_cluster(
     prepared = prepare(table, target, task, Roles(by=by), is_whole=is_whole, **choices)
     sample, table = prepared.sample, prepared.table
     target, task = sample.y.name, sample.task
+    if sample.texts and not keep:
+        raise DataError(
+            f"Only free text is left to predict {target!r} from ({quoted(sample.texts)}), and a "
+            "cluster cannot learn from words. Fit without --scheduler."
+        )
     chosen = chosen[table.target(target).is_not_null().to_numpy()]
     recipe = recipe_for(model, sample, settings, metric, positive, source.n_rows)
     recipe.estimators[model].set_params(**_for_workers(recipe.estimators[model], sample, settings))
