@@ -33,10 +33,9 @@ def write_report(result: Result, path: FilePath) -> None:
 
 def _sections(result: Result) -> dict[str, Any]:
     description, held_out = result.model.describe(), result.held_out
-    # One tree is drawn also where it sits inside another model, which sets a cut-off, say.
-    is_tree = result.model.innermost.describe().is_one_tree and description.tree is not None
-    drawing = description.picture() if description.picture and not is_tree else None
-    ranking, ranked = importance(result, is_tree), ranked_rows(result)
+    shown = description.tree(0) if description.is_one_tree and description.tree else None
+    drawing = description.picture() if description.picture and not shown else None
+    ranking, ranked = importance(result, shown is not None), ranked_rows(result)
     columns = list(dict.fromkeys([*ranking.order, *result.X.names]))
     worst, of_classes = worst_rows(held_out, columns), result.task == "classification"
     biases = biased_ranges(held_out, columns, result.target) if ranked or not of_classes else None
@@ -47,9 +46,9 @@ def _sections(result: Result) -> dict[str, Any]:
         "warnings": _warnings(result),
         "notes": _notes(result),
         "description": description,
-        "tree": explained_picture(result, description.tree(0)) if is_tree else None,
+        "tree": shown and explained_picture(result, shown),
         "drawing": drawing,
-        "effects": None if is_tree or drawing else effects(result, ranking.order),
+        "effects": None if shown or drawing else effects(result, ranking.order),
         "importance": ranking,
         "word_lists": word_lists(result.model.innermost),
         "curves": ranked and curves(ranked),

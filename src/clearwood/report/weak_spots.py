@@ -15,6 +15,7 @@ from clearwood.workflow.result import HeldOut
 MOST_ROWS, SHOWN_COLUMNS = 8, 3
 MOST_RANGES, SEARCHED_COLUMNS = 5, 60
 N_BINS, MOST_CATEGORIES, FEWEST_ROWS = 10, 30, 30
+FEWEST_UNITS = 5  # Groups, or blocks of time.
 # A bias must be so many standard errors, since some thousand ranges may be tried,
 LEAST_ERRORS = 4
 LEAST_BIAS = 0.2  # and this share of the mean size of an error, or it is not worth a mention.
@@ -130,6 +131,8 @@ def _strength(errors: Floats, units: list[Indices]) -> float:
     The errors of one group, or of one block of time, go together: their sum counts as one.
     """
     sums = [np.bincount(np.unique(unit, return_inverse=True)[1], errors) for unit in units]
+    if any(len(each) < FEWEST_UNITS for each in sums):
+        return 0
     return min(
         abs(each.mean()) * np.sqrt(len(each) - 1) / (each.std() + 1e-12) / (1 + 5 / len(each))
         for each in sums or [errors]
