@@ -74,7 +74,7 @@ def test_sqlite_reads_each_iso_spelling_of_a_moment(clock, tmp_path):
     assert set(on_sqlite(clock, *spellings, *seconds)) == {10}
     assert on_sqlite(clock, "2024-07-01", "", "NA", None) == [0, -1, -1, -1]
     result = export.verify(clock, write(tmp_path / "new.csv", x=spellings), "sqlite")
-    assert result.passed and "rewritten_dates" not in [note.kind for note in result.notes]
+    assert result.passed and "rewritten_cells" not in [note.kind for note in result.notes]
 
 
 @pytest.mark.parametrize("cell", ["01/07/2024", "1 Jul 2024", "10:00", "1719828000000", "2024-7-1"])
@@ -83,9 +83,12 @@ def test_sqlite_stops_at_a_date_that_it_cannot_read(clock, cell):
         on_sqlite(clock, cell)
 
 
-def test_verify_says_which_dates_it_had_to_rewrite_for_sqlite(clock, tmp_path):
+def test_verify_says_which_cells_it_had_to_rewrite_for_sqlite(clock, tmp_path):
     result = export.verify(clock, write(tmp_path / "new.csv", x=["1 Jul 2024 10:00"]), "sqlite")
-    assert result.passed and "'1 Jul 2024 10:00' were given to SQLite" in result.notes[-1].message
+    assert result.passed and "'1 Jul 2024 10:00' was given to" in result.notes[-1].message
+    model = fitted_on(path := write(tmp_path / "prices.csv", x=["5%", "12%"], y=[1, 2]))
+    assert "'5%' was given to" in export.verify(model, path, "sqlite").notes[-1].message
+    assert '"x": number, with 0.5 for 50%' in export.to_sql(model)
 
 
 def test_sqlite_stops_at_a_number_that_only_the_model_can_read(tmp_path):

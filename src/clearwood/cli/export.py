@@ -82,8 +82,6 @@ def export(
             )
         for note in result.notes:
             say(f"Warning: {note.message}")
-        if result.notes:
-            say("The export was given text as it was typed, and numbers as they were read.")
         print(result, file=sys.stderr if is_printed else sys.stdout)
         if not result.passed:
             raise typer.Exit(1)

@@ -28,8 +28,11 @@ def cells_for(engine: str, schema: Schema, table: Table) -> tuple[pl.DataFrame, 
             cells = typed
         elif typed.dtype == pl.String and column.kind == "date" and engine == "sqlite":
             is_iso = typed.str.strip_chars(" ").str.contains(_ISO_DATE) & cells.is_not_null()
-            notes += _note_other_dates(column, typed.filter(~is_iso & cells.is_not_null()))
+            notes += _note_rewritten(column, typed, cells, is_iso, "ISO text, as in 2024-07-01")
             cells = typed.zip_with(is_iso.fill_null(False), cells.dt.to_string())
+        elif typed.dtype == pl.String and column.kind == "number":
+            plain = typed.str.strip_chars().cast(pl.Float64, strict=False)
+            notes += _note_rewritten(column, typed, cells, plain == cells, "a plain number")
         columns.append(cells.alias(column.name))
     return pl.DataFrame(columns), notes
 
@@ -47,11 +50,13 @@ def _note_new_spellings(column: Column, typed: pl.Series, read: pl.Series) -> li
     return [Note("new_spellings", column.name, message)]
 
 
-def _note_other_dates(column: Column, others: pl.Series) -> list[Note]:
-    if not len(others):
+def _note_rewritten(
+    column: Column, typed: pl.Series, read: pl.Series, is_plain: pl.Series, plain: str
+) -> list[Note]:
+    if not len(others := typed.filter(read.is_not_null() & ~is_plain.fill_null(False))):
         return []
     message = (
-        f"Column {column.name!r}: dates such as {shorten(others[0])} were given to SQLite in the "
-        "form 2024-07-01 10:00:00. Store them so, since the query stops at any other text."
+        f"Column {column.name!r}: a cell such as {shorten(others[0])} was given to the export as "
+        f"{plain}. Store it so, since an export cannot read it as it was typed."
     )
-    return [Note("rewritten_dates", column.name, message)]
+    return [Note("rewritten_cells", column.name, message)]

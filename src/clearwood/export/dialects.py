@@ -206,7 +206,7 @@ class SQLite(Dialect):
         Text without a digit, such as '' or 'NA', is a missing value. Other text that cannot be
         read stops the query, since the model may well read it.
         """
-        reading = column.reading or Reading(column.kind)
+        reading = column.reading or Reading("number")
         has_digits = f"{cell} GLOB '*[0-9]*'"
         markers = [self.literal(each) for each in reading.missing if re.search("[0-9]", each)]
         if markers and column.has_missing:

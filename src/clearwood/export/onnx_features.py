@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood._types import Floats
 from clearwood.derived import Calendar, Statistics
@@ -42,7 +43,7 @@ class FeatureNodes:
         shape = self.graph.add("Shape", self.schema.columns[0].name)
         return self.graph.add("Expand", np.asarray(values, float), shape)
 
-    def places(self, number: str, cuts: Floats) -> str:
+    def places(self, number: str, cuts: NDArray[Any]) -> str:
         """(n,): a number's place on an axis of a lookup."""
         graph = self.graph
         is_below = graph.add("Less", np.asarray(cuts, float), number)

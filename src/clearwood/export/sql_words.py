@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Sequence
 from functools import cache
+from hashlib import md5
 from typing import ClassVar
 
 from clearwood._types import Floats
@@ -72,9 +73,15 @@ class _InDuckDB(_Words):
         return f"list_concat({words}, {pairs})"
 
     def counts(self, terms: str, vocabulary: Sequence[str]) -> str:
-        # A cast to an ENUM finds a term by its hash, where a list would be searched.
-        known = f"ENUM({', '.join(map(self.dialect.literal, vocabulary))})"
-        number = f"CAST(enum_code(TRY_CAST(_ AS {known})) AS BIGINT) + 1"
+        # DuckDB searches a MAP or an ENUM from end to end, so this is a hash table made of text:
+        # buckets such as ",refund=12,not good=7", with a bar between them.
+        buckets = [""] * (1 + len(vocabulary) // 8)
+        for number, term in enumerate(vocabulary, 1):
+            digest = md5(term.encode(), usedforsecurity=False).hexdigest()
+            buckets[int(digest[:6], 16) % len(buckets)] += f",{term}={number}"
+        table = f"string_split({self.dialect.literal('|'.join(buckets))}, '|')"
+        bucket = f"list_extract({table}, 1 + CAST('0x' || md5(_)[:6] AS BIGINT) % {len(buckets)})"
+        number = f"TRY_CAST(split_part(split_part({bucket}, ',' || _ || '=', 2), ',', 1) AS BIGINT)"
         return f"list_histogram(list_transform({terms}, lambda _: {number}))"
 
     def numbers(self, counts: str) -> str:

@@ -113,7 +113,10 @@ def _answers_of(model: Any, table: "Table", probabilities: bool) -> list[list[An
     if probabilities and model.task == "classification":
         shares = model.predict_proba(table)
         blocks += shares if model.n_outputs_ > 1 else [shares]
-    if extras := model.extra_forms():
+    extras = model.extra_forms()
+    if list(extras) == ["lower", "upper"] and hasattr(model, "predict_interval"):
+        blocks.append(model.predict_interval(table))
+    elif extras:
         matrix = model.encode(table)
         blocks += [form.scores(matrix) for form in extras.values()]
     return [column for each in blocks for column in np.reshape(each, (len(table), -1)).T.tolist()]
