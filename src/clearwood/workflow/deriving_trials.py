@@ -4,6 +4,7 @@ They fit a small model of the same sort as the user's on a sample, with the chan
 Their figures are advice, and choose nothing.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,6 @@ from clearwood.errors import DataError
 from clearwood.metrics import accuracy, r2_score, roc_auc
 from clearwood.table import Note, Table
 from clearwood.workflow.deriving import TEXTBOOK_FAMILIES, setting, text_columns
-from clearwood.workflow.preparing import Prepared
 from clearwood.workflow.sample import Sample
 
 MOST_ROWS, FEWEST_ROWS, N_FOLDS = 4000, 50, 3
@@ -26,17 +26,10 @@ LEAST_SKEWNESS = 1.0
 LEAST_GAIN = 0.01
 
 
-def trial_notes(prepared: Prepared, model: Any, log_target: bool) -> list[Note]:
-    """model: the fitted one, without its wrappers."""
-    sample = prepared.sample
-    unused = [note.column for note in prepared.notes if note.kind == "identifier" and note.column]
-    texts = text_columns(prepared.columns, unused)[:MOST_TEXTS_TRIED]
-    if len(sample) < FEWEST_ROWS:
-        return []
-    notes = [_text_note(sample, prepared.columns, name, model) for name in texts]
-    if not (log_target or sample.classifies):
-        notes.append(_skew_note(sample, model))
-    return [note for note in notes if note is not None]
+def text_notes(sample: Sample, columns: Table, unused: Iterable[str], model: Any) -> list[Note]:
+    """What each `unused` text would gain. model: the fitted one, without its wrappers."""
+    texts = text_columns(columns, unused)[:MOST_TEXTS_TRIED] if len(sample) >= FEWEST_ROWS else []
+    return [note for name in texts if (note := _text_note(sample, columns, name, model))]
 
 
 def _text_note(sample: Sample, columns: Table, name: str, model: Any) -> Note | None:
@@ -55,13 +48,13 @@ def _text_note(sample: Sample, columns: Table, name: str, model: Any) -> Note | 
     return Note("unused_text", name, f"The text in {name!r} {words}")
 
 
-def _skew_note(sample: Sample, model: Any) -> Note | None:
+def skew_notes(sample: Sample, model: Any) -> list[Note]:
     """A note if the target has a long tail, and a model of its logarithm makes smaller errors."""
-    if (sample.y <= 0).any():
-        return None
+    if sample.classifies or len(sample) < FEWEST_ROWS or (sample.y <= 0).any():
+        return []
     skewness, of_logarithm = sample.y.skew() or 0.0, sample.y.log().skew() or 0.0
     if not skewness > max(LEAST_SKEWNESS, 2 * abs(of_logarithm)):
-        return None
+        return []
     from clearwood.models.wrappers import LogTargetRegressor
 
     sample = sample.at_most(MOST_ROWS)
@@ -71,16 +64,16 @@ def _skew_note(sample: Sample, model: Any) -> Note | None:
             _errors(sample, each) for each in (plain, LogTargetRegressor(plain, cv=N_FOLDS))
         )
     except DataError:
-        return None
+        return []
     change = after / np.maximum(before, 1e-300) - 1
     if not (change.min() <= -LEAST_GAIN and change.sum() < 0):
-        return None
+        return []
     message = (
         f"{sample.y.name!r} is skewed: a few values are far above the rest. Pass --log-target to "
         f"fit on its logarithm. In a quick trial, that changed the mean absolute error by "
         f"{change[0]:+z.0%} and the root mean squared error by {change[1]:+z.0%}."
     )
-    return Note("skewed_target", sample.y.name, message)
+    return [Note("skewed_target", sample.y.name, message)]
 
 
 def _stand_in(model: Any, sample: Sample) -> Any:
