@@ -267,3 +267,11 @@ def test_a_column_that_is_not_used_is_no_reason_to_refuse_a_file(read, cell):
     assert later.as_typed.row(1) == ("4", "short", "5", "6")
     with pytest.raises(DataError, match="both named 'b'"):
         read(text, schema=read("a,b\n1,2\n").schema)
+
+
+def test_a_time_among_numbers_or_a_number_among_times_is_never_silent(read):
+    times = [time(1), time(2), time(3), time(4)]
+    with pytest.raises(DataError, match="row 5, holds '01:00:00'"):
+        read(workbook(one=[["x"], [1], [2], [3], [times[0]]]))
+    (note,) = read(workbook(one=[["x"], *zip(times), [8]])).notes
+    assert "read as seconds (row 6)" in note.message

@@ -161,13 +161,20 @@ def forms_of(frame, folder):
 
 @pytest.mark.filterwarnings("ignore::clearwood.errors.DataWarning")
 @pytest.mark.parametrize("name", TYPES)
-@settings(max_examples=1, phases=[Phase.generate])
-@given(rows=st.permutations([0, 1, 2, None, 0, 1, 2]))
-def test_a_model_of_one_form_predicts_the_same_on_the_others_or_gives_the_cause(
-    tmp_path_factory, name, rows
-):
+def test_a_model_of_one_form_predicts_the_same_on_the_others_or_gives_the_cause(tmp_path, name):
+    check_forms(name, [0, 1, 2, None, 0, 1, 2], tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::clearwood.errors.DataWarning")
+@settings(max_examples=20, phases=[Phase.generate])
+@given(st.sampled_from(list(TYPES)), st.lists(st.sampled_from([0, 1, 2, None]), max_size=6))
+def test_the_forms_agree_whichever_values_and_gaps_they_have(tmp_path_factory, name, rows):
+    check_forms(name, [*rows, 0, 1], tmp_path_factory.getbasetemp())
+
+
+def check_forms(name, rows, folder):
     kind, values = TYPES[name]
-    forms = forms_of(frame_of(values, rows), tmp_path_factory.getbasetemp())
+    forms = forms_of(frame_of(values, rows), folder)
     may_refuse = kind is None or any(part in name for part in ONLY_TEXT)
     for learnt_from, source in forms.items():
         try:
@@ -315,3 +322,8 @@ def test_a_model_keeps_the_time_zone_and_warns_of_dates_that_have_lost_it(tmp_pa
         for later in (naive, naive.astype({"x": str})):
             with pytest.warns(DataWarning, match="read as UTC"):
                 model.predict(later)
+
+
+def test_the_row_names_of_r_are_left_out_as_an_identifier(read):
+    rows = [f'"{row + 1}" {row % 3}.5 "{"ab"[row // 10]}"' for row in range(20)]
+    assert train(read("\n".join(['"x" "y"', *rows])), "y").model.schema_.names == ["x"]

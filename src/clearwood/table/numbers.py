@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NoReturn
 
+import numpy as np
 import polars as pl
 
 from clearwood._text import option, shorten
@@ -27,7 +28,12 @@ _OTHER = {".": ",", ",": "."}
 def decide_plain(column: RawColumn, reading: Reading) -> Typed | None:
     """The commonest case, at little cost: each cell is a number as Python would write it."""
     if not column.is_text:
-        return _typed(column, _no_text(column), _no_text(column).cast(pl.Float64), reading)
+        stored = column.cells
+        if column.options.missing or np.isinf(stored.to_numpy()).any():
+            return _typed(column, _no_text(column), _no_text(column).cast(pl.Float64), reading)
+        if stored.dtype.is_integer() and stored.dtype != pl.UInt64:
+            stored = stored.cast(pl.Int64)
+        return Typed(_narrowed(column, stored), reading, ())
     if column.stored_numbers is not None or column.options.decimal == ",":
         return None
     top = column.cells.head(100)
@@ -243,7 +249,7 @@ def _narrowed(column: RawColumn, values: pl.Series) -> pl.Series:
     """Whole numbers as integers, so that labels, counts and identifiers stay as they were."""
     if values.dtype.is_integer() or values.count() == 0:
         return values
-    if not all((part.floor() == part).all() for part in (values.head(20), values)):
+    if (values[0] or 0) % 1 or not (values.floor() == values).all():  # The first often settles it.
         return values
     if (values.abs() < 2**53).all():
         return values.cast(pl.Int64)

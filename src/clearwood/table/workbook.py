@@ -14,7 +14,7 @@ from clearwood._checks import suggest
 from clearwood._text import counted, option, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.table.dtypes import seconds_in
-from clearwood.table.grid import Grid, blanked, name_lines
+from clearwood.table.grid import Declared, Grid, blanked, name_lines
 from clearwood.table.numerals import as_text
 from clearwood.table.sheet_xml import Cell, SheetXml, check_size, with_errors_as_text
 from clearwood.table.spelling import match_names
@@ -50,7 +50,7 @@ def _cells(workbook: Any, name: str) -> Grid:
     text = sheet.to_polars()
     text.columns = [str(column.absolute_index) for column in sheet.selected_columns]
     floats, flags = (_load(workbook, name, dtype).to_polars() for dtype in ("float", "boolean"))
-    columns, numbers, durations, spans = [], {}, [], None
+    columns, numbers, durations, strays, spans = [], {}, [], [], None
     for position, (column, value, flag) in enumerate(zip(text, floats, flags, strict=True)):
         # As text, fastexcel rounds numbers; as floats, it also converts text. Only the cells that
         # really are numbers or booleans come through as booleans.
@@ -62,14 +62,20 @@ def _cells(workbook: Any, name: str) -> Grid:
         if column.str.contains(r"^(1899|190\d)-").any():
             spans = _load(workbook, name, "duration").to_polars() if spans is None else spans
             seconds = seconds_in(spans[:, position])
-            if 2 * (seconds < 4 * _YEAR).sum() >= seconds.count() > 0:
+            n_short = (seconds < 4 * _YEAR).sum()
+            if 2 * n_short > seconds.count() + number.count() and 4 * n_short >= column.count():
+                strays += ((number != 0).arg_true() + 1).to_list()
                 number = number.fill_null(seconds)
                 durations.append(column.name)
         numbers[column.name] = number
     lines = np.arange(1, len(text) + 1)
-    return Grid(
-        pl.DataFrame(columns), lines, numbers, declared=dict.fromkeys(durations, "duration")
-    )
+    declared: dict[str, Declared] = dict.fromkeys(durations, "duration")
+    grid = Grid(pl.DataFrame(columns), lines, numbers, declared=declared)
+    if strays:
+        rows = name_lines(sorted(set(strays)), "row")
+        message = f"Plain numbers among durations or times are read as seconds ({rows})."
+        grid = grid.noting("assumed_seconds", message)
+    return grid
 
 
 def _without_formulas(grid: Grid, uncomputed: list[Cell]) -> Grid:
