@@ -31,13 +31,17 @@ def diagnosed(result: Result, sample: Sample) -> Result:
         )
         unseen = {"X_val": rows.X, "y_val": rows.y, "sample_weight_val": rows.weight}
     learnt = as_learnt(learnt.without_copies())
+    if learnt.y.n_unique() == 1:
+        return replace(result, unchecked="The scored model's rows all have the same target.")
     found = diagnose(
         witness,
         learnt.X,
         learnt.y,
         seed=sample.seed,
         metric="rmse" if result.log_target else result.metrics[result.deciding_metric],
-        positive=sample.positive,
+        positive=sample.positive
+        if sample.classifies and sample.positive in witness.classes_
+        else None,
         sample_weight=learnt.weight,
         splitter=learnt.splitter,
         **unseen,

@@ -31,7 +31,8 @@ class Foreign(TableModel):
         self.estimator = estimator
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not name.endswith("_") or "estimator_" not in vars(self):
+        is_learnt = name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self)
+        if not is_learnt or hasattr(type(self), name):  # A property of ours has declined.
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self.estimator_, name)
 
@@ -42,6 +43,16 @@ class Foreign(TableModel):
     @property
     def name(self) -> str:
         return type(self.estimator).__name__
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """The estimator's, for each of the table's columns."""
+        own = np.asarray(self.estimator_.feature_importances_, float)
+        if not self.takes_frame_:
+            return self.design_.shares_by_column(own)
+        if len(own) != self.n_features_in_:
+            raise AttributeError("feature_importances_")
+        return own
 
     @all_or_nothing
     def fit(

@@ -30,9 +30,9 @@ def copy_groups(X: Table, y: pl.Series) -> Indices:
     if key.n_unique() == len(X):
         return own
     if _targets_differ(key, y):
-        key = X.frame.with_columns(y).hash_rows()
-        if 2 * y.n_unique() < key.n_unique():  # Such targets often tie without being copies.
+        if not _seldom_ties(y, X.frame):
             return own
+        key = X.frame.with_columns(y).hash_rows()
     elif repeat_by_chance(X):
         return own
     _, first, group, sizes = np.unique(
@@ -68,6 +68,11 @@ def _targets_differ(inputs: pl.Series, y: pl.Series) -> bool:
     mixed = rows.group_by("inputs").agg(pl.col("own", "shuffled").n_unique() > 1)
     share_alone = inputs.is_unique().sum() / len(inputs)
     return bool(mixed["own"].sum() > max(0.1, share_alone) * mixed["shuffled"].sum())
+
+
+def _seldom_ties(y: pl.Series, inputs: pl.DataFrame) -> bool:
+    """Whether the target has so many values that a row which repeats whole is a copy."""
+    return 2 * y.n_unique() >= inputs.with_columns(y).hash_rows().n_unique()
 
 
 def joined_by_copies(groups: Indices, copies: Indices) -> Indices:
@@ -118,15 +123,16 @@ def shared_rows(sample: Sample, test: Sample, answers: Answers, metric: Metric) 
     learnt, tested = (
         pl.DataFrame(encode(sample.X.schema, rows.X), orient="row") for rows in (sample, test)
     )
-    new = ~np.isin(tested.hash_rows().to_numpy(), learnt.hash_rows().to_numpy())
-    count = len(new) - int(new.sum())
-    if count < max(1, NOTEWORTHY * len(new)) or repeat_by_chance(sample.X):
+    if _targets_differ(learnt.hash_rows(), sample.y):
+        if not _seldom_ties(sample.y, learnt) and learnt.is_duplicated().sum() > len(sample) / 2:
+            return []  # The training rows share their inputs in the same way.
+        if not sample.classifies:
+            learnt, tested = learnt.with_columns(y=sample.y), tested.with_columns(y=test.y)
+    elif repeat_by_chance(sample.X):
         return []
-    if (
-        _targets_differ(learnt.hash_rows(), sample.y)
-        and learnt.is_duplicated().sum() > len(sample) / 2
-    ):
-        return []  # The training rows share their inputs in the same way.
+    new = ~np.isin(tested.hash_rows().to_numpy(), learnt.hash_rows().to_numpy())
+    if (count := len(new) - int(new.sum())) < max(1, NOTEWORTHY * len(new)):
+        return []
     message = (
         f"{count:,} of the test file's {counted(len(new), 'row')} ({count / len(new):.1%}) were "
         "among the training rows too, which flatters the score."
