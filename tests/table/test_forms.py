@@ -327,3 +327,11 @@ def test_a_model_keeps_the_time_zone_and_warns_of_dates_that_have_lost_it(tmp_pa
 def test_the_row_names_of_r_are_left_out_as_an_identifier(read):
     rows = [f'"{row + 1}" {row % 3}.5 "{"ab"[row // 10]}"' for row in range(20)]
     assert train(read("\n".join(['"x" "y"', *rows])), "y").model.schema_.names == ["x"]
+
+
+def test_durations_as_pandas_writes_them_are_never_taken_in_another_unit(read):
+    frame = pd.DataFrame({"x": pd.to_timedelta(range(12), unit="h"), "y": 1})
+    assert read(frame.to_csv(index=False))["x"].to_list() == [3600 * hour for hour in range(12)]
+    frame["x"] *= 24  # Whole days are written as "3 days".
+    with pytest.raises(DataError, match="numbers in days"):
+        encode(read(frame.to_csv(index=False)).schema, frame)

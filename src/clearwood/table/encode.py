@@ -227,7 +227,7 @@ def _is_read_otherwise(column: Column, cells: Cells) -> bool:
         return is_text and column.kind == "date"
     # A number such as -999 may have stood for a gap.
     has_markers = not is_text and any(marker[-1:].isdigit() for marker in column.reading.missing)
-    return is_text != was_text or has_markers
+    return is_text != was_text or has_markers or cells.is_duration
 
 
 def _encode_column(column: Column, cells: Cells) -> NDArray[Any]:

@@ -55,9 +55,8 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
     text = _written(column, reading)
     sample = sample_of(text)
     # Unasked, 2:30 could as well be a score, or minutes and seconds.
-    is_clock = column.has_durations or (
-        reading.lenient and 2 * parse_clock(sample).count() > len(sample)
-    )
+    is_meant = reading.lenient or any(" days " in cell for cell in sample.head(5))
+    is_clock = column.has_durations or (is_meant and 2 * parse_clock(sample).count() > len(sample))
     unit, given = SECONDS if is_clock else find_unit(sample), column.options.decimal
     read = {m: parse_numbers(sample, m, unit).count() for m in ([given] if given else MARKS)}
     mark = max(read, key=read.__getitem__)
@@ -107,6 +106,9 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
 
 def follow_number(column: RawColumn, reading: Reading) -> Typed:
     """Read by the stored mark. The other rows can make a cell a refusal, never another number."""
+    if column.has_durations and reading.unit not in ("", SECONDS):
+        way_out = f"In training it held numbers in {reading.unit}. Convert it to those."
+        column.refuse(0, "a duration", way_out)
     text = _written(column, reading)
     mark = column.options.decimal or reading.decimal
     values, unit = _parse(text, mark, reading.unit)
