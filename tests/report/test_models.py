@@ -113,3 +113,9 @@ def test_derived_columns_read_as_words_and_count_towards_their_source(written, m
         assert "review contains 'refund'" in html and "weekday of date in {Sat, Sun}" in html
     else:
         assert re.search("weekday of date.*Mon.*Tue.*Sat.*Sun", section(html, "effects"))
+
+
+def test_classes_whose_columns_would_clash_get_the_plain_query(frame, written):
+    table = frame.rename({"other": "probability_true"}).with_columns(y=pl.col("y") > 53)
+    text = section(written(train(table, "y", model="linear")), "sql")
+    assert "SELECT" in text and "with its probabilities" not in text

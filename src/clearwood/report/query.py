@@ -19,18 +19,20 @@ class Query(NamedTuple):
     n_lines: int = 0
     refusal: str = ""
     is_printed: bool = False
+    has_probabilities: bool = False
 
 
-def query(model: Any) -> Query:
+def query(model: Any, probabilities: bool = True) -> Query:
     try:
-        if export.sql_size(model, probabilities=True) > MOST_NUMBERS:
+        if export.sql_size(model, probabilities=probabilities) > MOST_NUMBERS:
             return Query()
-        sql = export.to_sql(model, probabilities=True)
+        sql = export.to_sql(model, probabilities=probabilities)
     except ExportError as error:
-        return Query(refusal=str(error))
+        # The names of the probabilities' columns can clash, where the prediction's does not.
+        return query(model, False) if probabilities else Query(refusal=str(error))
     if len(sql) > MOST_CHARACTERS:
         return Query()
     # A browser turns a carriage return into a line feed, which would change a quoted name.
     escaped, lines = escape(sql).replace("\r", Markup("&#13;")), sql.strip().split("\n")
     on_paper = sum(1 + len(line) // PRINTED_WIDTH for line in lines)
-    return Query(escaped, len(lines), is_printed=on_paper <= PRINTED_LINES)
+    return Query(escaped, len(lines), "", on_paper <= PRINTED_LINES, probabilities)

@@ -130,7 +130,9 @@ def _strength(errors: Floats, units: list[Indices]) -> float:
 
     The errors of one group, or of one block of time, go together: their sum counts as one.
     """
-    sums = [np.bincount(np.unique(unit, return_inverse=True)[1], errors) for unit in units]
+    sums: list[Any] = [
+        np.bincount(np.unique(unit, return_inverse=True)[1], errors) for unit in units
+    ]
     if any(len(each) < FEWEST_UNITS for each in sums):
         return 0
     return min(
