@@ -29,7 +29,7 @@ def fresh(tmp_path, monkeypatch):
 
     def fresh(factor=1):
         (tmp_path / "loops.py").write_text(SOURCE.format(factor=factor))
-        cache._fingerprint.cache_clear()
+        cache._read.cache_clear()
         spec = importlib.util.spec_from_file_location("loops", tmp_path / "loops.py")
         monkeypatch.setitem(sys.modules, "loops", importlib.util.module_from_spec(spec))
         spec.loader.exec_module(sys.modules["loops"])
@@ -42,6 +42,21 @@ def test_a_kernel_compiles_once_and_again_when_its_source_changes(fresh):
     for factor, hits in [(1, 0), (1, 1), (10, 0), (10, 1)]:
         item = fresh(factor)
         assert (item(ARRAY, 1), item.stats.cache_hits.total()) == (factor, hits)
+
+
+def test_a_kernel_compiles_again_when_code_that_it_imports_from_another_folder_changes(tmp_path):
+    package = tmp_path / "package"
+    (package / "inner").mkdir(parents=True)
+    (package / "top.py").write_text("from package.inner import (\n    middle,\n)\n@kernel")
+    (package / "inner" / "middle.py").write_text("from package.leaf import STEP")
+
+    def fingerprint(leaf, other):
+        (package / "leaf.py").write_text(f"STEP = {leaf}\n@inline")
+        (package / "other.py").write_text(f"STEP = {other}\n@inline")
+        cache._read.cache_clear()
+        return cache._fingerprint(package / "top.py", package)
+
+    assert fingerprint(1, 1) == fingerprint(1, 2) != fingerprint(2, 2)
 
 
 def test_checked_and_unchecked_code_never_stand_in_for_each_other(fresh, monkeypatch):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import kernel
+from clearwood._jit import inline, kernel
 from clearwood.errors import DataError
 
 Array = NDArray[Any]
@@ -183,13 +183,11 @@ class LogisticLoss(Loss):
         return np.maximum(raw, 0) - y * raw + np.log1p(np.exp(-np.abs(raw)))
 
     def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
-        probability = sigmoid(raw)
-        return probability - y, probability * (1 - probability)
+        return _logistic_derivatives(y, raw, _lesser_odds(raw), 1.0)
 
     def differentiate(self, y: Array, raw: Array, weight: Array, pairs: Array) -> float:
         # The commonest loss takes one compiled pass, but for exp and log, where NumPy is faster.
-        odds = np.abs(raw)
-        np.exp(np.negative(odds, out=odds), out=odds)
+        odds = _lesser_odds(raw)
         return _logistic_pass(y, raw, weight, odds, np.log1p(odds), pairs[0].reshape(-1))
 
     def best_constant(self, y: Array, weight: Array) -> float:
@@ -200,16 +198,28 @@ class LogisticLoss(Loss):
         return sigmoid(raw)
 
 
+def _lesser_odds(raw: Array) -> Array:
+    """exp(-|f|), the odds of the less likely class, which cannot overflow."""
+    odds = np.asarray(np.abs(raw) * -1.0)
+    return np.exp(odds, out=odds)
+
+
+@inline
+def _logistic_derivatives(y: Any, raw: Any, odds: Any, weight: Any) -> tuple[Any, Any]:
+    """w (p - y) and w p (1 - p) for p = sigmoid(f): of arrays, or in a kernel of one row."""
+    probability = np.maximum(odds, raw > 0) / (1 + odds)  # The numerator is 1 where f > 0.
+    return weight * (probability - y), weight * probability * (1 - probability)
+
+
 @kernel(fastmath={"reassoc"})
 def _logistic_pass(
     y: Array, raw: Array, weight: Array, odds: Array, softplus: Array, pairs: Array
 ) -> float:
-    """`LogisticLoss`, given the odds exp(-|f|) of the less likely class, and log(1 + odds)."""
+    """Fill in the derivatives, and return the summed loss. `softplus` is log(1 + odds)."""
     total = 0.0
     for row in range(len(y)):
-        probability = (1.0 if raw[row] > 0 else odds[row]) / (1 + odds[row])
-        pairs[np.uint64(2 * row)] = weight[row] * (probability - y[row])
-        pairs[np.uint64(2 * row + 1)] = weight[row] * probability * (1 - probability)
+        gradient, hessian = _logistic_derivatives(y[row], raw[row], odds[row], weight[row])
+        pairs[np.uint64(2 * row)], pairs[np.uint64(2 * row + 1)] = gradient, hessian
         total += weight[row] * (abs(raw[row]) * ((raw[row] > 0) != y[row]) + softplus[row])
     return total
 

@@ -7,7 +7,7 @@ from tree_oracle import CATEGORICAL, mixed_table, same_trees
 
 from clearwood import GradientBoostingClassifier, GradientBoostingRegressor, losses
 from clearwood.errors import DivergenceError, ParameterError
-from clearwood.tree import grower
+from clearwood.tree import grow
 
 PLAIN = {
     "n_estimators": 10,
@@ -230,7 +230,7 @@ def test_threads_do_not_change_the_model(cuts, n_rows, n_estimators):
 
 def test_a_tree_with_no_room_to_keep_histograms_is_the_same(monkeypatch):
     roomy = regressor(max_leaf_nodes=40, n_estimators=2).fit(X, Y)
-    monkeypatch.setattr(grower, "_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr(grow, "_HISTOGRAM_BYTES", 0)
     cramped = regressor(max_leaf_nodes=40, n_estimators=2).fit(X, Y)
     assert cramped.predict(X) == pytest.approx(roomy.predict(X))
 

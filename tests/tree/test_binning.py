@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 from clearwood._threads import Threads
 from clearwood.tree.binning import binned_columns, choose_bins, upper_edges
-from clearwood.tree.columns import COLUMN
-from clearwood.tree.statistics import gradient_statistics
-from clearwood.tree.summaries import COLUMN_SIZE, build_histogram
+from clearwood.tree.histogram import COLUMN_SIZE, build_histogram, gradient_statistics
+from clearwood.tree.rules import COLUMN
 
 
 def binned(X, max_bins=255, n_categories=0):

@@ -94,6 +94,7 @@ def raises_on_small_nodes(counts):
         (lambda counts: counts, "one finite number"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*It returns a purity")
 def test_a_faulty_criterion_gets_a_clear_error(criterion, message):
     with pytest.raises(ParameterError, match=message):
         DecisionTreeClassifier(criterion=criterion).fit(X, Y)

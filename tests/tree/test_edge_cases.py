@@ -243,7 +243,7 @@ def test_each_setting_refuses_nonsense_by_its_name(make):
 
 
 def test_a_tree_of_mostly_empty_branches_is_refused_unless_its_size_is_set(monkeypatch):
-    monkeypatch.setattr("clearwood.tree.stepwise.MAX_EMPTY_BRANCHES", 100)
+    monkeypatch.setattr("clearwood.tree.local_rows.MAX_EMPTY_BRANCHES", 100)
     rows = np.arange(120)
     X, y = np.column_stack([rows // 4, rows % 40]).astype(str), rows // 2 % 3
     with pytest.raises(ValueError, match=r"'x1' has a branch for all its 40 categories.*max_nodes"):

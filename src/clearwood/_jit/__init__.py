@@ -3,6 +3,14 @@
 A kernel is a scalar loop. Its caller checks the input, fixes the argument types (so that it
 compiles once) and allocates every array. Kernels release the GIL, so plain threads run them side
 by side. Division follows NumPy: it gives inf or NaN and never raises.
+
+Every use of Numba's private parts is in this package. No algorithm lives here:
+
+cache, compiler   keeping machine code on disk, and making it quickly
+simd, lanes       vector instructions
+atomics           waiting for other threads
+pointers          addresses of items, tuples and functions
+heap              a priority queue
 """
 
 from collections.abc import Callable, Iterator
@@ -11,17 +19,22 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from clearwood._jit.cache import Cache
 from clearwood._jit.compiler import CompactCompiler, Compiler
+from clearwood._types import Floats
 from clearwood.errors import ClearwoodError
 
 if numba.config.DISABLE_JIT:
     raise ClearwoodError("Clearwood's loops only run compiled. Unset NUMBA_DISABLE_JIT.")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # One element of a structured array. Kernels reach its fields as attributes.
 
+# In a kernel, `int` would leave an unsigned number unsigned.
+signed: Callable[[Any], int] = cast(Any, np.int64)
 
 _compile = partial(
     numba.njit,
@@ -64,8 +77,26 @@ def subroutine(function: Function, **options: Any) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A subroutine that is pasted into its callers, for the innermost loops."""
-    return subroutine(function, forceinline=True)
+    """A small function that is pasted into the kernels that call it.
+
+    Python can call it too, uncompiled, so a rule that both need is written once.
+    """
+    compiled: Any = subroutine(function, forceinline=True)
+    # Numba asks an object for its `_numba_type_`, which refers only weakly to the compiled code.
+    vars(function).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    return function
+
+
+def checked_inline(function: Function) -> Function:
+    """For a user's function: pasted in too, but it may allocate, and its indices are checked."""
+    return subroutine(function, forceinline=True, boundscheck=True, _nrt=True)
+
+
+def read_only(X: Floats) -> Floats:
+    """Numba compiles a kernel anew for a read-only array, so every table is passed as one."""
+    view = np.ascontiguousarray(X).view()
+    view.flags.writeable = False
+    return view
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,21 +13,38 @@ from numba.core import caching, serialize
 
 from clearwood._files import write_atomically
 
+_MARKS = (b"@kernel", b"@subroutine", b"@inline", b"@intrinsic")
+
 
 @cache
-def _fingerprint(folder: Path) -> bytes:
-    """A hash of the compiled code in a folder, and of the compiler's version.
+def _read(file: Path, package: Path) -> tuple[bytes, list[Path]]:
+    """A hash of a file, if it has compiled code, and the files of `package` that it imports."""
+    source, imported = file.read_bytes(), []
+    statement = rb"(?m)^from %s\b\.?([\w.]*) import (\([^)]*|.*)" % re.escape(package.name.encode())
+    for module, names in re.findall(statement, source):
+        path = package.joinpath(*module.decode().split("."))
+        if path.is_dir():  # The names may be modules.
+            imported += [
+                path / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names.decode()))
+            ]
+        else:
+            imported.append(path.with_suffix(".py"))
+    counts = file.parent == Path(__file__).parent or any(mark in source for mark in _MARKS)
+    return hashlib.sha256(source).digest() if counts else b"", [*filter(Path.is_file, imported)]
 
-    It covers the kernels and constants that a kernel takes from other files, so those must come
-    from the same folder, from a file that has compiled code.
+
+def _fingerprint(file: Path, package: Path) -> bytes:
+    """A hash of the compiler, and of the compiled code that a file has or imports by any route.
+
+    A kernel's machine code includes the subroutines and constants that it takes from other files.
+    So a constant must come from a file that has compiled code, by `from package... import`.
     """
-    own, sources = (
-        [path.read_bytes() for path in sorted(each.glob("*.py"))]
-        for each in (Path(__file__).parent, folder)
-    )
-    marks = (b"@kernel", b"@subroutine", b"@inline", b"@intrinsic")
-    compiled = [source for source in sources if any(mark in source for mark in marks)]
-    return hashlib.sha256(b"".join([numba.__version__.encode(), *own, *compiled])).digest()
+    hashes, pending = dict[Path, bytes](), [file]
+    while pending:
+        if (current := pending.pop()) not in hashes:
+            hashes[current], imported = _read(current, package)
+            pending += imported
+    return hashlib.sha256(numba.__version__.encode() + b"".join(sorted(hashes.values()))).digest()
 
 
 class Cache(caching.FunctionCache):
@@ -38,7 +56,9 @@ class Cache(caching.FunctionCache):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._sources = _fingerprint(Path(function.__code__.co_filename).parent)
+        file = Path(function.__code__.co_filename)
+        depth = function.__module__.count(".") - (file.name != "__init__.py")
+        self._sources = _fingerprint(file, file.parents[max(depth, 0)])
 
     def _file(self, kinds: Any, generator: Any) -> Path:
         key = repr((tuple(map(str, kinds)), generator.magic_tuple(), numba.config.BOUNDSCHECK))

@@ -7,7 +7,7 @@ import llvmlite.binding as llvm
 from numba.core import codegen, compiler, registry
 
 
-def target_machine() -> Any:
+def _target_machine() -> Any:
     """The processor that Numba compiles for, as the optimiser should see it."""
     triple, name, features = registry.cpu_target.target_context.codegen().magic_tuple()
     if "+avx2" in features:
@@ -43,7 +43,7 @@ class _Library(codegen.JITCodeLibrary):
             return super()._optimize_final_module()
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling, tuning.loop_vectorization = False, True
-        machine = target_machine()
+        machine = _target_machine()
         passes = llvm.create_pass_builder(machine, tuning)
         return passes.getModulePassManager().run(self._final_module, passes)
 

@@ -6,16 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._jit import kernel
 from clearwood._threads import Threads, blocks
+from clearwood._types import Floats, Indices
 from clearwood.base import Rows
 from clearwood.dask.dataset import Dataset
 from clearwood.dask.shards import Shards
 from clearwood.tree.binning import Bins, binned_columns, choose_bins
-from clearwood.tree.stages import Bytes, part_node
-from clearwood.tree.statistics import Floats
+from clearwood.tree.criteria import Bytes
+from clearwood.tree.parallel.rows import copy_rows, split_rows
 
 
-class Split(NamedTuple):
+def first_cells(info: NDArray[np.void]) -> Indices:
+    """Where each column starts in a packed histogram, and last the number of all cells."""
+    return np.append(0, np.cumsum(info["n_bins"] + 1))
+
+
+class Parting(NamedTuple):
     """Part a node's rows between the next two node numbers. branches: a bit for each bin."""
 
     node: int
@@ -34,8 +41,18 @@ class Routed:
 
     def split(self, node: int, codes: Bytes, branches: Bytes, spare: NDArray[np.uint32]) -> None:
         start, end = self.spans[node]
-        middle = start + part_node(self.of(node), codes, branches, spare)
+        middle = start + _part_node(self.of(node), codes, branches, spare)
         self.spans += [(start, middle), (middle, end)]
+
+
+@kernel
+def _part_node(
+    rows: NDArray[np.uint32], codes: Bytes, branches: Bytes, spare: NDArray[np.uint32]
+) -> int:
+    """Move a node's rows of branch 0 to the front, in order. Returns how many they are."""
+    n_left = split_rows(rows, codes, branches, rows, spare)
+    copy_rows(spare, rows[n_left:], len(rows) - n_left)
+    return n_left
 
 
 class BinnedPart:
@@ -46,7 +63,9 @@ class BinnedPart:
     def __init__(self, bins: Bins, rows: Rows, first_row: int) -> None:
         self.info, self.first_row = bins.info, first_row
         self.y, self.weight = rows.y, rows.weight
-        self.flat_bins = np.concatenate([rows.X.reshape(-1), np.zeros(8, np.uint8)])  # See Columns.
+        self.flat_bins = np.concatenate(
+            [rows.X.reshape(-1), np.zeros(8, np.uint8)]
+        )  # As in BinnedColumns.
         self.spare = np.empty(len(rows.X), np.uint32)
         self.by_column = np.empty(rows.X.shape[::-1], np.uint8)
         for some in blocks(len(rows.X), 2048):
@@ -57,8 +76,8 @@ class BinnedPart:
         stream = np.random.PCG64(seed).advance(self.first_row)
         return np.random.Generator(stream).random(len(self.y))
 
-    def split(self, splits: list[Split]) -> None:
-        for node, feature, bits in splits:
+    def split(self, partings: list[Parting]) -> None:
+        for node, feature, bits in partings:
             branches = np.unpackbits(np.frombuffer(bits, np.uint8))
             for routed in self.routed:
                 routed.split(node, self.by_column[feature], branches, self.spare)

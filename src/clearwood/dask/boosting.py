@@ -1,6 +1,5 @@
 """Boosting: the workers keep the scores and the gradients, and the client grows the trees."""
 
-import math
 from contextlib import ExitStack
 from functools import partial
 from operator import methodcaller
@@ -9,25 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._jit.simd import LANES, aligned_zeros
 from clearwood._threads import blocks
+from clearwood._types import Floats
 from clearwood.base import Rows
 from clearwood.dask.binned import BinnedPart, Routed, bin_table
 from clearwood.dask.dataset import Dataset
-from clearwood.dask.growth import SummingGrower
+from clearwood.dask.growth import SummedNodes
 from clearwood.dask.shards import Answer, Shards
 from clearwood.models.boosting.model import BoostedTrees
 from clearwood.models.boosting.plan import Plan, make_plan, two_generators
-from clearwood.models.boosting.rounds import Scores, check_descent
+from clearwood.models.boosting.rounds import Scores, check_descent, take_steps
 from clearwood.models.boosting.stopping import ROUNDS_UNVALIDATED, EarlyStopping, boost
-from clearwood.tree.columns import Columns, read_only
-from clearwood.tree.machine import LANES
-from clearwood.tree.nodes import GROWING, NODE
-from clearwood.tree.statistics import Floats, Statistics, aligned_zeros
-from clearwood.tree.steps import take_steps
-from clearwood.tree.summaries import COLUMN_SIZE, build_histogram
-from clearwood.tree.tree import Tree, concatenate, ranges
+from clearwood.splitting import Splitter
+from clearwood.tree.binning import BinnedColumns
+from clearwood.tree.histogram import COLUMN_SIZE, Gradients, build_histogram
+from clearwood.tree.rules import GROWING
+from clearwood.tree.tree import NODE, Tree, concatenate, ranges
 
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+# Which rows are held out is drawn for so many, and then repeats. No table's period is this prime.
+_PATTERN_ROWS = 100_003
 # Dask's workers take each array of over 128 KiB fresh from the system, which costs more than exp.
 _SCORES_PER_BLOCK = 15_000
 
@@ -45,37 +45,46 @@ def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | No
 
     with ExitStack() as stack:
         bins, shards = bin_table(dataset, info, model.max_bins, BoostedPart, 24 * n_scores + 9)
-        grower = SummingGrower(stack.enter_context(shards), bins, plan.rules)
-        n_rounds, share = model.n_estimators, 0.0
+        grower = SummedNodes(stack.enter_context(shards), bins, plan.rules)
+        n_rounds, held_out = model.n_estimators, None
         if n_rounds is None and validation is None:
-            n_rounds, share = ROUNDS_UNVALIDATED, plan.held_out
-        booster = _Booster(grower, plan, searching if share else boosting, share)
+            n_rounds = ROUNDS_UNVALIDATED
+            held_out = _held_out(dataset.n_rows, plan.held_out, searching) if plan.n_folds else None
+        booster = _Booster(grower, plan, boosting if held_out is None else searching, held_out)
         stopping = EarlyStopping(model.n_iter_no_change, model.tol, booster.start)
-        if share:
-            while booster.held_out_loss is not None and not stopping.has_settled:
+        if held_out is not None:
+            while not stopping.has_settled:
                 booster.next_round()
                 stopping.note(booster.held_out_loss)
-            n_rounds = stopping.best_round if stopping.history else n_rounds
-            booster = _Booster(grower, plan, boosting, 0.0)
-        watched = None
+            n_rounds, booster = stopping.best_round, _Booster(grower, plan, boosting, None)
+        held_rows = None
         if validation:
             size = 8 * (len(info) + n_scores + 2)
-            watched = _Watched(stack.enter_context(validation.shards(partial(_scores, plan), size)))
-        trees = boost(booster, n_rounds, watched, stopping, model.callback)
+            held_rows = _HeldOut(
+                stack.enter_context(validation.shards(partial(_scores, plan), size))
+            )
+        trees = boost(booster, n_rounds, held_rows, stopping, model.callback)
     model.tree_ = concatenate(trees).pruned()
     model.loss_history_, model.validation_loss_history_ = booster.loss_history, stopping.history
 
 
+def _held_out(n_rows: int, share: float, generator: np.random.Generator) -> NDArray[np.bool_]:
+    """A mask for the first rows. Each stretch has its share, in case the table is sorted."""
+    mask = np.zeros(min(n_rows, _PATTERN_ROWS), bool)
+    mask[Splitter(len(mask)).hold_out(share, generator, np.arange(len(mask)) // 100)[1]] = True
+    return mask
+
+
 class _Booster:
-    """`rounds.Booster` for shards. No tree is grown on the share of rows that is `held_out`."""
+    """`rounds.Booster` for shards. No tree is grown on the rows that are `held_out`."""
 
     def __init__(
-        self, grower: SummingGrower, plan: Plan, generator: np.random.Generator, held_out: float
+        self, grower: SummedNodes, plan: Plan, generator: np.random.Generator, held_out: Any
     ) -> None:
         self.grower, self.plan, self.generator = grower, plan, generator
         self.loss_history: list[float] = []
         grower.shards.start_afresh()
-        grower.shards.tell(methodcaller("start", plan, held_out, held_out and generator.random()))
+        grower.shards.tell(methodcaller("start", plan, held_out))
         self.start = self._loss()
 
     def next_round(self) -> list[Tree]:
@@ -95,24 +104,24 @@ class _Booster:
     def _loss(self) -> float:
         self.grower.shards.tell(methodcaller("differentiate"))
         loss, weight, held_loss, held_weight = self.grower.shards.ask(methodcaller("losses"))
-        self.held_out_loss = held_loss / held_weight if held_weight else None
+        self.held_out_loss = held_loss / (held_weight or 1)
         return loss / weight
 
 
 class BoostedPart(BinnedPart):
     """Each method but `losses` and `histograms` is an order; see `Shards`."""
 
-    def start(self, plan: Plan, held_out: float, offset: float) -> None:
+    def start(self, plan: Plan, held_out: NDArray[np.bool_] | None) -> None:
         n_rows = len(self.y)
         self.scores = Scores(Rows(np.empty((n_rows, 0)), self.y, self.weight), plan)
         self.order = np.empty(n_rows, np.uint32)
         self.pairs = np.empty((len(plan.baseline), n_rows, 2))
         self.is_weighted = not (self.weight == 1).all()
         self.is_held = np.zeros(n_rows, bool)
-        if held_out:
-            # Steps of the golden ratio spread evenly over any stretch of rows, and have no period.
-            numbers = np.arange(self.first_row, self.first_row + n_rows)
-            self.is_held = (offset + numbers * _GOLDEN_RATIO) % 1 < held_out
+        if held_out is not None:
+            self.is_held = held_out.take(
+                np.arange(self.first_row, self.first_row + n_rows) % len(held_out)
+            )
         self._choose(~self.is_held)
 
     def draw(self, share: float, seed: int) -> None:
@@ -144,18 +153,15 @@ class BoostedPart(BinnedPart):
         return self.loss, self.scores.total_weight, held, float(weight.sum())
 
     def histograms(self, nodes: dict[int, Any]) -> Answer:
-        info, nothing = self.info, np.empty((0, 0))
-        unsorted = np.empty((0, 0), np.uint32)
-        columns = Columns(info, read_only(nothing), unsorted, self.flat_bins, self.by_column)
-        weight = self.weight if self.is_weighted else np.empty(0)
-        statistics = Statistics(weight, unsorted, nothing, self.pairs[self.score].reshape(-1))
-
-        room = aligned_zeros(len(info) * COLUMN_SIZE)
+        info, weight = self.info, self.weight if self.is_weighted else np.empty(0)
+        columns = BinnedColumns(info, np.empty((0, 0)), self.flat_bins, self.by_column)
+        statistics = Gradients(weight, self.pairs[self.score].reshape(-1))
+        histogram = aligned_zeros(len(info) * COLUMN_SIZE)
         used = ranges(np.arange(len(info)) * (COLUMN_SIZE // LANES), info["n_bins"] + 1)
         packed = np.empty((len(nodes), len(used), LANES))
         for node, cells in zip(nodes, packed, strict=True):
-            build_histogram(columns, 0, len(info), self.routed[0].of(node), statistics, room)
-            room.reshape(-1, LANES).take(used, axis=0, out=cells, mode="clip")
+            build_histogram(columns, 0, len(info), self.routed[0].of(node), statistics, histogram)
+            histogram.reshape(-1, LANES).take(used, axis=0, out=cells, mode="clip")
         return (packed,)
 
     def _choose(self, is_drawn: NDArray[np.bool_]) -> None:
@@ -163,7 +169,7 @@ class BoostedPart(BinnedPart):
         self.chosen, self.n_drawn = np.append(drawn, left_out).astype(np.uint32), len(drawn)
 
 
-class _Watched:
+class _HeldOut:
     """The `Scores` of validation rows on the workers."""
 
     def __init__(self, shards: Shards) -> None:

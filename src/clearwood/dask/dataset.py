@@ -12,16 +12,16 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import Client
 
-from clearwood.base import Classifier, Rows, TableModel, clone
+from clearwood._types import Floats
+from clearwood.base import Rows, TableModel, clone
 from clearwood.dask.partitions import Partition, each, sealed
 from clearwood.dask.shards import Layout, Shard, Shards, add
 from clearwood.dask.summary import Summary, merge, summarise
 from clearwood.errors import DataError, ParameterError
 from clearwood.models.design import Design
 from clearwood.table.encode import warn_of_similar
-from clearwood.table.targets import row_weights
+from clearwood.table.targets import class_weights, row_weights
 from clearwood.tree.binning import sample_rows
-from clearwood.tree.statistics import Floats
 
 _MERGED_AT_ONCE = 16
 
@@ -45,32 +45,39 @@ class Dataset:
     @classmethod
     def learn(cls, client: Client, model: Any, partitions: list[Delayed]) -> Self:
         """Give the model its schema and its classes."""
-        blank = clone(portable(model))
-        found = _on_each("summary", "partition", partial(summarise, blank), partitions)
+        blank = portable(model)
+        plain = {"class_weight": None, "derive": False}  # The workers see only their own rows.
+        blank.set_params(**{name: value for name, value in plain.items() if hasattr(model, name)})
+        found = _on_each("summary", "partition", partial(summarise, clone(blank)), partitions)
         counts, summary = client.compute(_reduced(merge, found)).result()
         if summary is None:
             raise DataError("The table is empty: no partition has a row of any weight.")
         for column in summary.schema.columns:
             warn_of_similar(column.name, column.categories)
-        model.schema_, model.target_names_ = summary.schema, summary.target_names
-        model.n_outputs_ = len(summary.target_names)
-        if summary.classes:
-            model.classes_ = summary.classes if model.n_outputs_ > 1 else summary.classes[0]
-        dataset = cls(client, portable(model), partitions, counts, summary)
-        if getattr(model, "class_weight", None) is None:
+        for each_model in (model, blank):
+            each_model.schema_, each_model.target_names_ = summary.schema, summary.target_names
+            each_model.n_outputs_ = n_outputs = len(summary.target_names)
+            if summary.classes:
+                each_model.classes_ = summary.classes if n_outputs > 1 else summary.classes[0]
+        if n_outputs == 1 and [len(labels) for labels in summary.classes] == [2]:
+            first, second = summary.class_sums[0][1]
+            model.positive_ = model.classes_.tolist()[int(second <= first)]
+        dataset = cls(client, blank, partitions, counts, summary)
+        if (setting := getattr(model, "class_weight", None)) is None:
             return dataset
-        if model.n_outputs_ > 1:
+        if n_outputs > 1:
             raise ParameterError("class_weight cannot be distributed for several outputs.")
-        codes, totals = summary.targets()
-        weighted = model._with_class_weights(Rows(codes, codes, totals))
-        factors = np.bincount(weighted.y[:, 0], weighted.weight, len(totals)) / totals
-        dataset = replace(dataset, factors=factors)
-        return dataset if factors.all() else dataset._recounted()
+        setting = setting[0] if isinstance(setting, list) and len(setting) == 1 else setting
+        totals = summary.targets()[1]
+        factors = class_weights(setting, model.classes_, totals).astype(np.float64)
+        if not (factors * totals).any():
+            raise ParameterError("class_weight is zero for every class, so no row is left.")
+        model.class_factors_, dataset = [factors], replace(dataset, factors=factors)
+        return dataset if factors.all() else dataset.recounted()
 
     def validation(self, partitions: list[Delayed]) -> Self:
-        """Other rows, encoded alike. Those of a class that training lacks are left out."""
-        name = "validation partition"
-        dataset = replace(self, partitions=partitions, factors=None, name=name)._recounted()
+        """Other rows, encoded and weighted alike, less those of a class that training lacks."""
+        dataset = replace(self, partitions=partitions, name="validation partition").recounted()
         if not dataset.n_rows:
             raise DataError("X_val has no rows, or y_val none of the classes of y.")
         return dataset
@@ -84,10 +91,10 @@ class Dataset:
         """What a model reads to check its settings: X has the table's shape and no content, while
         y and weight are the few rows of `Summary.targets`."""
         y, weight = self.summary.targets()
-        if self.factors is not None:
-            y, weight = y[self.factors > 0], (weight * self.factors)[self.factors > 0]
+        weight = weight if self.factors is None else weight * self.factors
+        y, weight = y[weight > 0], weight[weight > 0]
         X = np.broadcast_to(np.nan, (self.n_rows, self.model.n_features_in_))
-        return Rows(X, y if self.model._several_outputs else y[:, 0], weight)
+        return Rows(X, y[:, 0] if self.summary.y_is_flat else y, weight)
 
     def sample(self) -> Rows:
         """The rows that one machine would choose its bins from: all, if they are few."""
@@ -146,7 +153,7 @@ class Dataset:
         found = _on_each(name, self.name, partial(_use, encode), self.partitions, counts, uses)
         return [result for result, count in zip(found, counts, strict=True) if count]
 
-    def _recounted(self) -> Self:
+    def recounted(self) -> Self:
         count = partial(_count, partial(_encode, self.model, self.factors))
         counts = _on_each("count", self.name, count, self.partitions)
         return replace(self, counts=self.client.gather(self.client.compute(counts)))
@@ -164,18 +171,13 @@ def _on_each(
     name: str, noun: str, function: Callable[..., Any], partitions: list[Delayed], *lists: Any
 ) -> list[Delayed]:
     places = [f"{noun} {number}" for number in range(len(partitions))]
-    return each(name, sealed(_with_weighty_rows, function), places, partitions, *lists)
+    return each(name, sealed(_naming_the_place, function), places, partitions, *lists)
 
 
-def _with_weighty_rows(
+def _naming_the_place(
     function: Callable[..., Any], place: str, partition: Partition, *arguments: Any
 ) -> Any:
     try:
-        if partition.weight is not None:
-            given = np.asarray(partition.weight)
-            weight = row_weights(given, len(given)) if given.any() else np.zeros(len(given))
-            if not weight.all():
-                partition = partition.take(np.flatnonzero(weight))
         return function(partition, *arguments)
     except DataError as error:
         raise type(error)(f"In {place}: {error}") from None
@@ -190,20 +192,26 @@ def _reduced(combine: Callable[..., Any], items: list[Delayed]) -> Delayed:
 
 
 def _encode(model: TableModel, factors: Floats | None, partition: Partition) -> Rows:
-    if model.task == "clustering":
-        X = model.encode(partition.X)
-        return Rows(X, np.empty((len(X), 0)), row_weights(partition.weight, len(X)))
-    rows = model._new_rows(*partition)
-    if not isinstance(model, Classifier):
+    """The rows that have any weight. The others may hold anything."""
+    if partition.weight is not None and len(partition.X):
+        given = np.asarray(partition.weight)
+        weight = row_weights(given, len(given)) if given.any() else np.zeros(len(given))
+        partition = partition if weight.all() else partition.take(np.flatnonzero(weight))
+    if model.task == "clustering" or not len(partition.X):
+        X = model.encode(partition.X) if len(partition.X) else np.empty((0, 0))
+        return Rows(
+            X, np.empty((len(X), 0)), row_weights(partition.weight if len(X) else None, len(X))
+        )
+    rows = model.labelled_rows(*partition)
+    if factors is None:
         return rows
-    codes = rows.y.reshape(len(rows.y), -1)[:, 0]
-    weight = rows.weight * (codes >= 0 if factors is None else factors[codes])
+    weight = rows.weight * factors[rows.y.reshape(-1)]
     rows = rows._replace(weight=weight)
     return rows if weight.all() else rows.take(weight > 0)
 
 
 def _count(encode: Callable[[Partition], Rows], partition: Partition) -> int:
-    return len(partition.X) and len(encode(partition).X)
+    return len(encode(partition).X)
 
 
 def _use(

@@ -1,34 +1,20 @@
 """`fit`: which models can be distributed, with which settings, and by which loop."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dask.delayed import Delayed
 from distributed import Client, get_client
 
+from clearwood import families
 from clearwood.base import all_or_nothing
-from clearwood.dask.boosting import fit_boosting
 from clearwood.dask.dataset import Dataset
-from clearwood.dask.forests import fit_trees
-from clearwood.dask.kmeans import fit_kmeans
-from clearwood.dask.linear import fit_linear
+from clearwood.dask.leases import Leases
 from clearwood.dask.partitions import partitions
-from clearwood.errors import DataError, ParameterError
-from clearwood.models.boosting.model import BoostedTrees
-from clearwood.models.forests import Forest
-from clearwood.models.kmeans import KMeans
-from clearwood.models.linear.estimators import IterativeModel, LinearModel
-from clearwood.models.trees import Cart
+from clearwood.errors import ClearwoodWarning, DataError, ParameterError
 
 Model = TypeVar("Model")
-
-_LOOPS: dict[type, Callable[[Any, Dataset, Any], None]] = {
-    BoostedTrees: fit_boosting,
-    Cart: fit_trees,
-    Forest: fit_trees,
-    LinearModel: fit_linear,
-    KMeans: fit_kmeans,
-}
 
 # For each setting: the values that cannot be distributed, what they need, and what to do instead.
 _REFUSED: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -40,6 +26,8 @@ _REFUSED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "method": (lambda method: method == "gradient", "it revisits each leaf's rows. Use 'newton'"),
     "leaf_value": (lambda value: value is not None, "it needs a node's rows at once. Leave it out"),
     "pruning": (lambda value: value is not None, "it goes through validation rows. Use ccp_alpha"),
+    "forced_splits": (bool, "it tries each on a node's rows at once. Leave it out"),
+    "round_thresholds": (bool, "thresholds are the edges of bins there. Leave it out"),
     "oob_score": (bool, "it keeps a prediction for every row. Score rows that you hold out"),
     "batch_size": (lambda size: size is not None, "each step would be a round trip. Leave it out"),
 }
@@ -53,6 +41,7 @@ def fit(
     *,
     X_val: Any = None,
     y_val: Any = None,
+    sample_weight_val: Any = None,
 ) -> Model:
     """`model.fit` for Dask frames or arrays, on the current `Client`. Returns the model.
 
@@ -63,13 +52,14 @@ def fit(
     task = getattr(model, "task", None)
     if y is None and task != "clustering":
         raise DataError("fit requires y to be passed, but the target y is None.")
-    if (X_val is None) != (y_val is None):
+    if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
         raise DataError("Validation rows need both X_val and y_val.")
-    if X_val is not None and not isinstance(model, BoostedTrees | IterativeModel):
+    if X_val is not None and not hasattr(model, "n_iter_no_change"):
         raise ParameterError(f"On a cluster, {type(model).__name__} has no use for X_val.")
     y = None if task == "clustering" else y
     training = partitions({"X": X, "y": y, "sample_weight": sample_weight})
-    validation = None if X_val is None else partitions({"X_val": X_val, "y_val": y_val})
+    held_out = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+    validation = None if X_val is None else partitions(held_out)
     try:
         client = get_client()
     except ValueError:
@@ -87,13 +77,22 @@ def fit_partitions(
 ) -> None:
     """The same for lists of lazy `Partition`s."""
     loop = check_distributable(model)
-    dataset = Dataset.learn(client, model, training)
-    loop(model, dataset, validation and dataset.validation(validation))
+    if getattr(model, "derive", False):
+        warnings.warn(
+            "On a cluster, no columns are derived: the model is fitted as with derive=False.",
+            ClearwoodWarning,
+            stacklevel=4,
+        )
+    with Leases(client) as leases:
+        leases.keep()
+        dataset = Dataset.learn(client, model, training)
+        loop(model, dataset, validation and dataset.validation(validation))
 
 
 def check_distributable(model: Any) -> Callable[[Any, Dataset, Any], None]:
     """The model's loop, unless the model or one of its settings has none."""
-    loop = next((loop for family, loop in _LOOPS.items() if isinstance(model, family)), None)
+    family = families.of(model)
+    loop = family and family.distributed_loop()
     if loop is None:
         name = f"The class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise ParameterError(

@@ -1,32 +1,30 @@
 """k-means: starts are drawn from a sample, and each pass is summed over the workers."""
 
 import hashlib
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 
 from clearwood._threads import Threads
 from clearwood.base import Rows
-from clearwood.dask.dataset import Dataset, portable
+from clearwood.dask.dataset import Dataset
 from clearwood.dask.shards import Answer, Shards
-from clearwood.models.blas import block_threads
-from clearwood.models.design import Array
-from clearwood.models.kmeans import KMeans
+from clearwood.models.design import Array, Design
+from clearwood.models.kmeans import KMeans, points_of
 from clearwood.models.lloyd import Points, Sums
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def fit_kmeans(model: KMeans, dataset: Dataset, _: None) -> None:
-    model._check_settings()
-    model._check_size(dataset.n_rows)
-    model.design_ = dataset.design()
-    with block_threads(model.n_jobs) as threads:
-        starts = model._starts(model._points(dataset.sample(), threads))
-    size = 12 * (len(model.design_.terms) + 1)
-    with dataset.shards(partial(_points, portable(model)), size) as shards:
-        best = model._keep_best(_SummedPoints(shards), starts)
-    model.labels_ = best.labels
-    model._warn_if_short(best)
+    model.design_ = design = dataset.design()
+    build, size = partial(_points, design, model.n_clusters), 12 * (len(design.terms) + 1)
+    with ExitStack() as stack:
+
+        def passes() -> _SummedPoints:
+            return _SummedPoints(stack.enter_context(dataset.shards(build, size)))
+
+        model.fit_summed(dataset.n_rows, dataset.sample(), passes)
 
 
 class _SummedPoints:
@@ -51,8 +49,8 @@ class _SummedPoints:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _points(model: KMeans, rows: Rows, _: int) -> Points:
-    return model._points(rows, Threads(1))
+def _points(design: Design, n_clusters: int, rows: Rows, _: int) -> Points:
+    return points_of(design, n_clusters, rows, Threads(1))
 
 
 def _assign(centers: Array, points: Points) -> Answer:

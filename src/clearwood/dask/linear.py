@@ -20,8 +20,6 @@ from clearwood.models.linear.objective import Batch, Centring, Objective, total_
 
 
 def fit_linear(model: LinearModel, dataset: Dataset, validation: Dataset | None) -> None:
-    outline = dataset.outline
-    goal = model._goal(outline)
     model.design_ = design = dataset.design()
     # A column takes a number for each category and one for its gaps, unless those are many.
     n_numbers = sum(
@@ -32,19 +30,17 @@ def fit_linear(model: LinearModel, dataset: Dataset, validation: Dataset | None)
 
     with ExitStack() as stack:
 
-        def objective_of(rows: Dataset, centring: Centring, alpha: float) -> Objective:
-            shards = stack.enter_context(
-                rows.shards(partial(_part, design, goal.loss, centring), size)
-            )
+        def objective_of(rows: Dataset, loss: Loss, centring: Centring, alpha: float) -> Objective:
+            shards = stack.enter_context(rows.shards(partial(_part, design, loss, centring), size))
             (total,) = shards.ask(partial(_total, _weight))
             nowhere: Any = None
             return SummedObjective(
-                nowhere, goal.loss, alpha / total, model.fit_intercept, Threads(1), total, shards
+                nowhere, loss, alpha / total, model.fit_intercept, Threads(1), total, shards
             )
 
         watched = partial(objective_of, validation) if validation else None
         offsets = large_offsets(design, dataset.sample().X)
-        model._solve(goal, outline, offsets, partial(objective_of, dataset), watched)
+        model.fit_summed(dataset.outline, offsets, partial(objective_of, dataset), watched)
 
 
 @dataclass(eq=False)

@@ -37,13 +37,21 @@ def _lazily(model: Any, method: str, X: Any) -> Any:
     pickled = cloudpickle.dumps(portable(model))
     shared = dask.delayed(pickled, pure=True)
     # Predicting no rows gives the type of the result, and finds a lacking column at once.
-    no_rows = np.empty((0, X.shape[1]), X.dtype) if is_array(X) else X._meta
+    no_rows = _no_rows(X)
     meta = _apply(no_rows, pickled, method)
     if not is_array(X):
         return X.map_partitions(_apply, shared, method, meta=meta)
     if meta.ndim == 1:
         return X.map_blocks(_apply, shared, method, drop_axis=1, meta=meta)
     return X.map_blocks(_apply, shared, method, chunks=(X.chunks[0], meta.shape[1:]), meta=meta)
+
+
+def _no_rows(X: Any) -> Any:
+    if is_array(X):
+        return np.empty((0, X.shape[1]), X.dtype)
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(X)
 
 
 def _apply(X: Any, pickled: bytes, method: str) -> Any:

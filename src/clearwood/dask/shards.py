@@ -21,6 +21,7 @@ import numpy as np
 from distributed import Client, Future
 
 from clearwood._threads import Threads
+from clearwood.dask.leases import Leases
 
 Answer = tuple[Any, ...]
 Question = Callable[[Any], Answer]
@@ -114,12 +115,14 @@ class Shards:
         self._client, self._groups = client, groups
         self._journal: list[bytes] = []
         self._since = self._sent = 0
+        self._leases = Leases(client)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._groups.clear()  # A traceback could keep the rows on the workers.
+        self._leases.end()
 
     def tell(self, order: Callable[[Any], None]) -> None:
         """Have `order` called on every part, before the next question."""
@@ -138,8 +141,10 @@ class Shards:
         # A broadcast takes a quarter of the time of a task, and a tree needs a dozen.
         keys = [[shard.key for shard in group] for group in self._groups]
         sums: dict[int, Answer | None] = dict.fromkeys(range(len(keys)))
-        for found in client.run(_answer_held, keys, latest, on_error="ignore").values():
+        for worker, found in client.run(_answer_held, keys, latest, on_error="ignore").items():
             sums |= found
+            if found:
+                self._leases.keep(worker)
 
         # The other groups get tasks, which wait until Dask has the shards, and report any error.
         for request in (latest, Request(since, since, list(self._journal), pickled)):

@@ -9,28 +9,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.base import Rows, TableModel, clone
+from clearwood._types import Floats
+from clearwood.base import TableModel, clone
 from clearwood.dask.partitions import Partition
 from clearwood.errors import DataError
 from clearwood.table.schema import Column, Schema
 from clearwood.table.targets import class_labels
-from clearwood.tree.statistics import Floats
 
 MAX_CATEGORIES = 100_000  # Of one column. The client holds them all.
 
 
 @dataclass(frozen=True)
 class Summary:
-    """weight: of all rows. classes, class_weights: an array for each output.
+    """weight: of all rows. y_is_flat: whether the model takes its targets as (n,).
 
+    classes: an array for each output. class_sums: for each, the classes' weights and rows, (2, k).
     mean, variance, least: (n_outputs,), of numeric targets.
     """
 
     schema: Schema
     target_names: list[str]
     weight: float
+    y_is_flat: bool
     classes: list[NDArray[Any]]
-    class_weights: list[NDArray[Any]]
+    class_sums: list[NDArray[Any]]
     mean: Floats
     variance: Floats
     least: Floats
@@ -39,7 +41,7 @@ class Summary:
         """A few weighted rows of targets that stand for all: the first output's classes with
         their weights, or two numbers for each output that have its mean and variance."""
         if self.classes:
-            return np.arange(len(self.classes[0]))[:, None], self.class_weights[0]
+            return np.arange(len(self.classes[0]))[:, None], self.class_sums[0][0]
         spread = np.sqrt(self.variance)
         return np.array([self.mean - spread, self.mean + spread]), np.full(2, self.weight / 2)
 
@@ -48,21 +50,26 @@ Counted = tuple[list[int], Summary | None]  # Each partition's rows, and their s
 
 
 def summarise(model: TableModel, partition: Partition) -> Counted:
-    if not len(partition.X):
+    if not len(partition.X) or (
+        partition.weight is not None and not np.any(np.asarray(partition.weight))
+    ):
         return [0], None
     own = clone(model)
-    rows: Rows = TableModel._training_rows(own, *partition)
+    rows = own.learn_columns(*partition)
     for column in own.schema_.columns:
         _check_categories(column)
     y, weight = rows.y.reshape(len(rows.X), own.n_outputs_), rows.weight
     classes = getattr(own, "class_lists", [])
-    class_weights = [np.bincount(y[:, output], weight) for output in range(len(classes))]
+    class_sums = [
+        np.array([np.bincount(codes, each, len(labels)) for each in (weight, None)])
+        for codes, labels in zip(y.T, classes, strict=False)
+    ]
     numbers = np.empty((len(y), 0)) if classes else y
     mean = numbers[0] + weight @ (numbers - numbers[0]) / weight.sum()
     variance = weight @ (numbers - mean) ** 2 / weight.sum()
     return [len(y)], Summary(
-        own.schema_, own.target_names_, float(weight.sum()),
-        classes, class_weights, mean, variance, numbers.min(axis=0),
+        own.schema_, own.target_names_, float(weight.sum()), rows.y.ndim == 1,
+        classes, class_sums, mean, variance, numbers.min(axis=0),
     )  # fmt: skip
 
 
@@ -80,12 +87,12 @@ def merge(*counted: Counted) -> Counted:
             )
     columns = map(_merged_column, zip(*(part.schema.columns for part in parts), strict=True))
 
-    classes, class_weights = [], []
+    classes, class_sums = [], []
     for output in range(len(first.classes)):
         labels, codes = class_labels(np.concatenate([part.classes[output] for part in parts]))
-        weights = np.concatenate([part.class_weights[output] for part in parts])
+        sums = np.hstack([part.class_sums[output] for part in parts])
         classes.append(labels)
-        class_weights.append(np.bincount(codes, weights))
+        class_sums.append(np.array([np.bincount(codes, each) for each in sums]))
 
     weight = np.array([part.weight for part in parts])
     share, means = weight / weight.sum(), np.array([part.mean for part in parts])
@@ -94,7 +101,8 @@ def merge(*counted: Counted) -> Counted:
     variance = share @ ([part.variance for part in parts] + (means - mean) ** 2)
     return counts, Summary(
         replace(first.schema, columns=tuple(columns)), first.target_names, float(weight.sum()),
-        classes, class_weights, mean, variance, np.min([part.least for part in parts], axis=0),
+        first.y_is_flat, classes, class_sums, mean, variance,
+        np.min([part.least for part in parts], axis=0),
     )  # fmt: skip
 
 

@@ -9,20 +9,19 @@ import numpy as np
 from clearwood._checks import check_number
 from clearwood._text import printable, tabulate
 from clearwood._threads import Threads
-from clearwood.base import Classifier
 from clearwood.errors import DataError, ParameterError
-from clearwood.models.trees import SingleTree
+from clearwood.models.trees import SingleTree, columns_and_halves
+from clearwood.table.targets import class_labels, target_matrix
 from clearwood.tree.candidates import Candidates, Measured, Searcher
-from clearwood.tree.columns import column_info
 from clearwood.tree.criteria import TIE
 from clearwood.tree.display.text import condition, describe_branch
-from clearwood.tree.nodes import MULTIWAY, SUBSET, THRESHOLD
-from clearwood.tree.stepwise import hand_down
+from clearwood.tree.local_rows import hand_down
+from clearwood.tree.tree import MULTIWAY, SUBSET, THRESHOLD
 
 
 def _figure(score: float) -> str:
     """Four decimals, as in the books, except for the variance of very large or small targets."""
-    return format(score, ",.0f" if score >= 1e4 else ".2g" if 0 < score < 5e-5 else ".4f")
+    return format(score, ",.0f" if abs(score) >= 1e4 else ".2g" if 0 < abs(score) < 5e-5 else ".4f")
 
 
 @dataclass(frozen=True)
@@ -85,21 +84,19 @@ def splits(
     model: Any, X: Any, y: Any, nodes: Collection[int], sample_weight: Any = None
 ) -> list[SplitExplanation]:
     """`split` for many nodes, in one pass down the tree. They come in any order, without `path`."""
-    if not isinstance(model, SingleTree):
+    if not (hasattr(model, "growth_rules") and model.describe().is_one_tree):
         raise ParameterError(
             f"Splits are explained for single trees, not for a {type(model).__name__}. "
             "Explain a row's prediction instead."
         )
-    rows = model._new_rows(X, y, sample_weight)
+    rows = model.labelled_rows(X, y, sample_weight)
     tree, wanted = model.tree_, set(nodes)
     for node in wanted:
         check_number("node", node, at_least=0, below=tree.node_count, whole=True)
+    if model.task == "classification" and _has_unseen_class(model, y):
+        raise DataError("y has a class that the tree never saw. Pass its training rows.")
     if not len(rows.X):
         raise DataError("The table has no rows. Pass those that the tree was fitted on.")
-    if isinstance(model, Classifier):
-        if (rows.y < 0).any():
-            raise DataError("y has a class that the tree never saw. Pass its training rows.")
-        rows = model._with_class_weights(rows)
     on_the_way: set[int] = set()
     for node in wanted:
         while node >= 0 and node not in on_the_way:
@@ -107,9 +104,9 @@ def splits(
             node = int(tree.parent[node])
 
     explanations = []
-    with model._with_criterion(model._rules(rows), rows) as rules, Threads(model.n_jobs) as threads:
-        info = column_info(model.schema_, len(rows.X))
-        searcher = Searcher(rows.X, rows.y.reshape(len(rows.X), -1), info, rules, threads)
+    with model.growth_rules(rows) as rules, Threads(model.n_jobs) as threads:
+        info, half = columns_and_halves(model, rows, rules)
+        searcher = Searcher(rows.X, rows.y.reshape(len(rows.X), -1), info, rules, threads, half)
         stack: list[tuple[int, Any, Any]] = [(0, np.arange(len(rows.X)), rows.weight)]
         while stack:
             node, own, weight = stack.pop()
@@ -126,6 +123,12 @@ def splits(
     return explanations
 
 
+def _has_unseen_class(model: Any, y: Any) -> bool:
+    found = (class_labels(column)[0] for column in target_matrix(y, len(y), True).T)
+    pairs = zip(found, model.class_lists, strict=True)
+    return any({*labels.tolist()} - {*known.tolist()} for labels, known in pairs)
+
+
 def _explain(
     model: SingleTree, node: int, searcher: Searcher, measured: Measured | None
 ) -> SplitExplanation:
@@ -138,18 +141,30 @@ def _explain(
 
     found = searcher.search(measured)
     scale = measured.statistics.weight.sum() * model.n_outputs_
-    impurity = float(measured.node["cost"] / scale) + 0.0
+    impurity = float(measured.cost / scale) + 0.0
     used = -1 if not tree.children(node) else int(tree.nodes[node]["feature"])
-    order = _ranking(found, by_ratio) if measured.node["open"] else []
+    order = [] if measured.is_pure else _ranking(found, by_ratio)
+    if used >= 0 and found.splits["kind"][used] == THRESHOLD and _is_rounded(model, node):
+        found.splits["threshold"][used] = tree.nodes["threshold"][node]
     candidates = [_candidate(model, found, each, impurity, scale, each == used) for each in order]
-    if len(measured.rows) != tree.n_rows[node]:
-        note = f" These are not the {tree.n_rows[node]:,} rows that reached the node in training."
+    if tree.nodes["is_forced"][node]:
+        reason = f"The split on {model.schema_.features[used].name} is one of the forced_splits."
     else:
-        note = ""
-    reason = _reason(candidates, used >= 0, by_ratio, impurity) + note
+        reason = _reason(candidates, used >= 0, by_ratio, impurity)
+    if searcher.info["is_cross_checked"][order].any():
+        reason += " The gain of a column of many categories is what it promises on held-out rows."
+    if len(measured.rows) != tree.n_rows[node]:
+        reason += (
+            f" These are not the {tree.n_rows[node]:,} rows that reached the node in training."
+        )
     return replace(
         empty, n_rows=len(measured.rows), impurity=impurity, candidates=candidates, reason=reason
     )
+
+
+def _is_rounded(model: Any, node: int) -> bool:
+    """Whether a node's threshold is that of its column's best split, written more roundly."""
+    return getattr(model, "round_thresholds", False) and not model.tree_.nodes["is_forced"][node]
 
 
 def _ranking(found: Candidates, by_ratio: bool) -> list[int]:

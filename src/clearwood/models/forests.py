@@ -15,19 +15,36 @@ from numpy.typing import NDArray
 from clearwood._archive import checked_array
 from clearwood._checks import check_choice, check_number, random_generator
 from clearwood._threads import Threads
+from clearwood._types import Floats
 from clearwood.base import Classifier, Regressor, Rows, all_or_nothing
 from clearwood.description import Description
-from clearwood.errors import DataWarning, ParameterError
-from clearwood.models.tree_model import ExactTreeModel, count_or_share
-from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from clearwood.errors import ClearwoodError, DataWarning, ParameterError
+from clearwood.models.quantiles import Kept, LeafTargets, keep_targets
+from clearwood.models.tree_model import count_or_share
+from clearwood.models.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExactTreeModel,
+    SingleTree,
+)
 from clearwood.splitting import Splitter
-from clearwood.tree.columns import bin_few_values, column_info, keep_rows, sorted_columns
-from clearwood.tree.grower import Grower
+from clearwood.tree.criteria import statistics_of
+from clearwood.tree.exact import bin_few_values, keep_rows, sort_columns
+from clearwood.tree.grow import Grower
 from clearwood.tree.predict import add_values
 from clearwood.tree.pruning import prune_by_cost
-from clearwood.tree.rules import Rules
-from clearwood.tree.statistics import Floats, statistics_of
+from clearwood.tree.rules import Rules, column_info
 from clearwood.tree.tree import Tree, concatenate
+
+
+def count_drawn(max_samples: Any, n_rows: int) -> int:
+    """How many rows each tree draws."""
+    size = count_or_share(
+        "max_samples", 1.0 if max_samples is None else max_samples, 1, n_rows, math.floor
+    )
+    if size > 100 * n_rows:
+        raise ParameterError(f"max_samples is {size:,}, far more than the {n_rows:,} rows.")
+    return size
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -56,14 +73,11 @@ class Forest(ExactTreeModel):
         self, X: Any, y: Any, sample_weight: Any = None, *, splitter: Splitter | None = None
     ) -> Self:
         """Grow the trees, one on each thread at a time."""
-        self._check_settings()
         rows = self._training_rows(X, y, sample_weight, splitter)
-        seeds = random_generator(self.random_state).integers(2**63, size=self.n_estimators).tolist()
-        with (
-            self._with_criterion(self._rules(rows), rows) as rules,
-            Threads(self.n_jobs) as threads,
-        ):
-            self.tree_ = concatenate(self._grow(rows, rules, seeds, threads))
+        with self.growth_rules(rows) as rules, Threads(self.n_jobs) as threads:
+            generator = random_generator(self.random_state)
+            seeds = generator.integers(2**63, size=self.n_estimators).tolist()
+            self._grow(rows, rules, seeds, threads)
         if self.oob_score:
             self._score_out_of_bag(rows, seeds, len(y))
         return self
@@ -72,7 +86,7 @@ class Forest(ExactTreeModel):
     def estimators_(self) -> list[SingleTree]:
         """Each tree as a model of its own."""
         self.check_fitted()
-        names = self._tree_class._defaults()
+        names = self._tree_class().get_params(deep=False)
         settings: dict[str, Any] = {
             name: getattr(self, name) for name in names if hasattr(self, name)
         }
@@ -87,50 +101,51 @@ class Forest(ExactTreeModel):
         self.check_fitted()
         return self._describe_many("Random forest", "It predicts from the mean of their answers.")
 
-    def _check_settings(self) -> None:
+    def _rules(self, rows: Rows) -> Rules:
         check_number("n_estimators", self.n_estimators, at_least=1, whole=True)
         check_number("ccp_alpha", self.ccp_alpha, at_least=0)
         check_choice("bootstrap", self.bootstrap, (True, False))
         check_choice("oob_score", self.oob_score, (True, False))
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
-
-    def _n_drawn(self, n_rows: int) -> int:
-        share = 1.0 if self.max_samples is None else self.max_samples
-        size = count_or_share("max_samples", share, 1, n_rows, math.floor)
-        if size > 100 * n_rows:
-            raise ParameterError(f"max_samples is {size:,}, far more than the {n_rows:,} rows.")
-        return size
-
-    def _rules(self, rows: Rows) -> Rules:
-        """Limits that are shares of all weight become shares of the sample's weight."""
-        rules, scale = super()._rules(rows), self._n_drawn(len(rows.X)) / len(rows.X)
+        # Limits that are shares of all weight become shares of the sample's weight.
+        rules, scale = (
+            super()._rules(rows),
+            count_drawn(self.max_samples, len(rows.X)) / len(rows.X),
+        )
         return replace(rules, min_weight=rules.min_weight * scale, min_gain=rules.min_gain * scale)
 
     def _times_drawn(self, n_rows: int, seed: int) -> NDArray[np.intp]:
         if not self.bootstrap:
             return np.ones(n_rows, np.intp)
-        size = self._n_drawn(n_rows)
+        size = count_drawn(self.max_samples, n_rows)
         return np.bincount(np.random.default_rng(seed).integers(n_rows, size=size), None, n_rows)
 
-    def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> list[Tree]:
+    def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> None:
         n_rows, y = len(rows.X), rows.y.reshape(len(rows.X), -1)
         info = column_info(self.schema_, n_rows)
-        columns = bin_few_values(sorted_columns(rows.X, info, threads))
+        columns = bin_few_values(sort_columns(rows.X, info, threads))
         own = threading.local()
 
-        def grow_one(seed: int) -> Tree:
+        def grow_one(seed: int) -> tuple[Tree, Kept | None]:
             if not hasattr(own, "grower"):
                 own.columns = columns._replace(order=np.empty_like(columns.order))
                 own.statistics = statistics_of(y, np.empty(n_rows), rules.n_classes)
                 own.grower = Grower(own.columns, own.statistics, rules, Threads(1))
             weight = own.statistics.weight
             weight[:] = rows.weight * self._times_drawn(n_rows, seed)
-            keep_rows(columns, weight, own.columns.order)
-            tree = own.grower.grow_exact(np.flatnonzero(weight), seed).pruned()
-            return prune_by_cost(tree, self.ccp_alpha)
+            is_drawn = weight > 0
+            keep_rows(columns, is_drawn.view(np.uint8), own.columns.order)
+            tree = own.grower.grow_tree(np.flatnonzero(is_drawn), seed).pruned()
+            tree = prune_by_cost(tree, self.ccp_alpha)
+            if rules.n_classes:
+                return tree, None
+            return tree, keep_targets(tree, own.grower.rows_of(0), y, weight, seed / 2**63)
 
-        return threads.map(grow_one, seeds)
+        trees, kept = zip(*threads.map(grow_one, seeds), strict=True)
+        self.tree_ = concatenate(trees)
+        if not rules.n_classes:
+            self.leaf_targets_ = LeafTargets.join(kept, y)
 
     def _mean_values(self, X: Any) -> Any:
         matrix = self.encode(X)
@@ -164,10 +179,14 @@ class Forest(ExactTreeModel):
         state = super().state()
         if hasattr(self, "oob_score_"):
             state["out_of_bag"] = {"score": self.oob_score_, "values": self.oob_values_}
+        if hasattr(self, "leaf_targets_"):
+            state["leaf_targets"] = self.leaf_targets_.state()
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
+        if saved := state.get("leaf_targets"):
+            self.leaf_targets_ = LeafTargets.restore(saved, self.tree_)
         if saved := state.get("out_of_bag"):
             self.oob_score_ = float(saved["score"])
             self.oob_values_ = checked_array(saved["values"], np.float64, None, self._n_values)
@@ -207,6 +226,25 @@ class RandomForestRegressor(Forest, Regressor):
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The mean of the trees' predictions."""
         return self._mean_values(X)
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> NDArray[np.float64]:
+        """For each row, quantiles of the training targets that share its leaves. They never cross.
+
+        The result is (n_rows, n_quantiles), or (n_rows, n_outputs, n_quantiles) for several
+        outputs. A single number in place of a list leaves out the last axis.
+        """
+        matrix, levels = self.encode(X), list(quantiles) if np.iterable(quantiles) else [quantiles]
+        for level in levels or [quantiles]:
+            check_number("A quantile", level, at_least=0, at_most=1)
+        if not hasattr(self, "leaf_targets_"):
+            raise ClearwoodError(
+                "This forest does not know the targets in its leaves, as it was saved in format 1 "
+                "or fitted on a cluster. For quantiles, fit it again on one machine."
+            )
+        found = self.leaf_targets_.quantiles(
+            self.tree_, matrix, np.array(levels, float), self.n_jobs
+        )
+        return self._per_output(found if np.iterable(quantiles) else found[:, :, 0])
 
     @property
     def oob_prediction_(self) -> NDArray[np.float64]:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._types import Floats
 from clearwood.errors import ClearwoodError, ParameterError
-from clearwood.tree.statistics import Floats
-from clearwood.tree.values import LeafValue
+from clearwood.tree.local_rows import LeafValue
 
 
-def checked_leaf_value(model: Any) -> LeafValue | None:
+def checked_leaf_value(model: Any, n_classes: int) -> LeafValue | None:
     """The model's function as the engine calls it: once for each output, its result checked."""
-    function, n_classes = model.leaf_value, model._most_classes
+    function = model.leaf_value
     if function is None:
         return None
     if not callable(function):

@@ -1,30 +1,24 @@
 """What single trees, forests and boosting share: they keep their trees in `tree_`."""
 
 import math
-from contextlib import nullcontext
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_choice, check_number
 from clearwood._text import counted
-from clearwood.base import Classifier, Rows, TableModel
+from clearwood.base import Classifier, TableModel
 from clearwood.description import Description, Section
 from clearwood.forms import Form, Trees
-from clearwood.tree.criteria import CUSTOM, ENTROPY, GINI, VARIANCE
-from clearwood.tree.custom import with_criterion
+from clearwood.table.schema import Schema
 from clearwood.tree.display.shown import ShownTree
-from clearwood.tree.frontier import BEST_FIRST, BREADTH_FIRST, DEPTH_FIRST
 from clearwood.tree.predict import find_leaves
-from clearwood.tree.rules import UNLIMITED, Rules
-from clearwood.tree.tree import Tree, restore_tree
+from clearwood.tree.restore import restore_tree
+from clearwood.tree.rules import UNLIMITED
+from clearwood.tree.tree import Tree
 
-_GROWTH = {"depth": DEPTH_FIRST, "breadth": BREADTH_FIRST, "best": BEST_FIRST}
-_FOR_CLASSES = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-_FOR_NUMBERS = {"squared_error": VARIANCE}
 _TOP_COLUMNS = 10
 
 
@@ -41,6 +35,11 @@ def count_or_share(name: str, value: Any, least: int, whole: int, rounding: Any 
         return limit(name, value, least)
     check_number(f"{name}, unless it is a whole number,", value, above=0, at_most=1)
     return max(least, rounding(value * whole))
+
+
+def features_in_use(schema: Schema) -> int:
+    """The features, less the inputs that derived columns have replaced."""
+    return len(schema.features) - len(getattr(schema, "replaced", ()))
 
 
 def feature_count(max_features: Any, n_features: int) -> int:
@@ -102,11 +101,12 @@ class TreeModel(TableModel):
 
     def _shown_tree(self, number: int) -> ShownTree:
         root, has_shares = self.tree_.roots[number], self._most_classes and self.n_outputs_ == 1
+        shares = self._kind_of_shares()
         return ShownTree(
             self.tree_ if len(self.tree_.roots) == 1 else self.tree_.only(number, number + 1),
             self.schema_,
-            lambda node: self._outcome(root + node),
-            type(self).__name__,
+            lambda node: self._outcome(root + node, shares),
+            self.name,
             ", ".join(self.target_names_),
             tuple(vars(self)["classes_"].tolist()) if has_shares else (),
         )
@@ -130,7 +130,12 @@ class TreeModel(TableModel):
         ]
         return shares if self.n_outputs_ > 1 else shares[0]
 
-    def _outcome(self, node: int) -> str:
+    def _kind_of_shares(self) -> str:
+        """What the class shares of the nodes are: "counted", "weighted" or "estimated"."""
+        is_weighted = (self.tree_.weight != self.tree_.n_rows).any()
+        return "weighted" if is_weighted or getattr(self, "class_weight", None) else "counted"
+
+    def _outcome(self, node: int, shares: str | None = None) -> str:
         """What a node predicts, and from how many rows, in words."""
         tree, values = self.tree_, self._per_output(self.tree_.value[node : node + 1])
         rows = counted(tree.n_rows[node], "row")
@@ -139,7 +144,10 @@ class TreeModel(TableModel):
             labels = [
                 str(known[row.argmax()]) for known, row in zip(self.class_lists, each, strict=True)
             ]
-            support = f"{', '.join(_percent(row.max()) for row in each)} of {rows}"
+            percents = ", ".join(_percent(row.max()) for row in each)
+            shares, is_pure = shares or self._kind_of_shares(), min(row.max() for row in each) == 1
+            is_of_rows = shares == "counted" or (shares == "weighted" and is_pure)
+            support = f"{percents} of {rows}" if is_of_rows else f"{percents} {shares}, {rows}"
         else:
             labels = [
                 f"{value:.0f}" if 1e5 < abs(value) < 1e15 else f"{value:.6g}"
@@ -158,76 +166,3 @@ class TreeModel(TableModel):
         if not self.n_outputs_:
             raise ValueError("it has no target")
         self.tree_ = restore_tree(state["tree"], self.schema_, self._n_values)
-
-
-@dataclass(repr=False, eq=False, kw_only=True)
-class ExactTreeModel(TreeModel):
-    """The settings of a tree that is grown on sorted columns.
-
-    criterion: "gini", "entropy" or "squared_error"; or a function of a node's class weights, or of
-        its [weight, sum, sum of squares], that returns the impurity. It is compiled on first use.
-    growth: which node is split next: "depth" first, "breadth" first or "best" gain first. It only
-        matters under `max_nodes` or `max_leaf_nodes`, where "auto" is "best".
-    max_nodes: a cap on all nodes, and so on the tree's memory. Growth stops at the first split
-        whose children would not fit.
-    min_samples_split, min_samples_leaf: count rows, not weight; a float is a share of all rows.
-    min_weight_fraction_leaf: the least share of all weight in two branches of a split.
-    min_impurity_decrease: the least gain of a split, times the node's share of the weight.
-    categorical_features: the names or positions of columns whose numbers are really categories.
-    n_jobs: threads; None is all usable cores. The model does not depend on it.
-    """
-
-    _several_outputs: ClassVar[bool] = True
-
-    criterion: Any = "gini"
-    growth: str = "auto"
-    max_depth: int | None = None
-    max_nodes: int | None = None
-    max_leaf_nodes: int | None = None
-    min_samples_split: int | float = 2
-    min_samples_leaf: int | float = 1
-    min_weight_fraction_leaf: float = 0.0
-    min_impurity_decrease: float = 0.0
-    categorical_features: Any = None
-    derive: bool = False
-    random_state: Any = None
-    n_jobs: int | None = None
-
-    def _rules(self, rows: Rows) -> Rules:
-        """Check the settings, and put them in the engine's terms."""
-        criteria = _FOR_CLASSES if self._most_classes else _FOR_NUMBERS
-        if not callable(self.criterion):
-            check_choice("criterion, unless it is a function,", self.criterion, criteria)
-        check_choice("growth", self.growth, ("auto", *_GROWTH))
-        check_number("min_impurity_decrease", self.min_impurity_decrease, at_least=0)
-        fraction = self.min_weight_fraction_leaf
-        check_number("min_weight_fraction_leaf", fraction, at_least=0, at_most=0.5)
-        n_rows, n_features = rows.X.shape
-        weight = float(rows.weight.sum())
-        capped = self.max_nodes is not None or self.max_leaf_nodes is not None
-        return Rules(
-            criterion=CUSTOM if callable(self.criterion) else criteria[self.criterion],
-            n_classes=self._most_classes,
-            n_outputs=self.n_outputs_,
-            growth=_GROWTH.get(self.growth, BEST_FIRST if capped else DEPTH_FIRST),
-            max_depth=limit("max_depth", self.max_depth, 1),
-            max_nodes=limit("max_nodes", self.max_nodes, 1),
-            max_leaves=limit("max_leaf_nodes", self.max_leaf_nodes, 2),
-            max_features=feature_count(getattr(self, "max_features", None), n_features),
-            min_rows_split=count_or_share("min_samples_split", self.min_samples_split, 2, n_rows),
-            min_rows=count_or_share("min_samples_leaf", self.min_samples_leaf, 1, n_rows),
-            min_weight=fraction * weight,
-            min_gain=self.min_impurity_decrease * weight * self.n_outputs_,
-        )
-
-    def _with_criterion(self, rules: Rules, rows: Rows) -> Any:
-        """A context that gives the rules, with the user's criterion compiled in if there is one."""
-        if not callable(self.criterion):
-            return nullcontext(rules)
-        y = rows.y.reshape(len(rows.y), -1)[:, 0]
-        if rules.n_classes:
-            total: Any = np.bincount(y, rows.weight, rules.n_classes)
-        else:
-            deviation = y - np.average(y, weights=rows.weight)
-            total = np.array([rows.weight.sum(), 0.0, rows.weight @ deviation**2])
-        return with_criterion(self.criterion, rules, total)

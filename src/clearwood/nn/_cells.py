@@ -9,9 +9,10 @@ A name that starts with `to_` is the gradient of the loss with respect to that a
 from typing import Any
 
 from clearwood._jit import inline, kernel
+from clearwood._jit.lanes import lanes, tanh, width, zeros
+from clearwood._jit.simd import where
 from clearwood.nn._arrays import Array
 from clearwood.nn._product import Matrix, Panels, product
-from clearwood.nn._vectors import lanes, tanh, where, width, zeros
 
 TANH, RELU, GRU, LSTM = range(4)
 

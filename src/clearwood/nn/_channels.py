@@ -6,9 +6,9 @@ NumPy would start its inner loop afresh for each short row.
 import numpy as np
 
 from clearwood._jit import kernel
+from clearwood._jit.lanes import lanes, width
 from clearwood.nn._arrays import Array, contiguous
 from clearwood.nn._team import in_parallel
-from clearwood.nn._vectors import lanes, width
 
 # Rows are summed in blocks, and the blocks in float64, which keeps rounding small.
 _BLOCK = 128

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearwood._jit import inline, kernel, subroutine
+from clearwood._jit.lanes import REGISTER_BYTES, double_lanes, lanes, width, zeros
 from clearwood._threads import blocks
 from clearwood.nn._arrays import Array, contiguous, empty
 from clearwood.nn._team import in_parallel
-from clearwood.nn._vectors import REGISTER_BYTES, double_lanes, lanes, width, zeros
 
 TILE_ROWS = 8
 _BLOCK_ROWS = 128

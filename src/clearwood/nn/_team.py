@@ -6,7 +6,6 @@ of the thread that woke it. So a helper stays awake for a few milliseconds after
 
 import math
 import os
-import sys
 from collections import deque
 from collections.abc import Callable
 from functools import cache
@@ -14,20 +13,17 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from clearwood._jit import kernel
+from clearwood._jit.atomics import yield_core
 from clearwood._threads import Threads, blocks, thread_count
 
 # Handing over a job takes about as long as a pass over this many numbers.
 _WORTH_A_THREAD = 400_000
 _PATIENCE = 5_000
 _POSTED, _FINISHED = 0, 1
-_yield_core = types.ExternalFunction(
-    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
-)
 
 
 def in_parallel(function: Callable[[slice], Any], count: int, work: float, unit: int = 1) -> None:
@@ -98,7 +94,7 @@ def _wait(signals: NDArray[np.int64], which: int, seen: int) -> bool:
     for _ in range(_PATIENCE):
         if signals[which] != seen:
             return True
-        _yield_core()
+        yield_core()
     return False
 
 

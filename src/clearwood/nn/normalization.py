@@ -6,10 +6,10 @@ import numpy as np
 
 from clearwood._checks import check_number
 from clearwood._jit import kernel
+from clearwood._jit.lanes import lanes, width
 from clearwood.nn._arrays import Array, empty
 from clearwood.nn._channels import as_rows, moments
 from clearwood.nn._team import in_parallel
-from clearwood.nn._vectors import lanes, width
 from clearwood.nn._windows import IMAGE_AXES
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.module import Buffer, Module, Parameter, check_channels

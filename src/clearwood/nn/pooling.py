@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from clearwood._jit import kernel
+from clearwood._jit.lanes import lanes, width, zeros
+from clearwood._jit.simd import where
 from clearwood.errors import ParameterError
 from clearwood.nn._arrays import Array, contiguous, empty
 from clearwood.nn._channels import as_rows
 from clearwood.nn._product import Matrix
 from clearwood.nn._team import in_parallel
-from clearwood.nn._vectors import lanes, where, width, zeros
 from clearwood.nn._windows import IMAGE_AXES, Size, Window
 from clearwood.nn.module import Module, check_channels
 from clearwood.nn.tensor import Tensor, as_tensor

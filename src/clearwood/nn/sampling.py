@@ -7,8 +7,8 @@ import numpy as np
 
 from clearwood._checks import check_choice, check_number
 from clearwood._jit import inline, kernel
+from clearwood._jit import lanes as vectors
 from clearwood.errors import DataError
-from clearwood.nn import _vectors
 from clearwood.nn._arrays import Array, contiguous, empty, zeros
 from clearwood.nn._windows import IMAGE_AXES, Size, pair
 from clearwood.nn.graph import ShapeError
@@ -189,9 +189,9 @@ def _sample(images: Array, owners: Array, places: Array, output: Array) -> None:
         for point in range(places.shape[1]):
             x, y = places[group, point, 0], places[group, point, 1]
             rows, columns = _neighbours(y, height), _neighbours(x, width)
-            for start in range(0, n_channels, _vectors.width(image)):
-                channels = _vectors.lanes(start, n_channels)
-                total = _vectors.zeros(image, channels)
+            for start in range(0, n_channels, vectors.width(image)):
+                channels = vectors.lanes(start, n_channels)
+                total = vectors.zeros(image, channels)
                 for row, down, _ in rows:
                     for column, across, _ in columns:
                         total += image.dtype.type(down * across) * image[row, column, channels]
@@ -208,8 +208,8 @@ def _gradient_of_images(gradient: Array, owners: Array, places: Array, upstream:
         for point in range(places.shape[1]):
             x, y = places[group, point, 0], places[group, point, 1]
             rows, columns = _neighbours(y, height), _neighbours(x, width)
-            for start in range(0, n_channels, _vectors.width(image)):
-                channels = _vectors.lanes(start, n_channels)
+            for start in range(0, n_channels, vectors.width(image)):
+                channels = vectors.lanes(start, n_channels)
                 pull = upstream[group, point, channels]
                 for row, down, _ in rows:
                     for column, across, _ in columns:

@@ -1,25 +1,20 @@
 """One engine for every tree: ID3, C4.5, CART, forests and boosting are settings of it.
 
-In the order in which a tree grows:
+A CART tree goes through these, and docs/how-trees-work.md follows it:
 
-rules        the settings
-statistics   what each row contributes: a vector that can be summed
-criteria     the cost of a sum of such vectors; `custom` and `flatten` compile a user's own
-columns      the table, sorted once (exact trees) or cut into bins (`binning`)
-summaries    a node's rows as one sum per ordered value
-splitting    the one scan that finds the best cut in a summary; `subsets` uses it for categories
-search       a column's best split, from its summary; `candidates` has that of every column
-nodes        a split as a test, which turns a value into a branch number
-partition    the rows of a node, handed on to its children
-frontier     which node is split next
-stepwise     the loop over those stages in Python, for multiway splits, shared rows and pre-pruning
-growth       the same loop compiled, for all other trees; `grower` gives it memory and threads
-pruning      cutting a grown tree back
-structure    the result, as flat arrays; `values` and `steps` say what its nodes predict
-predict      the walk from root to leaf, over the tests as `routes` packs them
-text         a tree in words; `picture` draws it
+rules        the settings, and the rules of growth that follow from them
+grow         the compiled loop
+exact        sorted columns: a node's rows summed by value, and parted between its children
+criteria     what is summed, and the cost of a sum; `custom` compiles a user's own cost
+split        the scan that finds the best cut of those sums, and the best column
+tree         the result, as flat arrays; `restore` checks those of a file
 
-Read `stepwise` before `growth`. These only supply speed or reach, and can be passed over: `jobs`,
-`crew` and `subtrees` share one tree among threads, `stages` shares it among machines; `machine`
-and `reference` teach Numba a few tricks.
+Other trees also use:
+
+histogram    what `exact` does, for boosting's columns, which `binning` cuts into bins
+grow_python  the loop in Python, for ID3, C4.5, pre-pruning, forced splits and Dask
+local_rows   that loop's nodes on one machine, with the `candidates` of every column
+
+Afterwards come `pruning`, `predict` (over the tests as `routes` packs them) and `display`.
+`parallel` only shares the work among threads, and can be passed over.
 """

@@ -8,20 +8,36 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import kernel
+from clearwood._jit import kernel, read_only
 from clearwood._threads import Threads, blocks
-from clearwood.tree.columns import Columns, read_only
-from clearwood.tree.statistics import Floats
+from clearwood._types import Floats
 
 MAX_BINS = 255  # The byte's last value is kept for missing values.
 SAMPLE_SIZE = 100_000  # Rows that the edges are taken from.
 
 
 class Bins(NamedTuple):
-    """info: a COLUMN for each column. values: (p, 256), as `Columns.bin_values`."""
+    """info: a COLUMN for each column.
+
+    values: (p, 256), each bin's upper edge or category. The bin after a column's last is for its
+    missing values, and holds NaN.
+    """
 
     info: NDArray[np.void]
     values: Floats
+
+
+class BinnedColumns(NamedTuple):
+    """A table as bin numbers. info, bin_values: its `Bins`.
+
+    bins: row by row, (n * p + 8,), for building histograms, which reads eight bytes at a time.
+    bins_by_column: the same as (p, n), for parting rows.
+    """
+
+    info: NDArray[np.void]
+    bin_values: Floats
+    bins: NDArray[np.uint8]
+    bins_by_column: NDArray[np.uint8]
 
 
 def upper_edges(values: Floats, weight: Floats | None, max_bins: int) -> Floats:
@@ -83,7 +99,7 @@ def choose_bins(
     return bins
 
 
-def binned_columns(X: Floats, bins: Bins, threads: Threads) -> Columns:
+def binned_columns(X: Floats, bins: Bins, threads: Threads) -> BinnedColumns:
     """The table as bin numbers, both row by row and column by column."""
     info, (n_rows, n_features) = bins.info, X.shape
     bin_of_category = np.repeat(info["n_bins"] - 1, info["n_categories"]).astype(np.uint8)
@@ -91,14 +107,8 @@ def binned_columns(X: Floats, bins: Bins, threads: Threads) -> Columns:
         if column["n_categories"]:
             codes = values[: column["n_bins"]].astype(np.intp)
             bin_of_category[column["first_listed"] + codes] = np.arange(len(codes))
-    columns = Columns(
-        info,
-        X=read_only(np.empty((0, 0))),
-        order=np.empty((0, 0), np.uint32),
-        bins=np.zeros(X.size + 8, np.uint8),
-        bins_by_column=np.empty((n_features, n_rows), np.uint8),
-        bin_values=bins.values,
-    )
+    by_row, by_column = np.zeros(X.size + 8, np.uint8), np.empty((n_features, n_rows), np.uint8)
+    columns = BinnedColumns(info, bins.values, by_row, by_column)
     X = read_only(X)
 
     def find(rows: slice) -> None:
@@ -114,7 +124,7 @@ def _find_bins(
     start: int,
     end: int,
     bin_of_category: NDArray[np.uint8],
-    columns: Columns,
+    columns: BinnedColumns,
     values: Floats,
 ) -> None:
     n_features = X.shape[1]
@@ -125,10 +135,12 @@ def _find_bins(
             found = columns.bins_by_column[feature][first:]
             for row in range(len(some)):
                 values[row], found[row] = some[row, feature], 0
-            # A binary search that settles one bit of the bin at a time, for all rows in step.
-            # No value is above the unused edges, which are NaN.
-            for bit in range(-1 if column.n_categories else 7, -1, -1):
-                for row in range(len(some) if 1 << bit < column.n_bins else 0):
+            # A binary search for all rows in step, which finds one bit of the bin in each pass,
+            # the highest first. Unused edges are NaN, so no value counts as above them.
+            for bit in range(7, -1, -1):
+                if column.n_categories or 1 << bit >= column.n_bins:
+                    continue
+                for row in range(len(some)):
                     edge = edges[np.uint64(((2 * found[row] + 1) << bit) - 1)]
                     found[row] = 2 * found[row] + (values[row] > edge)
             for row in range(len(some)):

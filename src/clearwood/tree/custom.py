@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,26 +13,31 @@ from typing import Any
 import numba
 import numpy as np
 
-from clearwood.errors import ClearwoodError, ParameterError
-from clearwood.tree.criteria import CUSTOM
-from clearwood.tree.flatten import MachineCode, flatten
-from clearwood.tree.machine import as_pointer, on_stack
+from clearwood._jit import checked_inline
+from clearwood._jit.pointers import as_pointer, on_stack
+from clearwood._types import Floats
+from clearwood.errors import ClearwoodError, ClearwoodWarning, ParameterError
+from clearwood.tree.criteria import CUSTOM, ROWS, WEIGHT
 from clearwood.tree.rules import Rules
-from clearwood.tree.statistics import ROWS, WEIGHT, Floats
 
 Criterion = Callable[[Floats], float]
 
 
 @contextmanager
-def with_criterion(function: Criterion, rules: Rules, total: Floats) -> Iterator[Rules]:
-    """Rules that call `function`. `total` is a vector to try it on first."""
+def with_criterion(function: Criterion, rules: Rules, y: Any, weight: Floats) -> Iterator[Rules]:
+    """Rules that call `function`. It is first tried on all rows, whose targets are `y`."""
+    if rules.n_classes:
+        total: Any = np.bincount(y, weight, rules.n_classes)
+    else:
+        total = np.array([weight.sum(), 0.0, weight @ (y - np.average(y, weights=weight)) ** 2])
     function = getattr(function, "py_func", function)  # The user may have compiled it already.
     expected = _call_in_python(function, total)
-    impurity, loop = _compile(function, rules.n_classes, rules.n_outputs)
-    if not math.isclose(impurity(total.copy()), expected, rel_tol=1e-9, abs_tol=1e-12):
+    loop = _compile(function, rules.n_classes, rules.n_outputs)
+    if not math.isclose(_call_compiled(loop, total, rules), expected, rel_tol=1e-9, abs_tol=1e-12):
         # Numba freezes the variables that a function takes from around it, and one has changed.
         _compile.cache_clear()
-        impurity, loop = _compile(function, rules.n_classes, rules.n_outputs)
+        loop = _compile(function, rules.n_classes, rules.n_outputs)
+    _warn_of_purity(function, total, rules.n_classes > 0)
     failed = np.zeros(rules.width)
     yield replace(rules, function=loop.address, failed_cell=failed.ctypes.data)
     if failed[ROWS]:
@@ -41,6 +47,32 @@ def with_criterion(function: Criterion, rules: Rules, total: Floats) -> Iterator
         raise ParameterError(
             f"The criterion {_name(function)} failed on the statistics {vectors.ravel().tolist()} "
             "once compiled, though not in Python. Write it with plain loops and arithmetic."
+        )
+
+
+def _warn_of_purity(function: Criterion, total: Floats, has_classes: bool) -> None:
+    """Warn if a perfect split of the rows in `total` would raise the criterion."""
+    if has_classes:
+        sides = np.diag(total)[total > 0]
+    else:  # Half of the rows lie a standard deviation below the mean, and half above.
+        weight, squares = total[0] / 2, total[2] / 2
+        sides = np.array(
+            [[weight, sign * math.sqrt(weight * squares), squares] for sign in (-1, 1)]
+        )
+    weights = sides.sum(axis=1) if has_classes else sides[:, 0]
+    try:
+        after = np.average([_call_in_python(function, side) for side in sides], weights=weights)
+    except ParameterError:
+        return  # That is an error only if growth meets such rows.
+    before = _call_in_python(function, total)
+    if after > before + 1e-9 * abs(before):
+        warnings.warn(
+            f"The criterion {_name(function)} gives {after:.4g} for rows that all have one "
+            f"target, and only {before:.4g} for mixed ones, so splits seem to do harm. It "
+            "returns a purity, but must return an impurity, which is lowest for pure rows. "
+            "Change its sign.",
+            ClearwoodWarning,
+            stacklevel=2,
         )
 
 
@@ -68,14 +100,21 @@ def _call_in_python(function: Criterion, vector: Floats) -> float:
     return float(result)
 
 
+def _call_compiled(loop: Any, vector: Floats, rules: Rules) -> float:
+    """The impurity, from the cost of a cell whose only output with any weight is `vector`."""
+    cell, failed, cost = np.zeros((3, rules.width))
+    cell[ROWS], cell[WEIGHT : WEIGHT + len(vector)] = 1, vector
+    loop.ctypes(cell.ctypes.data, 1, cost.ctypes.data, failed.ctypes.data)
+    return cost[0] / vector[: max(1, rules.n_classes)].sum()
+
+
 @lru_cache(maxsize=16)
-def _compile(function: Criterion, n_classes: int, n_outputs: int) -> tuple[Any, MachineCode]:
-    """The function in machine code, and a C function that applies it to many cells."""
+def _compile(function: Criterion, n_classes: int, n_outputs: int) -> Any:
+    """A C function that finds the costs of many cells."""
     try:
         if not inspect.isfunction(function):
             raise TypeError("it is not a plain function")
-        impurity = numba.njit(error_model="numpy", boundscheck=True, forceinline=True)(function)
-        return impurity, flatten(_compile_loop(impurity, Rules(CUSTOM, n_classes, n_outputs)))
+        return _compile_loop(checked_inline(function), Rules(CUSTOM, n_classes, n_outputs))
     except Exception as error:
         lines = [
             line for line in str(error).splitlines() if line.strip() and "Failed in" not in line
@@ -91,7 +130,7 @@ def _compile_loop(impurity: Any, rules: Rules) -> Any:
     width, block, n_outputs = rules.width, rules.block, rules.n_outputs
     n_weights = max(1, rules.n_classes)
 
-    @numba.njit(error_model="numpy", no_cpython_wrapper=True)
+    @checked_inline
     def cost_of(cells: Floats, first: int) -> float:
         vector, weight = numba.carray(on_stack(block), block), 0.0
         for lane in range(block):
@@ -112,12 +151,15 @@ def _compile_loop(impurity: Any, rules: Rules) -> Any:
         failed = numba.carray(as_pointer(failed_address), width, np.float64)
         n_failed = 0
         for cell in range(n_cells):
-            cost, is_empty = 0.0, cells[np.uint64(cell * width + ROWS)] == 0
-            for output in range(0 if is_empty else n_outputs):
-                cost += cost_of(cells, cell * width + WEIGHT + output * block)
+            cost = 0.0
+            if cells[np.uint64(cell * width + ROWS)]:
+                for output in range(n_outputs):
+                    cost += cost_of(cells, cell * width + WEIGHT + output * block)
             costs[cell] = cost
             n_failed += not math.isfinite(cost)
-        for cell in range(n_cells if n_failed else 0):
+        if not n_failed:
+            return
+        for cell in range(n_cells):  # Keep the first cell that failed, and let no split win.
             if not (math.isfinite(costs[cell]) or failed[ROWS]):
                 for lane in range(width):
                     failed[lane] = cells[cell * width + lane]

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import inline, kernel
+from clearwood._jit import inline, kernel, read_only
 from clearwood._threads import Threads, blocks
-from clearwood.tree.columns import read_only
+from clearwood._types import Floats, Indices
 from clearwood.tree.routes import Routes, child_of, threshold_branch
-from clearwood.tree.statistics import Floats
-from clearwood.tree.tree import Indices, Tree
+from clearwood.tree.tree import Tree
 
 Walks = NDArray[np.uint32]
 
@@ -23,9 +22,10 @@ _WALKS_PER_TASK = 25_000
 def _sweep(
     by_column: Floats, first: int, routes: Routes, n_rows: Indices, reached: Walks, stack: Walks
 ) -> None:
-    """Move rows from a root past each threshold that a sixteenth of the training rows came to.
+    """Move a block of rows through the top of a tree, one node at a time.
 
-    Testing all rows there, in vector instructions, costs less than picking out those that matter.
+    The top is the threshold nodes that over a sixteenth of the training rows reached. Comparing all
+    rows there, in vector instructions, costs less than picking out those that are at the node.
     """
     stack[0], size, busy = reached[0], 1, n_rows[reached[0]] // 16
     while size:
@@ -80,41 +80,44 @@ def descend(
     value: Floats,
     sums: Floats,
     leaves: Indices,
-    room: Walks,
+    scratch: Walks,
 ) -> None:
-    """Add the values of each row's leaves to `sums` or, if that is empty, note the `leaves`.
+    """Note each row's `leaves` or, if that array is empty, add their values to `sums`.
 
     Where `sums` is wider than `value`, as in boosting with many classes, the trees take turns.
-    `by_column` is the transpose of X, or empty to do without `_sweep`.
+    `by_column` is the transpose of X, or empty to do without `_sweep`. A *walk* is one row in one
+    tree. The rows of `scratch` hold each walk's node, each walk's row, and the walks still moving.
     """
     routes, n_values, column = Routes(packed, bits, nodes, listed), value.shape[1], 0
-    # A few rows go down many trees at once.
+    # Where rows are few, `n_trees` trees are walked at once, and `turn` counts through them.
     n_trees, turn = 1 if len(by_column) else max(1, _TOGETHER // max(1, len(X))), 0
     for walk in range(_TOGETHER if n_trees == 1 else min(n_trees, len(roots)) * len(X)):
-        room[1, walk] = np.uint32(walk) % np.uint32(max(1, len(X)))
+        scratch[1, walk] = np.uint32(walk) % np.uint32(max(1, len(X)))
     for tree in range(len(roots)):
         for first in range(0, len(X), _TOGETHER):
             some = X[first : first + _TOGETHER]
             if turn == 0:
                 together = roots[tree : tree + n_trees]
-                reached = room[0][: len(together) * len(some)]
+                reached = scratch[0][: len(together) * len(some)]
                 for place in range(len(together)):
                     own, root = reached[place * len(some) :], together[place]
                     for row in range(len(some)):
                         own[row] = root
                 if len(by_column):
-                    _sweep(by_column, first, routes, n_rows, reached, room[2])
+                    _sweep(by_column, first, routes, n_rows, reached, scratch[2])
                 if len(bits):
-                    _walk(some, routes, reached, room[1], room[2], True)
+                    _walk(some, routes, reached, scratch[1], scratch[2], True)
                 else:  # The same call, compiled apart for speed.
-                    _walk(some, routes, reached, room[1], room[2], False)
-            reached = room[0][turn * len(some) :]
-            for row in range(len(some) if len(leaves) else 0):
-                leaves[np.uint64(first + row), tree] = reached[row]
-            for lane in range(n_values if len(sums) else 0):
-                own_sums, at = sums[first:], np.uint64(column + lane)
+                    _walk(some, routes, reached, scratch[1], scratch[2], False)
+            reached = scratch[0][turn * len(some) :]
+            if len(leaves):
                 for row in range(len(some)):
-                    own_sums[row, at] += value[reached[row], lane]
+                    leaves[np.uint64(first + row), tree] = reached[row]
+            else:
+                for lane in range(n_values):
+                    own_sums, at = sums[first:], np.uint64(column + lane)
+                    for row in range(len(some)):
+                        own_sums[row, at] += value[reached[row], lane]
         column = column + n_values if column + n_values < sums.shape[1] else 0
         turn = turn + 1 if turn + 1 < n_trees else 0
 

@@ -8,29 +8,47 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._types import Floats, Indices
 from clearwood.tree.criteria import TIE
 from clearwood.tree.predict import climb, find_leaves
-from clearwood.tree.statistics import Floats
 from clearwood.tree.tree import Tree
-from clearwood.tree.values import prediction_errors
+
+
+class Labelled(NamedTuple):
+    """Validation rows. y: (n, n_outputs)."""
+
+    X: Floats
+    y: NDArray[Any]
+    weight: Floats
+
+
+def prediction_errors(values: Floats, labelled: Labelled, rows: Indices, n_classes: int) -> Floats:
+    """For some rows, their weight times the squared error, or the wrong classes, of `values`."""
+    y = labelled.y[rows]
+    if n_classes:
+        errors = values.reshape(len(values), y.shape[1], n_classes).argmax(axis=2) != y
+    else:
+        errors = (values - y) ** 2
+    return labelled.weight[rows] * errors.sum(axis=1)
 
 
 def prune_bottom_up(tree: Tree, error_as_leaf: Floats) -> Tree:
     """Replace each subtree by a leaf that errs no more than it, the deepest first."""
     below, collapse = np.zeros(tree.node_count), tree.is_leaf
     for level in reversed(list(tree.levels())):
-        collapse[level] |= error_as_leaf[level] <= below[level] * (1 + TIE)
+        is_no_worse = error_as_leaf[level] <= below[level] * (1 + TIE)
+        collapse[level] |= is_no_worse & ~tree.nodes["is_forced"][level]
         if level[0] > 0:
             error = np.where(collapse[level], error_as_leaf[level], below[level])
             np.add.at(below, tree.parent[level], error)
     return tree.pruned(collapse)
 
 
-def validation_errors(tree: Tree, X: Floats, y: NDArray[Any], n_classes: int) -> Floats:
+def validation_errors(tree: Tree, labelled: Labelled, n_classes: int) -> Floats:
     """For each node, its error as a leaf on the rows that pass through it (Quinlan 1987)."""
     errors = np.zeros(tree.node_count)
-    for rows, nodes in climb(tree, find_leaves(tree, X)[:, 0]):
-        np.add.at(errors, nodes, prediction_errors(tree.value[nodes], y[rows], n_classes))
+    for rows, nodes in climb(tree, find_leaves(tree, labelled.X)[:, 0]):
+        np.add.at(errors, nodes, prediction_errors(tree.value[nodes], labelled, rows, n_classes))
     return errors
 
 
@@ -67,7 +85,8 @@ def weakest_links(tree: Tree) -> tuple[Floats, PruningPath]:
     """For each node the least alpha that cuts it back, and the whole sequence of those cuts.
 
     A subtree earns its leaves while alpha < (R(node) - R(subtree)) / (leaves - 1), where R is the
-    impurity weighted by the share of rows (Breiman et al. 1984, section 3.3).
+    impurity weighted by the share of rows (Breiman et al. 1984, section 3.3). No alpha cuts back
+    a forced split.
     """
     risk = tree.impurity * tree.weight / tree.weight[0]
     risk_below, leaves_below = np.where(tree.is_leaf, risk, 0), tree.is_leaf * 1
@@ -77,7 +96,8 @@ def weakest_links(tree: Tree) -> tuple[Floats, PruningPath]:
     saved, extra = (risk - risk_below).tolist(), (leaves_below - 1).tolist()
     parent = tree.parent.tolist()
 
-    links = [(saved[node] / extra[node], node) for node in np.flatnonzero(~tree.is_leaf).tolist()]
+    free = np.flatnonzero(~tree.is_leaf & ~tree.nodes["is_forced"]).tolist()
+    links = [(saved[node] / extra[node], node) for node in free]
     heapq.heapify(links)
     cut_at = [np.inf] * tree.node_count
     alphas, impurities = [0.0], [float(risk_below[0])]

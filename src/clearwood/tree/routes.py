@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import inline, kernel
-from clearwood.tree.machine import signed
-from clearwood.tree.nodes import SUBSET, THRESHOLD, branch_of
+from clearwood._jit import inline, kernel, signed
+from clearwood.tree.tree import SUBSET, THRESHOLD, branch_of
 
 ROUTE = np.dtype(
     [
@@ -20,13 +19,13 @@ ROUTE = np.dtype(
         ("feature", "u4"),
         ("first_child", "u4"),
         ("first_byte", "u4"),  # Its bits: one for an unseen category, then one for each code.
-        ("last_bit", "u2"),  # Always 0, and stands for all higher codes.
+        ("last_bit", "u2"),  # The place of a 0 bit that stands for all higher codes.
         ("missing_branch", "u1"),
         ("is_packed", "?"),  # False for a multiway test, or a subset that would take too many bits.
     ],
     align=True,
 )
-_BITS_PER_LISTED = 4096  # So that the bits never take far more room than the lists do.
+_BITS_PER_LISTED = 4096  # So that the bits never take far more memory than the lists do.
 
 
 class Routes(NamedTuple):
@@ -91,7 +90,8 @@ def child_of(routes: Routes, node: int, value: float, has_categories: bool) -> i
     if has_categories:
         if not route.is_packed:
             return route.first_child + branch_of(routes.nodes[node], value, routes.listed)
-        # Every category is above its threshold, and the bit of a listed one takes it back to 0.
+        # A subset test has the threshold -inf, so the comparison gives branch 1. XOR with the
+        # category's bit sends listed categories to branch 0. A threshold test's only bit is 0.
         last = np.float64(route.last_bit)
         place = value + 1 if value + 1 < last else last
         bit = signed(place if place > 0 else 0.0)

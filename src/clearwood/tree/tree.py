@@ -8,15 +8,84 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._archive import checked_array
-from clearwood.table.schema import Schema
-from clearwood.tree.nodes import MULTIWAY, NODE, SUBSET, THRESHOLD, join_records
-from clearwood.tree.routes import Routes, pack
-from clearwood.tree.statistics import Floats
+from clearwood._jit import Record, inline, signed
+from clearwood._types import Floats, Indices
+from clearwood.tree.criteria import ROWS, node_weights
 
-Indices = NDArray[np.intp]
-_PER_NODE = ("value", "weight", "n_rows", "impurity")
-_FIELDS = NODE.names or ()
+Codes = NDArray[np.uint32]  # Of categories.
+
+# The kinds of test.
+THRESHOLD = 0  # Branch 0 if the value is at most `threshold`, else branch 1.
+SUBSET = 1  # Branch 0 if the category is listed, else branch 1.
+MULTIWAY = 2  # One branch for each category of the column.
+
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("feature", "u4"),
+        ("first_child", "u4"),  # 0 in a leaf. Branch b leads to node first_child + b.
+        ("n_children", "u4"),
+        ("missing_branch", "u4"),
+        ("heaviest_branch", "u4"),
+        ("first_listed", "u4"),  # A subset's sorted codes are a slice of the tree's `listed`.
+        ("n_listed", "u4"),
+        ("kind", "u1"),
+        ("learnt_missing", "u1"),  # Whether training rows chose `missing_branch`.
+        ("is_forced", "?"),  # Whether the user asked for this split, which no pruning removes.
+    ],
+    align=True,
+)
+
+# A model file's keys, each with its field of NODE. A field may be renamed, but never a key.
+SAVED_FIELDS = {
+    "threshold": "threshold",
+    "feature": "feature",
+    "first_child": "first_child",
+    "n_children": "n_children",
+    "missing_branch": "missing_branch",
+    "heaviest_branch": "heaviest_branch",
+    "first_listed": "first_listed",
+    "n_listed": "n_listed",
+    "kind": "kind",
+    "learnt_missing": "learnt_missing",
+    "is_forced": "is_forced",  # Format 1 lacks this one.
+}
+PER_NODE = ("value", "weight", "n_rows", "impurity")  # Both keys, and arrays of a `Tree`.
+_ONE_ROOT = np.zeros(1, np.intp)
+
+
+@inline
+def branch_of(node: Record, value: float, listed: Codes) -> int:
+    """The branch that a value takes. NaN is a missing value; a negative category is unseen."""
+    if value != value:
+        return signed(node.missing_branch)
+    if node.kind == THRESHOLD:
+        return signed(value > node.threshold)
+    if value < 0:
+        return signed(node.heaviest_branch)
+    category = signed(value)
+    if node.kind == MULTIWAY:
+        return category
+    # A binary search for the last listed code that is not above the category.
+    place, count = signed(node.first_listed), signed(node.n_listed)
+    while count > 1:
+        half = count >> 1
+        place += half * (listed[np.uint64(place + half)] <= category)
+        count -= half
+    return signed(count == 0 or listed[np.uint64(place)] != category)
+
+
+@inline
+def midpoint(low: float, high: float) -> float:
+    """A threshold that has `low` on its left and `high` on its right."""
+    middle = low / 2 + high / 2
+    # Between neighbouring floats, the middle may round up to the higher one.
+    return middle if low <= middle < high else low
+
+
+def join_records(arrays: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
+    """`np.concatenate`, but as bytes: NumPy would copy field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Indices:
@@ -30,13 +99,13 @@ def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Indices:
 class Tree:
     """The trees of a model lie one after the other, each numbered level by level from its root.
 
-    nodes: the tests (see `nodes.NODE`), and `listed` the categories that they list.
+    nodes: the tests (see NODE), and `listed` the categories that they list.
     value: (n_nodes, n_values), what a node predicts: class shares, means or a boosting step.
     weight, n_rows: the training rows that reached it. impurity: per unit of that weight.
     """
 
     nodes: NDArray[np.void]
-    listed: NDArray[np.uint32]
+    listed: Codes
     value: Floats
     weight: Floats
     n_rows: NDArray[np.int64]
@@ -71,7 +140,7 @@ class Tree:
         """The children of several nodes that are no leaves, one family after the other."""
         return ranges(self.nodes["first_child"][parents], self.nodes["n_children"][parents])
 
-    def categories(self, node: int) -> NDArray[np.uint32]:
+    def categories(self, node: int) -> Codes:
         """The codes of the categories that take branch 0 of a subset test."""
         first = int(self.nodes[node]["first_listed"])
         return self.listed[first : first + int(self.nodes[node]["n_listed"])]
@@ -85,7 +154,10 @@ class Tree:
             level = self.children_of(level[splits[level]])
 
     @cached_property
-    def routes(self) -> Routes:
+    def routes(self) -> Any:
+        """The tests, packed for prediction."""
+        from clearwood.tree.routes import pack
+
         return pack(self.nodes, self.listed)
 
     @cached_property
@@ -126,12 +198,12 @@ class Tree:
 
         splits = splits[kept]
         nodes, tests = np.zeros(len(kept), NODE), self.nodes.take(kept)
-        for name in _FIELDS:
+        for name in SAVED_FIELDS.values():
             np.copyto(nodes[name], tests[name], where=splits)
         nodes["first_child"] = number[nodes["first_child"]]
         listed = self.listed[ranges(nodes["first_listed"], nodes["n_listed"])]
         nodes["first_listed"] = np.cumsum(nodes["n_listed"]) - nodes["n_listed"]
-        per_node = {name: getattr(self, name).take(kept, axis=0) for name in _PER_NODE}
+        per_node = {name: getattr(self, name).take(kept, axis=0) for name in PER_NODE}
         return Tree(nodes, listed, roots=number[self.roots], **per_node)
 
     def only(self, first: int, last: int) -> "Tree":
@@ -139,14 +211,30 @@ class Tree:
         start, end = np.append(self.roots, self.node_count)[[first, last]]
         nodes = self.nodes[start:end].copy()
         nodes["first_child"][nodes["first_child"] > 0] -= np.uint32(start)
-        per_node = {name: getattr(self, name)[start:end] for name in _PER_NODE}
+        per_node = {name: getattr(self, name)[start:end] for name in PER_NODE}
         return Tree(nodes, self.listed, roots=self.roots[first:last] - start, **per_node)
 
     def state(self) -> dict[str, Any]:
         """Plain arrays for a model file."""
         tree = self.pruned()
-        arrays = {name: getattr(tree, name) for name in ("listed", "roots", *_PER_NODE)}
-        return arrays | {name: tree.nodes[name] for name in _FIELDS}
+        arrays = {name: getattr(tree, name) for name in ("listed", "roots", *PER_NODE)}
+        return arrays | {key: tree.nodes[field] for key, field in SAVED_FIELDS.items()}
+
+
+def make_tree(
+    tests: NDArray[np.void],
+    listed: Codes,
+    totals: Floats,
+    costs: Floats,
+    values: Floats,
+    rules: Any,
+) -> Tree:
+    """One tree with its nodes in the order in which they grew. `Tree.pruned` tidies it up."""
+    weight = node_weights(totals, rules)
+    impurity = costs / (np.maximum(weight, 1e-300) * rules.n_outputs)
+    return Tree(
+        tests, listed, values, weight, totals[:, ROWS].astype(np.int64), impurity, _ONE_ROOT
+    )
 
 
 def concatenate(trees: Sequence[Tree]) -> Tree:
@@ -161,69 +249,6 @@ def concatenate(trees: Sequence[Tree]) -> Tree:
     )
     arrays = {
         name: np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("listed", *_PER_NODE)
+        for name in ("listed", *PER_NODE)
     }
     return Tree(nodes, roots=roots, **arrays)
-
-
-def restore_tree(state: dict[str, Any], schema: Schema, n_values: int) -> Tree:
-    """Trees from a file, once it is certain that no walk down them can leave the arrays."""
-    count = len(state["feature"])
-    nodes = np.zeros(count, NODE)
-    for name in _FIELDS:
-        nodes[name] = checked_array(state[name], NODE[name].type, count)
-    tree = Tree(
-        nodes,
-        listed=checked_array(state["listed"], np.uint32, None),
-        value=checked_array(state["value"], np.float64, count, n_values),
-        weight=checked_array(state["weight"], np.float64, count),
-        n_rows=checked_array(state["n_rows"], np.int64, count),
-        impurity=checked_array(state["impurity"], np.float64, count),
-        roots=checked_array(state["roots"], np.int64, None),
-    )
-    if not (_is_forest(tree) and _fits_schema(tree, schema)):
-        raise ValueError("its trees do not hold together")
-    if not all(np.isfinite(getattr(tree, name)).all() for name in _PER_NODE):
-        raise ValueError("its trees hold values that are no numbers")
-    return tree
-
-
-def _is_forest(tree: Tree) -> bool:
-    """Whether every node but the roots is the child of one earlier node of its own tree."""
-    roots, count = tree.roots, tree.node_count
-    splits = np.flatnonzero(~tree.is_leaf)
-    if not (len(roots) and roots[0] == 0 and roots.min() == 0 and roots.max() < count):
-        return False
-    if (np.diff(roots) <= 0).any() or tree.nodes["n_children"].sum() != count - len(roots):
-        return False
-    children = np.delete(np.arange(count), roots)
-    if not np.array_equal(tree.children_of(splits), children):
-        return False
-    parents = tree.parent[children]
-    return bool(((parents < children) & (tree.tree_of[parents] == tree.tree_of[children])).all())
-
-
-def _fits_schema(tree: Tree, schema: Schema) -> bool:
-    """Whether each test reads a column of its kind, and can only name branches that exist."""
-    nodes = tree.nodes
-    if (nodes["feature"] >= len(schema.features)).any():
-        return False
-    if (nodes["first_listed"].astype(np.intp) + nodes["n_listed"] > len(tree.listed)).any():
-        return False
-    if nodes["n_listed"].sum() != len(tree.listed):
-        return False
-    n_categories = np.array([len(column.categories) for column in schema.features])[
-        nodes["feature"]
-    ]
-    listed = tree.listed[ranges(nodes["first_listed"], nodes["n_listed"])]
-    if (listed >= np.repeat(n_categories, nodes["n_listed"])).any():
-        return False
-    kind, n_children = nodes["kind"], nodes["n_children"]
-    sound = (
-        np.isin(kind, (THRESHOLD, SUBSET, MULTIWAY))
-        & ((kind == THRESHOLD) == (n_categories == 0))
-        & (n_children == np.where(kind == MULTIWAY, n_categories, 2))
-        & (np.maximum(nodes["missing_branch"], nodes["heaviest_branch"]) < n_children)
-        & (nodes["threshold"] > -np.inf)
-    )
-    return bool((sound | tree.is_leaf).all())

@@ -65,7 +65,7 @@ class BoostedTrees(TreeModel):
     min_child_weight: float = 1e-3
     max_bins: int = MAX_BINS
     categorical_features: Any = None
-    derive: bool = False
+    derive: Any = False
     monotonic_cst: Any = None
     validation_fraction: float | str = "auto"
     n_iter_no_change: int = 20
@@ -148,7 +148,7 @@ class BoostedTrees(TreeModel):
         def step(node: int) -> str:
             return f"{tree.value[node, 0]:+.6g}{whose}  ({counted(tree.n_rows[node], 'row')})"
 
-        return ShownTree(tree, self.schema_, step, type(self).__name__)
+        return ShownTree(tree, self.schema_, step, self.name)
 
     @property
     def _n_values(self) -> int:

@@ -16,11 +16,10 @@ from clearwood.losses import Loss
 from clearwood.models import raw_score
 from clearwood.models.boosting.defaults import automatic_settings, validation_plan
 from clearwood.models.iterative import check_callback
-from clearwood.models.tree_model import count_or_share, feature_count, limit
+from clearwood.models.tree_model import count_or_share, feature_count, features_in_use, limit
 from clearwood.tree.binning import MAX_BINS
 from clearwood.tree.criteria import NEWTON
-from clearwood.tree.frontier import BEST_FIRST
-from clearwood.tree.rules import Rules, column_info
+from clearwood.tree.rules import BEST_FIRST, Rules, column_info
 
 # These are compared with sums over rows, so their meaning depends on the scale of the weights.
 _PENALTIES = ("min_child_weight", "l1_regularization", "l2_regularization", "min_split_gain")
@@ -48,14 +47,14 @@ class Plan:
 
 
 def make_plan(model: Any, rows: Rows) -> Plan:
-    """Also gives the model its `settings_` and `link_`. Of X it reads only the shape."""
+    """Also gives the model its `settings_` and `link_`. Of X it reads only the length."""
     if model.task == "classification":
         loss = raw_score.classification_loss(model.loss, len(model.classes_))
     else:
         loss = raw_score.regression_loss(model.loss, model.quantile, rows.y, rows.weight)
         model.link_ = raw_score.regression_link(model.loss)
     baseline = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
-    (n_rows, n_features), n_scores = rows.X.shape, len(baseline)
+    n_rows, n_features, n_scores = len(rows.X), features_in_use(model.schema_), len(baseline)
     model.settings_ = settings = {
         name: automatic if _is_auto(getattr(model, name)) else getattr(model, name)
         for name, automatic in automatic_settings(n_rows, n_features, n_scores).items()

@@ -14,18 +14,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearwood._jit import inline, kernel
 from clearwood._threads import Threads, blocks
+from clearwood._types import Floats
 from clearwood.base import Rows
 from clearwood.errors import DivergenceError
 from clearwood.models.boosting.line_search import search_steps
 from clearwood.models.boosting.plan import Plan
-from clearwood.tree.columns import Columns
-from clearwood.tree.grower import Grower
+from clearwood.tree.binning import BinnedColumns
+from clearwood.tree.criteria import newton_steps
+from clearwood.tree.grow import Grower
+from clearwood.tree.histogram import gradient_statistics
 from clearwood.tree.predict import add_values
-from clearwood.tree.statistics import Floats, gradient_statistics
-from clearwood.tree.steps import newton_steps, take_steps
-from clearwood.tree.tree import Tree
-from clearwood.tree.values import make_tree
+from clearwood.tree.tree import Tree, make_tree
 
 _SCORES_PER_BLOCK = 2**15  # NumPy's temporary arrays then stay in the cache.
 
@@ -69,7 +70,7 @@ class Booster:
     def __init__(
         self,
         rows: Rows,
-        columns: Columns,
+        columns: BinnedColumns,
         plan: Plan,
         threads: Threads,
         generator: np.random.Generator,
@@ -85,8 +86,8 @@ class Booster:
         self.growers: SimpleQueue[Grower] = SimpleQueue()
         for _ in range(min(n_scores, threads.count)):
             statistics = gradient_statistics(rows.weight)
-            crew = threads if n_scores == 1 else Threads(1)
-            self.growers.put(Grower(columns, statistics, plan.rules, crew))
+            own_threads = threads if n_scores == 1 else Threads(1)
+            self.growers.put(Grower(columns, statistics, plan.rules, own_threads))
         # Each row's gradient and hessian. A round's only tree reads them where they are.
         pairs = statistics.vectors if n_scores == 1 else np.empty(n_scores * n_rows * 2)
         self.pairs = pairs.reshape(n_scores, n_rows, 2)
@@ -133,20 +134,20 @@ class Booster:
         plan, rows, raw = self.plan, self.scores.rows, self.scores.raw[score]
         grower = self.growers.get()
         try:
-            pairs = grower.shared.statistics.vectors.reshape(-1, 2)
+            pairs = grower.state.statistics.vectors.reshape(-1, 2)
             pairs[:] = self.pairs[score]
             if not plan.newton:
                 # With the weight for a hessian, the Newton cost is the gradient's squared error.
                 hessian, pairs[:, 1] = pairs[:, 1].copy(), rows.weight
-            nodes = grower.grow(sample, seed)
+            nodes = grower.grow_nodes(sample, seed)
 
             if plan.newton:
                 steps = np.empty(len(nodes.tests))
-                newton_steps(nodes.totals, nodes.growing, grower.shared.rules, steps)
+                newton_steps(nodes.totals, nodes.growing, grower.state.rules, steps)
             else:
                 steps = search_steps(grower, nodes, self.loss, rows, raw, hessian)
             steps *= plan.learning_rate
-            leaves = (nodes.tests, nodes.growing, grower.shared.rows, steps)
+            leaves = (nodes.tests, nodes.growing, grower.state.rows, steps)
             grower.threads.map(
                 lambda some: take_steps(*leaves, raw, some.start, some.stop),
                 blocks(len(raw), 2 * _SCORES_PER_BLOCK),
@@ -155,3 +156,34 @@ class Booster:
             return make_tree(tests, listed, nodes.totals, costs, steps[:, None], plan.rules)
         finally:
             self.growers.put(grower)
+
+
+@kernel
+def take_steps(
+    tests: NDArray[np.void],
+    growing: NDArray[np.void],
+    rows: NDArray[np.uint32],
+    steps: Floats,
+    raw: Floats,
+    first: int,
+    last: int,
+) -> None:
+    """Add each leaf's step to the scores of its rows, as far as they lie in raw[first:last].
+
+    Growth has left a leaf's rows side by side and in order, so no row needs to walk the tree.
+    """
+    for node in range(len(steps)):
+        if tests[node].first_child == 0:
+            own, step = rows[growing[node].start : growing[node].end], steps[node]
+            for row in own[_count_below(own, first) : _count_below(own, last)]:
+                raw[row] += step
+
+
+@inline
+def _count_below(rows: NDArray[np.uint32], bound: int) -> int:
+    """`np.searchsorted(rows, bound)`."""
+    low, high = 0, len(rows)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if rows[middle] < bound else (low, middle)
+    return low

@@ -11,7 +11,7 @@ from clearwood.models.boosting.plan import Plan
 from clearwood.models.boosting.rounds import Booster, Scores
 from clearwood.models.iterative import Callback, asks_to_stop
 from clearwood.splitting import Split
-from clearwood.tree.columns import Columns
+from clearwood.tree.binning import BinnedColumns
 from clearwood.tree.tree import Tree
 
 MAX_ROUNDS = 10_000
@@ -86,7 +86,7 @@ def boost(
 
 def cross_validate_rounds(
     rows: Rows,
-    columns: Columns,
+    columns: BinnedColumns,
     plan: Plan,
     folds: list[Split],
     stopping: EarlyStopping,

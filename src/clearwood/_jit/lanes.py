@@ -1,4 +1,4 @@
-"""The processor's vector registers, as values in a kernel.
+"""Slices of arrays that fill one of the processor's vector registers.
 
     for start in range(0, n_channels, width(array)):
         channels = lanes(start, n_channels)
@@ -6,12 +6,10 @@
 
 `lanes` is a slice as long as one register, cut short at its stop. Indexing with it gives a vector,
 on which arithmetic works lane by lane. Numba's own vectoriser needs long loops to pay off, and a
-network's inner loops, over 16 or 32 channels, are short. This file is plumbing: it only tells
-LLVM what each operator means.
+network's inner loops, over 16 or 32 channels, are short.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -19,15 +17,10 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
+from clearwood._jit.simd import INT32, Vector, repeat, where
+
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
-_INT = ir.IntType(32)
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}, {count})")
 
 
 class Lanes(types.Type):
@@ -36,14 +29,8 @@ class Lanes(types.Type):
         super().__init__(f"Lanes({registers})")
 
     def of(self, array: Any) -> Vector:
-        return Vector(array.dtype, self.registers * REGISTER_BYTES * 8 // array.dtype.bitwidth)
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.count))
+        count = self.registers * REGISTER_BYTES * 8 // array.dtype.bitwidth
+        return Vector(array.dtype, count, fused=True)
 
 
 @register_model(Lanes)
@@ -80,68 +67,6 @@ def zeros(_: Any, array: Any, span: Any) -> Any:
     return vector(array, span), lambda context, *_: context.get_constant_null(vector)
 
 
-def _repeat(builder: Any, scalar: Any, count: int) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, count), None)
-    first = builder.insert_element(empty, scalar, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, count), None))
-
-
-def _lane_by_lane(build: Callable[..., Any], compares: bool = False) -> Any:
-    """A compiled function of vectors. Plain numbers among its arguments fill every lane."""
-
-    @intrinsic
-    def apply(_: Any, operands: Any) -> Any:
-        vector = [kind for kind in operands if isinstance(kind, Vector)][-1]
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            values = cgutils.unpack_tuple(builder, arguments[0])
-            for index, kind in enumerate(operands):
-                if not isinstance(kind, Vector):
-                    scalar = context.cast(builder, values[index], kind, vector.dtype)
-                    values[index] = _repeat(builder, scalar, vector.count)
-            return build(builder, *values)
-
-        return (Vector(types.boolean, vector.count) if compares else vector)(operands), generate
-
-    return apply
-
-
-def _define(operators: list[Any], build: Callable[..., Any], compares: bool = False) -> None:
-    apply = _lane_by_lane(build, compares)
-
-    def choose(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply((left, right))
-
-        return implementation if Vector in (type(left), type(right)) else None
-
-    for function in operators:
-        overload(function, jit_options={"forceinline": True})(choose)
-
-
-_FUSED = ["contract"]  # Lets a * b + c become one instruction.
-_define([operator.add, operator.iadd], lambda code, a, b: code.fadd(a, b, flags=_FUSED))
-_define([operator.sub], lambda code, a, b: code.fsub(a, b, flags=_FUSED))
-_define([operator.mul], lambda code, a, b: code.fmul(a, b, flags=_FUSED))
-_define([operator.truediv], lambda code, a, b: code.fdiv(a, b))
-_define([operator.gt], lambda code, a, b: code.fcmp_ordered(">", a, b), compares=True)
-_define([operator.eq], lambda code, a, b: code.fcmp_ordered("==", a, b), compares=True)
-_select = _lane_by_lane(lambda code, condition, a, b: code.select(condition, a, b))
-
-
-def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """`np.where` for vectors, of which `otherwise` must be one."""
-    raise NotImplementedError
-
-
-@overload(where, jit_options={"forceinline": True})
-def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    def implementation(condition: Any, chosen: Any, otherwise: Any) -> Any:
-        return _select((condition, chosen, otherwise))
-
-    return implementation
-
-
 def _span(array: Any, index: Any) -> Lanes | None:
     """The last part of an index, if it is `lanes` and picks a run of a contiguous array."""
     parts = list(index) if isinstance(index, types.BaseTuple) else [index]
@@ -161,9 +86,9 @@ def _locate(context: Any, builder: Any, kinds: Any, values: Any, vector: Vector)
     array = context.make_array(kinds[0])(context, builder, values[0])
     item = cgutils.get_item_pointer(context, builder, kinds[0], array, [*leading, start])
     count = builder.sub(stop, start)
-    numbers = ir.Constant(ir.VectorType(_INT, vector.count), list(range(vector.count)))
+    numbers = ir.Constant(ir.VectorType(INT32, vector.count), list(range(vector.count)))
     used = builder.icmp_signed(
-        "<", numbers, _repeat(builder, builder.trunc(count, _INT), vector.count)
+        "<", numbers, repeat(builder, builder.trunc(count, INT32), vector.count)
     )
     whole = builder.icmp_signed(">=", count, count.type(vector.count))
     if context.enable_boundscheck:
@@ -194,7 +119,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
             with all_lanes:
                 builder.store(builder.load(address, align=4), result)
             with some_lanes:
-                masked = [address, _INT(4), used, empty]
+                masked = [address, INT32(4), used, empty]
                 builder.store(_masked(builder, "load", vector, empty.type, masked), result)
         return builder.load(result)
 
@@ -209,7 +134,7 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
             with all_lanes:
                 builder.store(arguments[2], address, align=4)
             with some_lanes:
-                masked = [arguments[2], address, _INT(4), used]
+                masked = [arguments[2], address, INT32(4), used]
                 _masked(builder, "store", value, ir.VoidType(), masked)
 
     return types.void(array, index, value), generate

@@ -1,24 +1,13 @@
-"""The nodes that wait to be split, in a binary heap. The order of growth is its key."""
+"""A binary heap of (key, item) pairs in two arrays: `heapq` for kernels, which cannot allocate.
+
+The lowest key comes out first, and of equal keys the lowest item.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import inline, kernel
-from clearwood.tree.machine import signed
-from clearwood.tree.statistics import Floats
-
-DEPTH_FIRST, BREADTH_FIRST, BEST_FIRST = range(3)
-
-
-@kernel
-def priority(growth: int, depth: int, gain: float) -> float:
-    """The lowest goes first, and of equals the older node.
-
-    Deepest first makes the heap a stack, and shallowest first makes it a queue.
-    """
-    if growth == BEST_FIRST:
-        return -gain
-    return float(depth if growth == BREADTH_FIRST else -depth)
+from clearwood._jit import inline, signed
+from clearwood._types import Floats
 
 
 @inline
