@@ -82,9 +82,7 @@ class LocalRows:
         children = [
             self._node(rows[part], part_weight, depth, parent.forced)
             if len(part)
-            else LocalNode(
-                total=nothing, weight=0.0, depth=depth, value=parent.value, is_searched=True
-            )
+            else LocalNode(total=nothing, weight=0.0, depth=depth, value=parent.value)
             for part, part_weight in hand_down(values, weight, test, listed, rules.share_missing)
         ]
         if self.validation and not (
@@ -107,8 +105,8 @@ class LocalRows:
         else:
             value = node_values(own.total[None], own.mean[None], self.searcher.rules)[0]
         return LocalNode(
-            total=own.total, weight=float(weight.sum()), depth=depth, cost=own.cost, is_pure=own.is_pure,
-            value=value, measured=own, forced=forced,
+            total=own.total, weight=float(weight.sum()), depth=depth, cost=own.cost,
+            is_pure=own.is_pure, value=value, measured=own, forced=forced,
         )  # fmt: skip
 
     def _with_missing_branch(self, forced: Split, node: Measured) -> Split:

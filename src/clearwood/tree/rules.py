@@ -122,7 +122,7 @@ def column_info(schema: Any, n_rows: int) -> NDArray[np.void]:
     info = np.zeros(len(schema.features), COLUMN)
     info["n_categories"] = [len(column.categories) for column in schema.features]
     info["first_listed"] = np.cumsum(info["n_categories"]) - info["n_categories"]
-    info["is_unused"][list(getattr(schema, "replaced", ()))] = True
+    info["is_unused"][list(schema.replaced)] = True
     return info
 
 
