@@ -31,6 +31,7 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/check_interface.py
 
 # The manual, in site/. The variable hides a notice of the theme's about its successor.
 docs: .venv/installed-docs

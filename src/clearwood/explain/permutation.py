@@ -1,6 +1,5 @@
 """Permutation importance (Breiman 2001): how much worse a model does when a column is shuffled."""
 
-import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from clearwood._checks import check_number, random_generator
 from clearwood._text import tabulate
-from clearwood.base import TableModel
 from clearwood.errors import DataError, ParameterError
 from clearwood.explain.inputs import Inputs
 from clearwood.explain.parts import features_read
@@ -98,10 +96,3 @@ def permutation_importance(
                 importances[place, repeat] = worse_by(scored(features, order))
     names = [inputs.names[column] for column in positions]
     return Importances(names, importances, measure.name, float(score))
-
-
-def on_encoded(model: TableModel) -> Any:
-    """A twin of the model that predicts from the matrix which `model.encode` gives."""
-    twin = copy.copy(model)
-    vars(twin)["encode"] = lambda encoded: encoded
-    return twin

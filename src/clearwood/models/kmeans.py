@@ -89,7 +89,7 @@ class KMeans(FrameOutput, TableModel):
             self._check_size(len(rows.X))
         with block_threads(self.n_jobs) as threads, np.errstate(over="ignore", invalid="ignore"):
             self.design_ = Design.learn(self.schema_, rows.X, rows.weight, threads)
-            points = self._points(rows, threads)
+            points = points_of(self.design_, self.n_clusters, rows, threads)
             best = self._keep_best(points, self._starts(points))
         self.labels_ = best.labels if rows.kept is None else self.predict(X)
         self._warn_if_short(best)
@@ -149,9 +149,6 @@ class KMeans(FrameOutput, TableModel):
             "Each column is a cluster's centre."
         )
         return Description([Section(words, ("Cluster", *map(str, range(len(centers)))), rows)])
-
-    def _points(self, rows: Rows, threads: Threads) -> Points:
-        return points_of(self.design_, self.n_clusters, rows, threads)
 
     def _keep_best(self, points: Passes, starts: list[Array]) -> Run:
         best = None

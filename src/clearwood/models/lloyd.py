@@ -8,12 +8,10 @@ and a row whose two best centres are within rounding of each other is settled in
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel
+from clearwood._jit.simd import prefetch
 from clearwood._threads import Threads, blocks
 
 Array = NDArray[Any]
@@ -189,7 +187,7 @@ def _gather(
     for row in range(len(X)):
         # The next tile's rows follow in memory, and can arrive while these are worked on.
         for column in range(0, X.shape[1], 8):
-            _prefetch(X, (len(X) + row) * X.shape[1] + column)
+            prefetch(X, (len(X) + row) * X.shape[1] + column, 2)
         cluster, row_weight, distance = np.uint32(labels[row]), weight[row], 0.0
         for column in range(X.shape[1]):
             offset = X[row, column] - centers[cluster, column]
@@ -213,17 +211,3 @@ def _distance(X: Array, row: int, centers: Array, cluster: int) -> float:
     for column in range(X.shape[1]):
         total += (X[row, column] - centers[cluster, column]) ** 2
     return total
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for array.flat[index] to be brought into the cache. It may lie beyond the array."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address, flag = builder.gep(data, [arguments[1]]), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(prefetch, [address, flag(0), flag(2), flag(1)])  # To read, from L2, as data.
-
-    return types.void(array, index), generate
