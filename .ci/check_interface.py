@@ -1,4 +1,4 @@
-"""Two rules that ruff lacks: import no private name, and above models/ ask no model for its class."""
+"""Two rules that ruff lacks: import no private name, and ask no model for its class."""
 
 import ast
 import sys
