@@ -65,6 +65,30 @@ def test_json_is_one_object_and_the_same_in_another_process(run):
     assert run(*arguments, "--seed", "1")[1] != out
 
 
+def test_the_options_of_scoring_reach_train_and_its_json(run):
+    roles = {"time": "id", "group": "age", "weight": "months", "by": "region"}
+    options = {"metric": "roc_auc", "positive": "no", **roles}
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    summary, result = json.loads(run(*FIT, *flags, "--json")[1]), train(FIT[1], "churn", **options)
+    assert {name: summary[name] for name in options} == options
+    assert (summary["scores"], summary["baselines"]) == (result.scores, result.baselines)
+    assert (summary["scored_by"], summary["beats_baseline"]) == (
+        "later_rows",
+        result.beats_baseline,
+    )
+    assert sum(each["rows"] for each in summary["subgroups"]) == summary["scored_rows"]
+
+
+def test_costs_intervals_and_a_log_target_are_saved_with_the_model(run):
+    linear = ["--model", "linear", "--out", "m.cw"]
+    out = run(*FIT, *linear, "--cost", "missed=9", "--cost", "false-alarm=1")[1]
+    assert 0 < load("m.cw").threshold_ < 0.4 and "False alarms" in out
+    options = ["--target", "monthly_charge", "--interval", "0.8", "--log-target", "--json"]
+    summary = json.loads(run(*FIT[:2], *linear, *options)[1])
+    assert summary["coverage"]["covered"] == pytest.approx(0.8, abs=0.08)
+    assert (load("m.cw").predict_interval(read_table(FIT[1])) > 0).all()
+
+
 def test_a_test_file_is_read_by_the_training_files_decisions(run):
     rows = [f"{n};{n},5;{'high' if n > 1020 else 'low'}" for n in range(1000, 1040)]
     Path("old.csv").write_text("\n".join(["id;größe;y", *rows]), "cp1252")
@@ -85,6 +109,8 @@ def test_a_dropped_column_is_worth_no_refusal(run):
         (["--target", "chrun"], "Did you mean 'churn'"),
         (["--set", "max_depth"], "NAME=VALUE"),
         (["--set", "max_depth=deep"], "not 'deep'"),
+        (["--cost", "10"], "--cost takes NAME=VALUE"),
+        (["--metric", "mae"], "is for quantities"),
         (["--test", "absent.csv"], "absent.csv: No such file"),
         (["--report", "customers.csv"], "would overwrite an input"),
         (["--report", "link.html"], "would overwrite an input"),

@@ -117,6 +117,31 @@ def test_a_mistake_gets_one_message(run, arguments, message):
     assert (status, out) == (2, "") and message in err
 
 
+def test_a_metric_and_subgroups_are_scored_on_the_cluster(run):
+    options = ["--metric", "f1", "--positive", "no", "--by", "region", "--json"]
+    summary = json.loads(run(*FIT, "--model", "linear", *options)[1])
+    alone = train("all.csv", "churn", model="linear", metric="f1", positive="no", by="region")
+    assert summary["score"] == pytest.approx(alone.score, abs=0.05)
+    assert (summary["metric"], summary["positive"]) == ("f1", "no")
+    assert len(summary["subgroups"]) == len(alone.subgroups)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--time id",
+        "--group age",
+        "--weight age",
+        "--cost missed=2",
+        "--interval 0.9",
+        "--log-target",
+    ],
+)
+def test_an_option_that_needs_all_rows_in_one_place_is_refused_by_name(run, option):
+    status, _, err = run(*FIT, *option.split())
+    assert status == 2 and f"{option.split()[0]} cannot go with --scheduler" in err
+
+
 def test_an_address_that_makes_no_sense_is_named(run):
     status, _, err = run(*FIT, scheduler="nonsense://here")
     assert status == 2 and "No Dask scheduler answers at 'nonsense://here'" in err

@@ -4,13 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearwood import datasets, export, read_table, train
+from clearwood import LinearRegression, datasets, export, read_table, train
 from clearwood.base import clone
 from clearwood.errors import DataError, ParameterError
 from clearwood.models.trees import SingleTree
+from clearwood.table.frames import as_table
+from clearwood.workflow.checks.roles import Roles
+from clearwood.workflow.choosing import Recipe
+from clearwood.workflow.preparing import prepare
+from clearwood.workflow.scorecard import Judge
 from clearwood.workflow.summary import as_json, as_text
 
-MODELS = ["tree", "id3", "c45", "forest", "boosting", "linear", "mlp", "best"]
+MODELS = ["tree", "id3", "c45", "additive", "forest", "boosting", "linear", "mlp", "best"]
 
 
 def noise(n_rows, seed=0):
@@ -111,8 +116,20 @@ def test_best_finds_the_linear_model_for_a_plane_and_compares_it_with_the_others
     assert names == ["tree", "linear", "additive", "forest", "boosting", "baseline"]
     assert [each.name for each in result.comparison if each.chosen] == ["linear"]
     assert result.model.coef_ == pytest.approx([1, -1, 0], abs=0.05)
+    assert "linear model keeps all of boosting's gain" in as_text(result)
     assert abs(result.comparison[-1].score) < 0.01
     assert all(0 < each.spread < 0.2 for each in result.comparison)
+
+
+@pytest.mark.parametrize(("penalty", "chosen"), [(15, "plain"), (300, "exact")])
+def test_the_earlier_family_is_chosen_where_it_is_within_a_standard_error(penalty, chosen):
+    table = as_table(noise(300).with_columns(y=pl.col("a") + 2 * pl.col("y")))
+    sample = prepare(table, "y", None, Roles(), drop=(), keep=(), positive=None, seed=0).sample
+    rivals = {"plain": LinearRegression(alpha=penalty), "exact": LinearRegression()}
+    fitted = Recipe(rivals, (), Judge.of(None, "regression", None)).fit(sample, lambda _: None)
+    plain, exact, _ = fitted.comparison
+    assert exact.scores["rmse"] < plain.scores["rmse"]
+    assert fitted.family == chosen and ("easiest to read" in fitted.choice) == (chosen == "plain")
 
 
 @pytest.mark.parametrize("model", MODELS)

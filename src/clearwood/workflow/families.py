@@ -7,6 +7,7 @@ from typing import Any
 from clearwood import families
 from clearwood._checks import check_choice, suggest
 from clearwood.base import Classifier, Regressor, clone
+from clearwood.derived.setting import FEW_NAMES
 from clearwood.errors import ParameterError
 from clearwood.model_selection import declared_task, weight_argument
 from clearwood.workflow import deriving
@@ -65,9 +66,14 @@ def _of_families(
     }
     whose = estimators[model].name if model in estimators else "--model best"
     _check_settings(whose, settings, [name for e in estimators.values() for name in e.get_params()])
+    # Where there is nothing to derive, the printed settings need not speak of it.
+    has_sources = bool(sample.texts) or any(
+        column.kind == "date" or len(column.categories) > FEW_NAMES
+        for column in sample.X.schema.columns
+    )
     for family, estimator in estimators.items():
         defaults = {
-            "derive": deriving.setting(estimator, sample.X, sample.texts),
+            "derive": has_sources and deriving.setting(estimator, sample.X, sample.texts),
             **(_for_the_tree(sample) if family == "tree" else {}),
             **families.get(family).settings(n_rows),
         }
