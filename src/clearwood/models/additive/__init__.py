@@ -4,6 +4,7 @@ In the order of a fit:
 
 cells        each column as ranges with round ends, or as categories
 objective    the loss as a parabola for each row, and the size of the noise
+smoothing    Gaussian priors on such parabolas, and the smoothers that solve them
 curves       one column's values from its histogram, as smooth as the rows ask for
 surfaces     the same for a pair of columns
 sweep        each term in turn, on what the others leave over; `backfitting` steers it

@@ -7,10 +7,12 @@ import numpy as np
 from clearwood._types import Floats, Indices
 from clearwood.losses import Array
 from clearwood.models.additive.cells import Grid
-from clearwood.models.additive.curves import K, column_prior
+from clearwood.models.additive.curves import SCRATCH_ROWS, column_prior
 from clearwood.models.additive.objective import Objective
 from clearwood.models.additive.surfaces import AREA, column_shapes
-from clearwood.models.additive.sweep import Design, Estimates, Layout, add_terms, rate_pairs, sweep
+from clearwood.models.additive.sweep import Design, Estimates, Layout, add_terms, sweep
+
+_RESTRAINT = 0.5  # A term's log-odds or logarithms are expected to spread by 1 / this.
 
 
 class Problem:
@@ -27,10 +29,13 @@ class Problem:
             np.concatenate(spacing),
             np.concatenate(trend),
             column_shapes(coarse),
+            0.0 if objective.link == "identity" else _RESTRAINT,
+            objective.n_rows,
         )
 
 
 class Snapshot(NamedTuple):
+    caution: float
     constant: Floats
     layout: Layout
     estimates: Estimates
@@ -62,11 +67,11 @@ class Backfit:
 
     def sweep(self) -> None:
         """One Newton step on all terms."""
-        derivatives, dispersion = self._derivatives()
+        derivatives, dispersion = self.derivatives()
         before, change = self.estimates.values.copy(), np.zeros_like(self.raw)
         known, scratch = (self.problem.design, self.layout, self.estimates), self._scratch()
         levels = [
-            sweep(*known, which, derivatives[which], dispersion, change[which], *scratch, K)
+            sweep(*known, which, derivatives[which], dispersion, change[which], *scratch)
             for which in range(len(self.raw))
         ]
         share = self.problem.objective.trusted_share(change)
@@ -75,15 +80,6 @@ class Backfit:
             change *= share
         self.constant += share * np.array(levels)
         self.raw += change
-
-    def rate_pairs(self, pairs: Indices) -> tuple[Floats, Floats]:
-        """The evidence that each pair promises, and its prior variance in each score."""
-        derivatives, dispersion = self._derivatives()
-        evidence, prior = np.empty((2, len(self.raw), len(pairs)))
-        design, scratch = self.problem.design, self._scratch()
-        for which, own in enumerate(derivatives):
-            rate_pairs(design, pairs, own, dispersion, *scratch, evidence[which], prior[which])
-        return evidence.sum(axis=0), prior
 
     def add_pairs(self, pairs: Indices, prior: Floats) -> None:
         features, starts, is_kept = self.layout
@@ -101,14 +97,16 @@ class Backfit:
 
     def snapshot(self) -> Snapshot:
         layout = self.layout._replace(is_kept=self.layout.is_kept.copy())
-        return Snapshot(self.constant.copy(), layout, Estimates(*map(np.copy, self.estimates)))
+        return Snapshot(
+            self.caution, self.constant.copy(), layout, Estimates(*map(np.copy, self.estimates))
+        )
 
     def go_back(self, snapshot: Snapshot) -> None:
-        self.constant, self.layout, self.estimates = snapshot
+        self.caution, self.constant, self.layout, self.estimates = snapshot
         self.raw[:] = self.constant[:, None]
         self._add(np.flatnonzero(self.layout.is_kept), self.estimates.values)
 
-    def _derivatives(self) -> tuple[Floats, float]:
+    def derivatives(self) -> tuple[Floats, float]:
         """For each score, the rows' gradients and hessians side by side; and the dispersion."""
         freedom = self.estimates.freedom.sum() + 1
         derivatives, dispersion = self.problem.objective.derivatives(self.raw, self.weight, freedom)
@@ -121,5 +119,5 @@ class Backfit:
         return Estimates(*(np.zeros((len(self.raw), n)) for n in [n_cells] * 4 + [n_terms] * 3))
 
     def _scratch(self) -> tuple[Array, Floats]:
-        longest = max(6 * AREA, 3 * np.diff(self.layout.starts).max())
-        return np.empty(len(self.weight), np.uint16), np.empty((9, longest))
+        longest = 2 * max(AREA, np.diff(self.layout.starts).max())
+        return np.empty(len(self.weight), np.uint16), np.empty((SCRATCH_ROWS + 2, longest))

@@ -1,4 +1,4 @@
-"""Each column as a few cells: a number's ranges, or the categories. All calls into `tree` are here.
+"""Each column as a few cells: a number's ranges, or the categories. The engine does the binning.
 
 A term is a value for each cell of a column, or for each pair of cells of two columns.
 """
@@ -13,6 +13,7 @@ from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
 from clearwood.table.schema import UNSEEN, Schema
 from clearwood.tree.binning import Bins, binned_columns, choose_bins, sample_rows
+from clearwood.tree.histogram import BinnedColumns
 from clearwood.tree.rules import column_info
 
 _ROWS_AT_ONCE = 2**15
@@ -42,12 +43,20 @@ class Cells(NamedTuple):
 class Grid(NamedTuple):
     """cells: for each feature. codes: each row's cell, (n_features, n_rows).
 
-    weight: for each feature, the training rows' weight in each cell.
+    weight: for each feature, the training rows' weight in each cell. bins: the engine's own.
     """
 
     cells: list[Cells]
     codes: NDArray[np.unsignedinteger]
     weight: list[Floats]
+    bins: Bins
+
+    def binned(self, features: Indices, rows: Indices) -> BinnedColumns:
+        """Some cells as the engine's table, for its histograms. Each cell's number is its bin."""
+        info, edges = self.bins.info[features], self.bins.values[features]
+        info["n_bins"], edges[:] = [self.cells[each].size for each in features], np.arange(256)
+        X = self.codes[np.ix_(features, rows)].T.astype(np.float64, order="C")
+        return binned_columns(X, Bins(info, edges), Threads(1))
 
 
 def make_grid(
@@ -79,7 +88,7 @@ def make_grid(
         np.bincount(column[: len(X)], weight, each.size)
         for column, each in zip(codes, cells, strict=True)
     ]
-    return Grid(cells, codes, weights)
+    return Grid(cells, codes, weights, bins)
 
 
 def _range_cells(values: Floats, edges: Floats, is_date: bool) -> Cells:

@@ -10,7 +10,6 @@ from clearwood.losses import Array, Loss, weighted_quantile
 _LARGEST_STEP = 4.0  # Of a score that goes into exp, where a parabola soon stops being true.
 _ROWS_AT_ONCE = 2**15
 _SAMPLE_SIZE = 10_000
-OPT = {"rate": 0.7, "step": 4.0}
 
 
 class Objective:
@@ -20,7 +19,7 @@ class Objective:
     """
 
     def __init__(self, loss: Loss, link: Function, y: Array, weight: Floats) -> None:
-        self.loss, self.link, self.y = loss, link, y
+        self.loss, self.link, self.y, self.n_rows = loss, link, y, len(weight)
         self.start = np.atleast_1d(loss.best_constant(y[: len(weight)], weight))
 
     def losses(self, raw: Floats, rows: Indices) -> Floats:
@@ -76,10 +75,11 @@ class Objective:
     def trusted_share(self, change: Floats) -> float:
         """How much to take of the `change` of the raw scores that the parabolas ask for."""
         # Each class's parabola takes the other classes to stand still, so together they overshoot.
-        most = OPT["rate"] if self.link == "softmax" or not self.loss.smooth else 1.0
+        # So does a hessian that only holds on average.
+        most = 0.7 if self.link == "softmax" or not self.loss.smooth else 1.0
         if self.link == "identity":
             return most
-        return min(most, OPT["step"] / max(change.max(), -change.min(), 1e-300))
+        return min(most, _LARGEST_STEP / max(change.max(), -change.min(), 1e-300))
 
 
 def _by_row(raw: Floats) -> Floats:

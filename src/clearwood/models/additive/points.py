@@ -79,9 +79,9 @@ def points_table(model: Any) -> list[Section]:
     terms = list(model.terms_.values())
     step, has_many = precision(terms), len(model.intercept_) > 1
     titles = [str(label) for label in model.classes_] if has_many else ["Points"]
-    n_pairs = sum(len(term.columns) == 2 for term in terms)
+    n_columns, n_pairs = (sum(len(term.columns) == n for term in terms) for n in (1, 2))
     words = [
-        f"Additive model: {counted(len(terms) - n_pairs, 'column')} and {counted(n_pairs, 'pair')}.",
+        f"Additive model: {counted(n_columns, 'column')} and {counted(n_pairs, 'pair')}.",
         "To the start, add a row's points from each table. A value that a table lacks gets 0.",
         f"The sum is {raw_score_meaning(model, model.form().function)}.",
     ]

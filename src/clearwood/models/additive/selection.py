@@ -4,9 +4,10 @@ One model is fitted without each fold, and one on all rows, all in step. Each fi
 and ranks its own terms, so that no held-out row has had a say in the model that predicts it. The
 folds only decide how far each stage goes:
 
-1. Fit a curve to each column. Smooth more, if that predicts better.
+1. Fit a curve to each column.
 2. Add pairs, the most promising first, while that predicts better.
-3. Drop the terms with the least evidence, while that predicts no worse.
+3. Smooth more, or less, while that predicts better.
+4. Drop the terms with the least evidence, while that predicts no worse.
 """
 
 import math
@@ -20,21 +21,10 @@ from clearwood._types import Floats, Indices
 from clearwood.models.additive.backfitting import Backfit, Problem, Snapshot
 from clearwood.models.additive.pairs import PairChoice, PairSearch
 
-OPT = {
-    "warm": (64, 16, 4, 2),
-    "n": 6,
-    "nc": 3,
-    "np": 2,
-    "nd": 2,
-    "se_p": 0.5,
-    "se_d": 1.0,
-    "floor": 5e-4,
-    "patience": 2,
-    "levels": (0, 2, 4, 8, 16),
-    "nf": 2,
-    "first": 1,
-    "grow": 2,
-}
+# For each stage of dropping terms: the least evidence that a term needs to stay, and by how many
+# standard errors the loss may rise. It takes a clear rise to save a term that has no evidence.
+_DROPS = ((0, 2.0), (3, 1.5), (7, 0.5), (16, 0.5))
+_TRIFLE = 5e-4  # A share of the loss that is not worth a term, however many rows show it.
 
 
 class Fold(NamedTuple):
@@ -59,14 +49,16 @@ def select(
     """The finished model. `weight` is 0 for validation rows, which no fold trains on."""
     team = _Team(problem, weight, folds, threads)
     team.each(_fit_curves)
-    if folds:
-        _choose_caution(team)
     if len(choice.given):
         team.each(_add_given_pairs, choice.given)
     elif folds and choice.most:
         _choose_pairs(team, choice)
+    if folds:
+        _choose_caution(team, 3.0)
+        if team.fits[-1].caution == 1:
+            _choose_caution(team, 0.5)
     _choose_terms(team, keeps_pairs=bool(len(choice.given)))
-    _sweep(team.fits[-1], OPT["nf"])
+    _sweep(team.fits[-1], 2)
     return team.fits[-1]
 
 
@@ -113,33 +105,32 @@ def _sweep(fit: Backfit, times: int) -> None:
 
 def _fit_curves(fit: Backfit) -> None:
     # Small first steps share an effect among similar columns, or the first would take it all.
-    for fit.caution in OPT["warm"]:
+    for fit.caution in (64.0, 16.0, 4.0, 2.0):
         fit.sweep()
     fit.caution = 1.0
-    _sweep(fit, OPT["n"])
+    _sweep(fit, 6)
 
 
-def _choose_caution(team: _Team) -> None:
-    """Rows of one group or time say less than independent ones. Held-out rows tell how much."""
+def _choose_caution(team: _Team, factor: float) -> None:
+    """Multiply the caution by `factor` while that predicts clearly better.
 
-    def smooth(fit: Backfit, caution: float) -> None:
-        fit.caution = caution
-        _sweep(fit, OPT["nc"])
+    The priors take the rows to be independent. Rows of one group or one time say less than that.
+    """
 
-    stops, cautions = [team.stop()], [1.0]
-    while _best(stops) == len(stops) - 1 and cautions[-1] < len(team.fits[-1].weight):
-        cautions.append(3 * cautions[-1])
-        team.each(smooth, cautions[-1])
+    def refit(fit: Backfit) -> None:
+        fit.caution *= factor
+        _sweep(fit, 3)
+
+    stops = [team.stop()]
+    while _best(stops) == len(stops) - 1 and 0.1 < team.fits[-1].caution < len(team.objective.y):
+        team.each(refit)
         stops.append(team.stop())
-    chosen = _as_good_as_the_best(stops, 1.0)[0]
-    team.go_back(stops[chosen])
-    for fit in team.fits:
-        fit.caution = cautions[chosen]
+    team.go_back(stops[_as_good_as_the_best(stops, 1.0)[0]])
 
 
 def _add_given_pairs(fit: Backfit, pairs: Indices) -> None:
-    fit.add_pairs(pairs, fit.rate_pairs(pairs)[1])
-    _sweep(fit, OPT["n"])
+    fit.add_pairs(pairs, np.zeros((len(fit.raw), len(pairs))))
+    _sweep(fit, 6)
 
 
 def _choose_pairs(team: _Team, choice: PairChoice) -> None:
@@ -147,35 +138,37 @@ def _choose_pairs(team: _Team, choice: PairChoice) -> None:
 
     def add(fit: Backfit, count: int) -> bool:
         if found := searches[fit].add_best(count):
-            _sweep(fit, OPT["np"])
+            _sweep(fit, 2)
         return found
 
-    stops, count, total = [team.stop()], OPT["first"], 0
-    while total < choice.most and len(stops) - _best(stops) <= OPT["patience"]:
+    stops, count, total = [team.stop()], 1, 0
+    while total < choice.most and len(stops) - _best(stops) <= 2:
         if not any(team.each(add, min(count, choice.most - total))):
             break
         stops.append(team.stop())
-        count, total = OPT["grow"] * count, total + count
-    team.go_back(stops[_as_good_as_the_best(stops, OPT["se_p"])[0]])
+        count, total = 2 * count, total + count
+    team.go_back(stops[_as_good_as_the_best(stops, 0.5)[0]])
 
 
 def _choose_terms(team: _Team, keeps_pairs: bool) -> None:
     def drop(fit: Backfit, least: float) -> None:
-        is_weak = fit.layout.is_kept & (fit.evidence < least)
-        if keeps_pairs:
-            is_weak &= fit.layout.features[:, 1] < 0
-        if is_weak.any():
-            fit.drop(np.flatnonzero(is_weak))
-            _sweep(fit, OPT["nd"])
+        may_go = (fit.layout.features[:, 1] < 0) | (not keeps_pairs)
+        while len(weak := np.flatnonzero(may_go & fit.layout.is_kept & (fit.evidence < least))):
+            # One of two similar columns shows its worth only when the other has gone.
+            most = math.ceil(fit.layout.is_kept.sum() / 4)
+            fit.drop(weak[np.argsort(fit.evidence[weak], kind="stable")[:most]])
+            _sweep(fit, 2)
 
     if not team.folds:
         team.each(drop, 0)
         return
-    stops = []
-    for least in OPT["levels"]:
+    stops, chosen = [team.stop()], 0
+    for least, standard_errors in _DROPS:
         team.each(drop, least)
         stops.append(team.stop())
-        if (chosen := _as_good_as_the_best(stops, OPT["se_d"])[-1]) < len(stops) - 2:
+        if len(stops) - 1 in _as_good_as_the_best(stops, standard_errors):
+            chosen = len(stops) - 1
+        elif chosen < len(stops) - 2:
             break
     team.go_back(stops[chosen])
 
@@ -187,7 +180,7 @@ def _best(stops: list[_Stop]) -> int:
 def _as_good_as_the_best(stops: list[_Stop], standard_errors: float) -> list[int]:
     """The stops whose loss is above the least by no more than chance, or by next to nothing."""
     best = stops[_best(stops)].losses
-    trifle = OPT["floor"] * abs(best.sum())
+    trifle = _TRIFLE * abs(best.sum())
     return [
         number
         for number, stop in enumerate(stops)

@@ -23,7 +23,8 @@ from clearwood.table.schema import Schema
 
 _MOST_PIECES = 512  # The work grows with the square of the cells, so more are merged beforehand.
 _MANY_CATEGORIES = 20
-OPT = {"round": 0.3, "pair": 1.0, "even": 0.2}
+_PAIR_FACTOR = 2  # A pair's step is a whole line of its table, so it costs more.
+_PER_DIGIT = 0.15  # How much more a cut costs, for each half of a digit that it is less round.
 
 
 class _Table(NamedTuple):
@@ -56,7 +57,7 @@ def _finished(
     cell_weight = _count(list(codes), [each.size for each in cells], weight)
     table = _table(fit, number, cell_weight)
 
-    cost *= OPT["pair"] if len(features) > 1 else 1
+    cost *= _PAIR_FACTOR if len(features) > 1 else 1
     steps = [_steps(table, axis, each, cost) for axis, each in enumerate(cells)]
     values, error = _merged(table, steps)
 
@@ -101,7 +102,7 @@ def _table(fit: Backfit, number: int, weight: Floats) -> _Table:
     # And a cell without rows counts for a trace, so that a step of only such cells has a value.
     total = precision.sum(axis=tuple(range(weight.ndim)))
     even = (weight[..., None] / weight.sum() + 1e-9) * np.maximum(total, 1e-200)
-    return _Table(values, variance, (1 - OPT["even"]) * precision + OPT["even"] * even)
+    return _Table(values, variance, (precision + even) / 2)
 
 
 def _steps(table: _Table, axis: int, cells: Cells, cost: float) -> Indices:
@@ -112,7 +113,7 @@ def _steps(table: _Table, axis: int, cells: Cells, cost: float) -> Indices:
     if cells.n_ranges:
         # Of two cuts that do nearly as well, take the rounder.
         roundness = np.unique(cells.steps, return_inverse=True)[1]
-        costs = cost * (1 + OPT["round"] * np.minimum(roundness.max(initial=0) - roundness, 6))
+        costs = cost * (1 + _PER_DIGIT * np.minimum(roundness.max(initial=0) - roundness, 6))
         steps = _best_steps(precision[:-1], (precision * values)[:-1], costs)
         return np.append(steps, steps[-1] + 1)
     liveliest = (precision * values**2).sum(axis=0).argmax()

@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearwood._jit import inline, subroutine
+from clearwood._jit import subroutine
 from clearwood._types import Floats
 from clearwood.models.additive.cells import Grid
-from clearwood.models.additive.curves import OPT, centre, column_prior, next_variance
+from clearwood.models.additive.curves import column_prior
+from clearwood.models.additive.smoothing import Fitted, Parabolas, centre, next_prior
 
 SIDE = 16
 AREA = SIDE * SIDE
@@ -26,8 +27,8 @@ _ITERATIONS = 3
 
 
 class Shapes(NamedTuple):
-    """For each feature: `values` (cell, shape), their `squares`, the `transposed` of both, and each
-    shape's `variance`."""
+    """For each feature: its shapes' `values` as a flat matrix (cell, shape), their `squares`, both
+    transposed, and each shape's `variance`."""
 
     values: Floats
     transposed: Floats
@@ -36,17 +37,25 @@ class Shapes(NamedTuple):
     variance: Floats
 
 
+class Surface(NamedTuple):
+    """One pair's features, and its coefficients so far. restraint: see `next_prior`."""
+
+    shapes: Shapes
+    first: int
+    second: int
+    coefficients: Floats
+    restraint: float
+
+
 def column_shapes(grid: Grid) -> Shapes:
     covariance, share = np.zeros((len(grid.cells), SIDE, SIDE)), np.zeros((len(grid.cells), SIDE))
     for feature, (cells, weight) in enumerate(zip(grid.cells, grid.weight, strict=True)):
-        spacing, trend = column_prior(cells, weight)
-        own = np.eye(cells.size)
+        own = np.eye(cells.size)  # Categories, and the missing values, are independent.
         if cells.n_ranges:
-            walked = np.cumsum(spacing[:-1]) - spacing[:-1]
-            walk = np.minimum.outer(walked, walked)
-            known = weight[:-1] / (weight[:-1].sum() or 1)
-            walk += known @ walk @ known - walk @ known - (walk @ known)[:, None]
-            own[:-1, :-1] = walk + OPT["ptrend"] * np.outer(trend[:-1], trend[:-1])
+            spacing = column_prior(cells, weight)[0][:-1]
+            walked = np.cumsum(spacing) - spacing
+            walk, known = np.minimum.outer(walked, walked), weight[:-1] / (weight[:-1].sum() or 1)
+            own[:-1, :-1] = walk - walk @ known - (walk @ known)[:, None] + known @ walk @ known
         covariance[feature, : cells.size, : cells.size] = own
         share[feature, : cells.size] = weight / weight.sum()
     # Centred and orthogonal under the rows' weights.
@@ -63,7 +72,7 @@ def column_shapes(grid: Grid) -> Shapes:
     return Shapes(*flat, variance)
 
 
-@inline
+@subroutine
 def _multiply(left: Floats, right: Floats, out: Floats) -> None:
     for row in range(SIDE):
         for column in range(SIDE):
@@ -74,54 +83,93 @@ def _multiply(left: Floats, right: Floats, out: Floats) -> None:
 
 
 @subroutine
-def _between(left: Floats, middle: Floats, right: Floats, out: Floats, scratch: Floats) -> None:
-    """out = left @ middle @ right. `out` may be `middle`."""
-    _multiply(left, middle, scratch)
-    _multiply(scratch, right, out)
+def _to_cells(surface: Surface, coefficients: Floats, out: Floats, scratch: Floats) -> None:
+    """The surface that some coefficients make."""
+    _multiply(surface.shapes.values[surface.first], coefficients, scratch)
+    _multiply(scratch, surface.shapes.transposed[surface.second], out)
+
+
+@subroutine
+def _to_coefficients(surface: Surface, table: Floats, scratch: Floats) -> None:
+    """Turn a gradient by the cells into that by the coefficients."""
+    _multiply(surface.shapes.transposed[surface.first], table, scratch)
+    _multiply(scratch, surface.shapes.values[surface.second], table)
+
+
+@subroutine
+def _own_precision(surface: Surface, precision: Floats, out: Floats, scratch: Floats) -> None:
+    """What the cells' precision is for each coefficient, if all others were known."""
+    _multiply(surface.shapes.transposed_squares[surface.first], precision, scratch)
+    _multiply(scratch, surface.shapes.squares[surface.second], out)
+
+
+@subroutine
+def _narrow(surface: Surface, prior: float, precision: Floats, variance: Floats) -> float:
+    """Each coefficient's posterior `variance`. Returns the price, as `smooth_walk` does."""
+    first, second = surface.shapes.variance[surface.first], surface.shapes.variance[surface.second]
+    price = 0.0
+    for i in range(SIDE):
+        narrowing = 1.0
+        for j in range(SIDE):
+            own = prior * first[i] * second[j]
+            widening = 1 + own * precision[i * SIDE + j]
+            variance[i * SIDE + j] = own / widening
+            narrowing *= math.sqrt(widening)  # The roots' product stays a float after an exact fit.
+        price += 2 * math.log(narrowing)
+    return price
 
 
 @subroutine
 def fit_surface(
-    precision: Floats,
-    score: Floats,
-    shapes: Shapes,
-    first: int,
-    second: int,
+    cells: Parabolas,
+    surface: Surface,
     prior: float,
-    coefficients: Floats,
-    mean: Floats,
+    values: Floats,
     variance: Floats,
     scratch: Floats,
-    k: Floats,
-) -> tuple[float, float, float]:
-    """As `fit_curve`. It moves `coefficients` towards the optimum by conjugate gradients.
+) -> Fitted:
+    """Fill in a pair's `values` and their `variance`. The scores of `cells` come centred.
 
-    If the columns were independent, so would the coefficients be. That case gives the
-    preconditioner, and the variances.
+    If the two columns were independent, so would the coefficients be. The variances are those of
+    that case.
     """
-    total = centre(precision, score)[1]
-    penalty, spread = scratch[:AREA], scratch[AREA : 2 * AREA]
-    residual, direction = scratch[2 * AREA : 3 * AREA], scratch[3 * AREA : 4 * AREA]
-    curved, product = scratch[4 * AREA : 5 * AREA], scratch[5 * AREA : 6 * AREA]
-    to_cells, from_shapes = shapes.values[first], shapes.transposed[second]
-    from_cells, to_shapes = shapes.transposed[first], shapes.values[second]
+    shapes, coefficients = surface.shapes, surface.coefficients
+    own_precision, spread, penalty, product = scratch[0], scratch[1], scratch[2], scratch[3]
+    _own_precision(surface, cells.precision, own_precision, product)
+    price = _narrow(surface, prior, own_precision, spread)
+    for at in range(AREA):
+        own = (
+            shapes.variance[surface.first, at // SIDE] * shapes.variance[surface.second, at % SIDE]
+        )
+        penalty[at] = 1 / (prior * own) if own > 0 else 0.0
+    _solve(cells, surface, penalty, spread, scratch)
+    _to_cells(surface, coefficients, values, product)
+    _multiply(shapes.squares[surface.first], spread, product)
+    _multiply(product, shapes.transposed_squares[surface.second], variance)
 
-    _between(shapes.transposed_squares[first], precision, shapes.squares[second], spread, product)
-    price = freedom = 0.0
-    for i in range(SIDE):
-        narrowing = 1.0
-        for j in range(SIDE):
-            at, own = i * SIDE + j, prior * shapes.variance[first, i] * shapes.variance[second, j]
-            widening = 1 + own * spread[at]
-            narrowing *= widening
-            freedom += 1 - 1 / widening
-            penalty[at], spread[at] = 1 / own if own > 0 else 0.0, own / widening
-        price += math.log(narrowing)
+    gain = size = freedom = 0.0
+    for at in range(AREA):
+        gain += values[at] * (2 * cells.score[at] - cells.precision[at] * values[at])
+        size += penalty[at] * coefficients[at] ** 2
+        freedom += spread[at] * own_precision[at]
+    prior = next_prior(prior, prior * size, freedom, centre(cells)[1], surface.restraint)
+    return Fitted(gain - size - price, freedom, prior)
 
-    _between(to_cells, coefficients, from_shapes, mean, product)
+
+@subroutine
+def _solve(
+    cells: Parabolas, surface: Surface, penalty: Floats, spread: Floats, scratch: Floats
+) -> None:
+    """Move the coefficients towards the optimum by conjugate gradients, preconditioned by `spread`.
+
+    A few steps are enough, as the next sweep goes on from here.
+    """
+    coefficients = surface.coefficients
+    product, residual, direction, curved = scratch[3], scratch[4], scratch[5], scratch[6]
+    _to_cells(surface, coefficients, residual, product)
     for cell in range(AREA):
-        residual[cell] = score[cell] - precision[cell] * mean[cell]
-    _between(from_cells, residual, to_shapes, residual, product)
+        residual[cell] = cells.score[cell] - cells.precision[cell] * residual[cell]
+    _to_coefficients(surface, residual, product)
     for at in range(AREA):
         residual[at] -= penalty[at] * coefficients[at]
         direction[at] = 0.0
@@ -134,10 +182,10 @@ def fit_surface(
             break
         for at in range(AREA):
             direction[at] = spread[at] * residual[at] + length / last_length * direction[at]
-        _between(to_cells, direction, from_shapes, curved, product)
+        _to_cells(surface, direction, curved, product)
         for cell in range(AREA):
-            curved[cell] *= precision[cell]
-        _between(from_cells, curved, to_shapes, curved, product)
+            curved[cell] *= cells.precision[cell]
+        _to_coefficients(surface, curved, product)
         curvature = 0.0
         for at in range(AREA):
             curved[at] += penalty[at] * direction[at]
@@ -147,36 +195,19 @@ def fit_surface(
             residual[at] -= length / curvature * curved[at]
         last_length = length
 
-    _between(to_cells, coefficients, from_shapes, mean, product)
-    _between(shapes.squares[first], spread, shapes.transposed_squares[second], variance, product)
-    fit = size = 0.0
-    for at in range(AREA):
-        fit += mean[at] * (2 * score[at] - precision[at] * mean[at])
-        size += penalty[at] * coefficients[at] ** 2
-    return fit - size - price, freedom, next_variance(prior * size, freedom, total, k)
-
 
 @subroutine
-def promise(
-    precision: Floats, score: Floats, shapes: Shapes, first: int, second: int, scratch: Floats
-) -> tuple[float, float]:
-    """A quick guess at a new pair's evidence, and the `prior` that gives it. Spoils its input."""
-    total = centre(precision, score)[1]
-    _between(
-        shapes.transposed_squares[first], precision, shapes.squares[second], precision, scratch
-    )
-    _between(shapes.transposed[first], score, shapes.values[second], score, scratch)
-    best, best_prior, prior = -math.inf, 0.0, 8 / total
+def promise(cells: Parabolas, surface: Surface, scratch: Floats) -> Fitted:
+    """A quick guess at a new pair's evidence, and at its prior. It overwrites the scores."""
+    own_precision, spread, product = scratch[0], scratch[1], scratch[2]
+    prior = 8 / centre(cells)[1]
+    _own_precision(surface, cells.precision, own_precision, product)
+    _to_coefficients(surface, cells.score, product)
+    best = Fitted(-math.inf, 0.0, 0.0)
     while True:
-        evidence = 0.0
-        for i in range(SIDE):
-            narrowing = 1.0
-            for j in range(SIDE):
-                own = prior * shapes.variance[first, i] * shapes.variance[second, j]
-                widening = 1 + own * precision[i * SIDE + j]
-                evidence += own / widening * score[i * SIDE + j] ** 2
-                narrowing *= widening
-            evidence -= math.log(narrowing)
-        if not evidence > best:
-            return best, best_prior
-        best, best_prior, prior = evidence, prior, 4 * prior
+        evidence = -_narrow(surface, prior, own_precision, spread)
+        for at in range(AREA):
+            evidence += spread[at] * cells.score[at] ** 2
+        if not evidence > best.evidence:
+            return best
+        best, prior = Fitted(evidence, 0.0, prior), 4 * prior

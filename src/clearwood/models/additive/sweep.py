@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import inline, kernel, subroutine
+from clearwood._jit import kernel, subroutine
 from clearwood._types import Floats, Indices
-from clearwood.models.additive.curves import Smoothed, centre, fit_curve, shrink
-from clearwood.models.additive.surfaces import AREA, SIDE, Shapes, fit_surface, promise
+from clearwood.models.additive.curves import Curve, fit_curve
+from clearwood.models.additive.smoothing import Parabolas, centre
+from clearwood.models.additive.surfaces import SIDE, Shapes, Surface, fit_surface
 
 Codes = NDArray[np.uint16]
 
@@ -23,6 +24,7 @@ class Design(NamedTuple):
 
     fine, coarse: each row's cell in each feature, for curves and for surfaces.
     n_ranges, monotone: for each feature. spacing, trend: `column_prior`, feature after feature.
+    restraint: see `next_prior`. n_rows: in training.
     """
 
     fine: Codes
@@ -32,6 +34,8 @@ class Design(NamedTuple):
     spacing: Floats
     trend: Floats
     shapes: Shapes
+    restraint: float
+    n_rows: int
 
 
 class Layout(NamedTuple):
@@ -49,7 +53,7 @@ class Estimates(NamedTuple):
     """What is known of the terms. Each array has a leading axis for the scores.
 
     For each cell: its `values`, their `variance`, the `precision` of its rows alone, and in
-    `memory` a curve's jumps or a surface's coefficients. For each term: see `fit_curve`.
+    `memory` a curve's jumps or a surface's coefficients. For each term: see `Fitted`.
     """
 
     values: Floats
@@ -61,38 +65,6 @@ class Estimates(NamedTuple):
     freedom: Floats
 
 
-@subroutine
-def _find_cells(design: Design, first: int, second: int, cells: Codes) -> None:
-    fine, major, minor = design.fine[first], design.coarse[first], design.coarse[second]
-    if second < 0:
-        for row in range(len(cells)):
-            cells[row] = fine[row]
-    else:
-        for row in range(len(cells)):
-            cells[row] = major[row] * SIDE + minor[row]
-
-
-@subroutine
-def _parabolas(
-    cells: Codes,
-    derivatives: Floats,
-    dispersion: float,
-    precision: Floats,
-    score: Floats,
-    sums: Floats,
-) -> None:
-    """Each cell's parabola around its present value, from the histogram of its rows."""
-    for at in range(2 * len(precision)):
-        sums[at] = 0.0
-    for row in range(len(cells)):
-        at = np.uint64(2 * cells[row])
-        gradient = sums[at] + derivatives[np.uint64(2 * row)]
-        hessian = sums[at + np.uint64(1)] + derivatives[np.uint64(2 * row + 1)]
-        sums[at], sums[at + np.uint64(1)] = gradient, hessian
-    for cell in range(len(precision)):
-        score[cell], precision[cell] = -sums[2 * cell] / dispersion, sums[2 * cell + 1] / dispersion
-
-
 @kernel
 def sweep(
     design: Design,
@@ -102,14 +74,13 @@ def sweep(
     derivatives: Floats,
     dispersion: float,
     change: Floats,
-    cells: Codes,
+    codes: Codes,
     scratch: Floats,
-    k: Floats,
 ) -> float:
     """Refit the terms of score number `which`. Returns the change of the constant.
 
     derivatives: each row's gradient and hessian, side by side.
-    change: gets the change of each row's score.
+    change: gets the change of each row's score. codes, scratch: room to work in.
     """
     constant = 0.0
     for term in range(len(layout.features)):
@@ -117,137 +88,87 @@ def sweep(
             continue
         first, second = layout.features[term, 0], layout.features[term, 1]
         own = slice(layout.starts[term], layout.starts[term + 1])
-        values, precision = estimates.values[which][own], estimates.precision[which][own]
-        variance, memory = estimates.variance[which][own], estimates.memory[which][own]
-        size, prior = len(values), estimates.prior[which, term]
-        score, fitted, rest = scratch[0][:size], scratch[1][:size], scratch[2]
+        values, variance = estimates.values[which][own], estimates.variance[which][own]
+        memory, prior = estimates.memory[which][own], estimates.prior[which, term]
+        size = len(values)
+        cells = Parabolas(estimates.precision[which][own], scratch[-1][:size])
+        steps = scratch[-2][:size]
 
-        _find_cells(design, first, second, cells)
-        _parabolas(cells, derivatives, dispersion, precision, score, rest)
+        # The parabola of each cell, as if the term were not there.
+        _find_cells(design, first, second, codes)
+        _sum_by_cell(codes, derivatives, scratch[0][: 2 * size])
         for cell in range(size):
-            score[cell] += precision[cell] * values[cell]
-        level, total = centre(precision, score)
+            cells.precision[cell] = scratch[0, 2 * cell + 1] / dispersion
+            cells.score[cell] = (
+                cells.precision[cell] * values[cell] - scratch[0, 2 * cell] / dispersion
+            )
+        level, total = centre(cells)
         if not total > 0:
             continue
-        if second >= 0:
-            evidence, freedom, prior = fit_surface(
-                precision,
-                score,
-                design.shapes,
-                first,
-                second,
-                prior,
-                memory,
-                fitted,
-                variance,
-                rest,
-                k,
-            )
-        else:
-            out = Smoothed(fitted, variance, scratch[3], scratch[4])
-            of_trend = Smoothed(scratch[5], scratch[6], scratch[7], scratch[8])
-            n_ranges = design.n_ranges[first]
-            known = n_ranges or size
-            gap_score = score[size - 1]
-            for _ in range(2):
-                evidence, freedom, prior = fit_curve(
-                    precision[:known],
-                    score[:known],
-                    n_ranges > 0,
-                    design.spacing[own],
-                    design.trend[own],
-                    prior or k[5] / total + 1 / total,
-                    memory[:known],
-                    out,
-                    of_trend,
-                    rest,
-                    k,
-                )
-            if design.monotone[first]:
-                _make_monotone(fitted[:known], precision, design.monotone[first], rest)
-            if n_ranges:
-                evidence += _fit_gap(precision[known], gap_score, total, fitted, variance, k)
-        estimates.evidence[which, term], estimates.freedom[which, term] = evidence, freedom
-        estimates.prior[which, term] = prior
 
-        steps = score
         for cell in range(size):
-            steps[cell] = level + fitted[cell] - values[cell]
-            values[cell] = fitted[cell]
-        for row in range(len(cells)):
-            step = steps[cells[row]]
+            steps[cell] = level - values[cell]
+        if second < 0:
+            curve = Curve(
+                design.n_ranges[first],
+                design.monotone[first],
+                design.spacing[own],
+                design.trend[own],
+                memory,
+                design.restraint,
+                design.n_rows,
+            )
+            fitted = fit_curve(cells, curve, prior, values, variance, scratch)
+        else:
+            surface = Surface(design.shapes, first, second, memory, design.restraint)
+            fitted = fit_surface(cells, surface, prior or 1 / total, values, variance, scratch)
+        estimates.evidence[which, term] = fitted.evidence
+        estimates.freedom[which, term] = fitted.freedom
+        estimates.prior[which, term] = fitted.prior
+
+        for cell in range(size):
+            steps[cell] += values[cell]
+        for row in range(len(codes)):
+            step = steps[codes[row]]
             derivatives[np.uint64(2 * row)] += step * derivatives[np.uint64(2 * row + 1)]
             change[row] += step
         constant += level
     return constant
 
 
-@inline
-def _fit_gap(
-    precision: float, score: float, total: float, mean: Floats, variance: Floats, k: Floats
-) -> float:
-    """Set the last cell, of missing numbers, apart from the others. Returns the evidence for it."""
-    share = precision / total
-    distance, spread, evidence = shrink(
-        precision * (1 - share) if share < 1 - 1e-9 else 0.0, score, k
-    )
-    for cell in range(len(mean) - 1):
-        mean[cell] -= share * distance
-        variance[cell] += share**2 * spread
-    mean[-1], variance[-1] = (1 - share) * distance, (1 - share) ** 2 * spread
-    return evidence
+@subroutine
+def _find_cells(design: Design, first: int, second: int, codes: Codes) -> None:
+    """Each row's cell in a term."""
+    fine, major, minor = design.fine[first], design.coarse[first], design.coarse[second]
+    if second < 0:
+        for row in range(len(codes)):
+            codes[row] = fine[row]
+    else:
+        for row in range(len(codes)):
+            codes[row] = major[row] * SIDE + minor[row]
 
 
 @subroutine
-def _make_monotone(values: Floats, weight: Floats, direction: int, scratch: Floats) -> None:
-    """The nearest values that never fall, or never rise: pool adjacent violators (Ayer 1955)."""
-    size = len(values)
-    means, weights, ends = scratch[:size], scratch[size : 2 * size], scratch[2 * size : 3 * size]
-    top = -1
-    for cell in range(size):
-        mean, total = values[cell], weight[cell] + 1e-300
-        while top >= 0 and direction * (mean - means[top]) < 0:
-            total += weights[top]
-            mean += (means[top] - mean) * (weights[top] / total)
-            top -= 1
-        top += 1
-        means[top], weights[top], ends[top] = mean, total, cell
-    pool = 0
-    for cell in range(size):
-        pool += cell > ends[pool]
-        values[cell] = means[pool]
-
-
-@kernel
-def rate_pairs(
-    design: Design,
-    pairs: Indices,
-    derivatives: Floats,
-    dispersion: float,
-    cells: Codes,
-    scratch: Floats,
-    evidence: Floats,
-    prior: Floats,
-) -> None:
-    """The `promise` of each of the `pairs` for one score."""
-    precision, score = scratch[0][:AREA], scratch[1][:AREA]
-    for pair in range(len(pairs)):
-        first, second = pairs[pair, 0], pairs[pair, 1]
-        _find_cells(design, first, second, cells)
-        _parabolas(cells, derivatives, dispersion, precision, score, scratch[2])
-        evidence[pair], prior[pair] = promise(
-            precision, score, design.shapes, first, second, scratch[2]
-        )
+def _sum_by_cell(codes: Codes, derivatives: Floats, sums: Floats) -> None:
+    """The histogram of one term. The engine's is of whole tables, in columns of 256 cells."""
+    for at in range(len(sums)):
+        sums[at] = 0.0
+    for row in range(len(codes)):
+        at, beside = np.uint64(2 * codes[row]), np.uint64(2 * codes[row] + 1)
+        # Both are read before either is written, so that one instruction adds the two.
+        gradient = sums[at] + derivatives[np.uint64(2 * row)]
+        hessian = sums[beside] + derivatives[np.uint64(2 * row + 1)]
+        sums[at], sums[beside] = gradient, hessian
 
 
 @kernel
 def add_terms(
-    design: Design, layout: Layout, terms: Indices, values: Floats, raw: Floats, cells: Codes
+    design: Design, layout: Layout, terms: Indices, values: Floats, raw: Floats, codes: Codes
 ) -> None:
     """Add some terms' `values` to the rows' scores."""
     for term in terms:
-        _find_cells(design, layout.features[term, 0], layout.features[term, 1], cells)
+        _find_cells(design, layout.features[term, 0], layout.features[term, 1], codes)
         for which in range(len(raw)):
             own, scores = values[which][layout.starts[term] :], raw[which]
-            for row in range(len(cells)):
-                scores[row] += own[cells[row]]
+            for row in range(len(codes)):
+                scores[row] += own[codes[row]]
