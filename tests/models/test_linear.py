@@ -1,24 +1,33 @@
 import pickle
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn import linear_model as peer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.utils.estimator_checks import check_estimator
 
 from clearwood import (
     LinearRegression,
     LinearRegressionGD,
     LogisticRegression,
+    MLPClassifier,
     datasets,
     debug,
     load,
     save,
 )
 from clearwood._threads import Threads
-from clearwood.errors import ConvergenceWarning, DataError, DivergenceError, ParameterError
+from clearwood.errors import (
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    DivergenceError,
+    ParameterError,
+)
 from clearwood.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
 from clearwood.models.linear import estimators
 from clearwood.models.linear.matrix import DesignMatrix
@@ -313,3 +322,58 @@ def test_unusable_data_are_refused():
         LogisticRegression().fit([[0], [1]], ["a", "a"])
     with pytest.raises(DataError, match="squares overflow"):
         LinearRegression().fit([[1e200], [-1e200]], [0, 1])
+
+
+def test_importances_are_the_spread_of_what_each_column_adds_in_any_units():
+    generator = np.random.default_rng(0)
+    x, colour = generator.normal(size=(300, 2)), generator.integers(12, size=300)
+    gappy = np.where(np.arange(300) % 5, x[:, 0], np.nan)
+    parts = [np.nan_to_num(gappy, nan=2), 3 * x[:, 1], colour**2 / 50]
+    X = pl.DataFrame({"a": gappy, "b": 1000 * x[:, 1] + 1e9, "c": colour.astype(str)})
+    spreads = np.sqrt(np.diag(np.cov(parts, aweights=WEIGHT)))
+    model = LinearRegression().fit(X, np.sum(parts, axis=0), WEIGHT)
+    np.testing.assert_allclose(model.feature_importances_, spreads / spreads.sum(), rtol=1e-6)
+
+
+def test_select_from_model_picks_the_right_column_beside_a_gap():
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    X[0, 0] = np.nan
+    selector = SelectFromModel(LogisticRegression(), importance_getter="feature_importances_")
+    assert selector.fit(X, X[:, 2] > 0).get_support().tolist() == [False, False, True, False]
+
+
+def test_a_file_without_the_columns_spreads_gives_importances_with_a_warning():
+    model = load(Path(__file__).parents[1] / "format_1" / "LogisticRegression.cw")
+    with pytest.warns(DataWarning, match="depend on the columns' units"):
+        shares = model.feature_importances_
+    assert len(shares) == model.n_features_in_ and shares.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), MLPClassifier(4, tol=0.1, random_state=0)])
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_a_class_of_no_weight_is_never_predicted_and_changes_nothing(model, n_classes):
+    generator = np.random.default_rng(0)
+    y = np.arange(120) % n_classes
+    X, kept = generator.normal(size=(120, 2)) + y[:, None], y != 1
+    later = np.vstack([X, 1e4 * (X - 1)])
+    model.fit(X[kept], y[kept], X_val=X[kept], y_val=y[kept])
+    expected = np.insert(model.predict_proba(later), 1, 0, axis=1)
+    model.fit(X, y, 1.0 * kept, X_val=X, y_val=y)
+    assert model.classes_.tolist() == list(range(n_classes)) and 1 not in model.predict(later)
+    np.testing.assert_allclose(model.predict_proba(later), expected, atol=1e-9)
+
+
+def test_a_network_with_one_of_two_classes_left_always_gives_that_one():
+    model = MLPClassifier(2, solver="lbfgs").fit([[0], [1], [2]], ["a", "b", "b"], [0, 1, 1])
+    assert model.predict_proba([[-1e6], [0]]).tolist() == [[0, 1], [0, 1]]
+
+
+def test_validation_rows_are_weighed_by_their_class_and_their_own_weight():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(300, 2))
+    y = (X[:, 0] + generator.normal(size=300) > 1).astype(int)
+    model = LogisticRegression(class_weight={0: 1, 1: 10}, n_iter_no_change=None)
+    model.fit(X, y, X_val=-X, y_val=y, sample_weight_val=WEIGHT)
+    losses = -np.log(model.predict_proba(-X)[np.arange(300), y])
+    expected = np.average(losses, weights=WEIGHT * np.where(y, 10, 1))
+    assert model.validation_loss_history_[-1] == pytest.approx(expected)

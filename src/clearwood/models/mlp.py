@@ -90,7 +90,8 @@ class MultilayerPerceptron(Recorded):
     def feature_importances_(self) -> Array:
         """Each column's share of the first layer's absolute weights, on standardised terms."""
         self.check_fitted()
-        return self.design_.shares_by_column(np.abs(self.coefs_[0]).mean(axis=1))
+        sizes = np.abs(self.coefs_[0]).mean(axis=1)
+        return self.design_.shares_by_column(sizes[: len(self.design_.terms)])
 
     def describe(self) -> Description:
         self.check_fitted()
@@ -167,8 +168,9 @@ class MultilayerPerceptron(Recorded):
             split = rows.splitter.hold_out(self.validation_fraction, generator, strata)
             rows, validation = map(rows.take, split)
         self.design_ = Design.learn(self.schema_, rows.X, rows.weight)
-        matrix = self.design_.matrix(rows.X)
-        self.standardization_ = Standardization.learn(matrix, rows.weight, self.design_.is_number)
+        matrix = self._inputs(rows.X)
+        numbers = self.design_.is_number if self.design_.terms else None
+        self.standardization_ = Standardization.learn(matrix, rows.weight, numbers)
         self._learn_scale(rows)
         # Batches are noisier than float32. Without them, float64's last digits are worth having.
         dtype = np.float32 if self._batch_size(rows) < len(rows.y) else np.float64
@@ -178,8 +180,12 @@ class MultilayerPerceptron(Recorded):
             return Rows(inputs, self._scaled(part.y), part.weight)
 
         if validation:
-            validation = standardised(validation, self.design_.matrix(validation.X))
+            validation = standardised(validation, self._inputs(validation.X))
         return standardised(rows, matrix), validation
+
+    def _inputs(self, X: Array) -> Array:
+        """The design matrix. Where all columns were left out as noise, it is one of zeros."""
+        return self.design_.matrix(X) if self.design_.terms else np.zeros((len(X), 1))
 
     def _train(
         self, network: DenseNetwork, rows: Rows, validation: Rows | None, generator: Any
@@ -228,7 +234,7 @@ class MultilayerPerceptron(Recorded):
         raw = np.empty((len(encoded), self._n_scores))
         with nn.no_grad():
             for part in blocks(len(encoded), BLOCK_ROWS):
-                inputs = self.standardization_.apply(self.design_.matrix(encoded[part]))
+                inputs = self.standardization_.apply(self._inputs(encoded[part]))
                 raw[part] = network(inputs).data
         return raw
 
@@ -309,7 +315,7 @@ class MultilayerPerceptron(Recorded):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.design_ = Design.restore(self.schema_, state["design"])
-        n_terms = len(self.design_.terms)
+        n_terms = len(self.design_.terms) or 1
         self.standardization_ = Standardization.restore(state["standardization"], n_terms)
         check_choice("activation", state["activation"], ACTIVATIONS)
         self.activation_ = state["activation"]

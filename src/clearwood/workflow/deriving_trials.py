@@ -12,9 +12,9 @@ import numpy as np
 
 from clearwood import families
 from clearwood._text import option
-from clearwood._types import Floats
 from clearwood.base import clone
 from clearwood.errors import DataError
+from clearwood.losses import weighted_quantile
 from clearwood.metrics import accuracy, r2_score, roc_auc
 from clearwood.table import Note, Table
 from clearwood.workflow.deriving import TEXTBOOK_FAMILIES, setting, text_columns
@@ -53,25 +53,32 @@ def skew_notes(sample: Sample, model: Any) -> list[Note]:
     if sample.classifies or len(sample) < FEWEST_ROWS or (sample.y <= 0).any():
         return []
     skewness, of_logarithm = sample.y.skew() or 0.0, sample.y.log().skew() or 0.0
-    if not skewness > max(LEAST_SKEWNESS, 2 * abs(of_logarithm)):
+    if not skewness > max(LEAST_SKEWNESS, abs(of_logarithm)):
         return []
     from clearwood.models.wrappers import LogTargetRegressor
 
     sample = sample.at_most(MOST_ROWS)
     plain = _stand_in(model, sample)
     try:
-        before, after = (
-            _errors(sample, each) for each in (plain, LogTargetRegressor(plain, cv=N_FOLDS))
-        )
+        tested, before = _held_out(sample, plain, "predict")
+        _, after = _held_out(sample, LogTargetRegressor(plain, cv=N_FOLDS), "predict")
     except DataError:
         return []
-    change = after / np.maximum(before, 1e-300) - 1
-    if not (change.min() <= -LEAST_GAIN and change.sum() < 0):
+    y = tested.y.to_numpy().astype(float)
+    weight = np.ones(len(y)) if tested.weight is None else tested.weight
+    errors = np.abs(np.array([before, after]) - y)
+    typical = np.array([weighted_quantile(each / y, weight, 0.5) for each in errors])
+    mean = np.average(errors, axis=1, weights=weight)
+    # A few large rows decide the mean error, so it only speaks against the logarithm if clearly.
+    harm = weight * (errors[1] - errors[0]) / y.max()
+    gains = any(with_it < (1 - LEAST_GAIN) * without for without, with_it in (typical, mean))
+    if not gains or harm.sum() > 2 * np.linalg.norm(harm):
         return []
     message = (
         f"{sample.y.name!r} is skewed: a few values are far above the rest. Pass --log-target to "
-        f"fit on its logarithm. In a quick trial, that changed the mean absolute error by "
-        f"{change[0]:+z.0%} and the root mean squared error by {change[1]:+z.0%}."
+        f"fit on its logarithm. In a quick trial, that took the median error from {typical[0]:.1%} "
+        f"of the true value to {typical[1]:.1%}, and changed the mean error by "
+        f"{mean[1] / mean[0] - 1:+z.0%}."
     )
     return [Note("skewed_target", sample.y.name, message)]
 
@@ -81,10 +88,7 @@ def _stand_in(model: Any, sample: Sample) -> Any:
     family = families.of(model)
     name = "boosting" if family is None else family.name
     if name in ("tree", *TEXTBOOK_FAMILIES):
-        name, quick = (
-            "tree",
-            {"max_leaf_nodes": max(8, model.get_n_leaves()), "min_samples_leaf": 5},
-        )
+        name, quick = "tree", {"max_leaf_nodes": max(8, model.get_n_leaves())}
     elif name == "linear" or (sample.classifies and sample.y.n_unique() > 5):
         name, quick = "linear", {}  # Boosting would grow a tree for each class.
     else:
@@ -120,11 +124,3 @@ def _score(sample: Sample, model: Any) -> tuple[str, float]:
     tested, predicted = _held_out(sample, estimator, "predict")
     title, metric = ("accuracy", accuracy) if sample.classifies else ("R²", r2_score)
     return title, metric(tested.y, predicted, sample_weight=tested.weight)
-
-
-def _errors(sample: Sample, estimator: Any) -> Floats:
-    """The mean absolute error and the root mean squared error."""
-    tested, predicted = _held_out(sample, estimator, "predict")
-    sizes = np.abs(predicted - tested.y.to_numpy()) / tested.y.to_numpy().max()
-    mean, squares = np.average([sizes, sizes**2], axis=1, weights=tested.weight)
-    return np.array([mean, np.sqrt(squares)])

@@ -153,7 +153,7 @@ class LinearModel(TableModel):
         if marked_columns(getattr(self, "categorical_features", None), schema.names):
             raise DataError("A sparse matrix holds only numbers. Leave categorical_features out.")
         rows = super()._training_rows(_row_numbers(matrix), y, sample_weight, splitter)
-        self.schema_ = schema
+        self.schema_, self.profile_ = schema, None
         return _with_rows_of(matrix, rows)
 
     def _validation_rows(
