@@ -117,6 +117,12 @@ def test_booleans_in_any_type_of_column(answers, declaration):
     assert answers(model, declaration, "'1'", "'0'", "NULL") == [1, 2, 3]
 
 
+@pytest.mark.parametrize("declaration", ["boolean", "smallint"])
+def test_numbers_that_were_0_and_1_may_be_booleans(answers, declaration):
+    cells = ("'true'", "'false'") if declaration == "boolean" else (1, 0)
+    assert answers(tree_on([1, 0, None], [1, 2, 3]), declaration, *cells, "NULL") == [1, 2, 3]
+
+
 def test_a_day_is_its_midnight(answers):
     model = tree_on([date(2024, 1, day) for day in (1, 3)], [0, 1])
     assert answers(model, "date", "'2024-01-02'", "'2024-01-03'") == [0, 1]

@@ -52,6 +52,11 @@ class Dialect:
             last = f"NULLIF({last}, {self.number(value)})"
         return [*earlier, last]
 
+    def flag_as_number(self, cell: str) -> str | None:
+        """A step before reading 0 and 1 that may be booleans, unless those are read as well."""
+        text = f"CAST({cell} AS text)"
+        return f"CASE lower({text}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
+
     def _read_typed(self, column: Column, cell: str) -> list[str]:
         by_kind = {"date": self.read_date, "boolean": self.read_boolean}
         return [by_kind.get(column.kind, self.read_number).format(cell)]
@@ -170,6 +175,9 @@ class DuckDB(Dialect):
     read_text = """NULLIF(CAST({0} AS VARCHAR) COLLATE "binary", '')"""
     read_date = "epoch_us({0}) / 1e6"
     timestamp = "make_timestamp(CAST(floor({0}) AS BIGINT) * 1000000)"
+
+    def flag_as_number(self, cell: str) -> None:
+        return None
 
     def trees_per_step(self, n_trees: int) -> int:
         # The planner goes through a term again for each + after it. Steps add to the depth too.

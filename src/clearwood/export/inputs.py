@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from clearwood._text import shorten
 from clearwood.errors import ExportError
+from clearwood.profile import Profile
 from clearwood.table.missing import spellings
 from clearwood.table.schema import Column
 
@@ -55,6 +56,12 @@ def other_spellings(column: Column) -> dict[str, str | None]:
             guesses += [str(float(category)), str(int(float(category)))]
     guessed = column.with_spellings(guesses).spellings
     return {typed: meant for typed, meant in (*column.spellings, *guessed) if typed}
+
+
+def flag_columns(profile: Profile | None) -> set[int]:
+    """The columns of numbers that held only 0 and 1, which a database may well hold as booleans."""
+    quantiles = profile.quantiles if profile else ()
+    return {position for position, each in enumerate(quantiles) if set(each.tolist()) <= {0, 1}}
 
 
 def gap_values(column: Column) -> list[float]:

@@ -22,7 +22,7 @@ from clearwood.export.dialects import (
     SQLite,
     concatenated,
 )
-from clearwood.export.inputs import expectation
+from clearwood.export.inputs import expectation, flag_columns
 from clearwood.export.scoring import Answer, scoring_of
 from clearwood.export.sql_features import SOURCE, FeatureWriter
 from clearwood.export.sql_forms import FormWriter, leaf_scores
@@ -77,7 +77,7 @@ class _Query:
         self.model, self.scoring, self.dialect = model, scoring_of(model), dialect
         self.answers = self.scoring.answers(probabilities)
         _check_names(model.schema_.names, [answer.name for answer in self.answers], dialect)
-        self.features = FeatureWriter(model.schema_, dialect)
+        self.features = FeatureWriter(model.schema_, flag_columns(model.profile_), dialect)
         self.forms = FormWriter(self.features, dialect)
         self.finals = list(map(self.forms.answer, self.answers))
         self.names = [

@@ -6,7 +6,7 @@ from clearwood.derived import Calendar, Statistics, TextScore, Words
 from clearwood.derived.calendar import CATEGORIES
 from clearwood.errors import ExportError
 from clearwood.export import sql_words
-from clearwood.export.cases import Key, lookup_case
+from clearwood.export.cases import MOST_TESTS, Key, lookup_case
 from clearwood.export.dialects import BREAK, Dialect
 from clearwood.export.scoring import unused_prefix
 from clearwood.export.steps import Expression, Steps
@@ -19,8 +19,8 @@ _OFFSETS_PER_LINE = 2
 class FeatureWriter:
     """Defines a feature in `steps` when its name is first asked for."""
 
-    def __init__(self, schema: Schema, dialect: Dialect) -> None:
-        self.schema, self.dialect = schema, dialect
+    def __init__(self, schema: Schema, flags: set[int], dialect: Dialect) -> None:
+        self.schema, self.flags, self.dialect = schema, flags, dialect
         self.steps = Steps(unused_prefix("score_", [each.name for each in schema.features]))
         self.name, self.local_time = cache(self._feature), cache(self._local_time)
         self.terms, self.tf_idf = cache(self._terms), cache(self._tf_idf)
@@ -37,7 +37,11 @@ class FeatureWriter:
         name = self.dialect.name(column.name)
         if position not in self._read:
             self._read.add(position)
-            texts = self.dialect.read(column, f"{SOURCE}.{name}")
+            cell = f"{SOURCE}.{name}"
+            if position in self.flags and (first := self.dialect.flag_as_number(cell)):
+                texts = [first, *self.dialect.read(column, name)]
+            else:
+                texts = self.dialect.read(column, cell)
             self.steps.define(name, list(map(Expression, texts)))
         return name
 
@@ -58,8 +62,10 @@ class FeatureWriter:
                 case = lookup_case([key], derivation.values[:, place], dialect)
                 return self._define(column.name, case, key.name)
             case Words():
-                terms, term = self.terms(derivation), self.dialect.literal(derivation.terms[place])
-                return self._define(column.name, f"COALESCE({term} = ANY({terms}), FALSE)", terms)
+                way, terms = sql_words.of(self.dialect, derivation.column), self.terms(derivation)
+                return self._define(
+                    column.name, way.contains(terms, derivation.terms[place]), terms
+                )
             case TextScore():
                 reads = self.tf_idf(derivation)
                 score = sql_words.of(self.dialect, derivation.column).score(
@@ -114,6 +120,11 @@ class FeatureWriter:
     def _tf_idf(self, derivation: TextScore) -> tuple[str, str]:
         """Two lists: the numbers of a text's known terms, and the TF-IDF of each before scaling."""
         name, terms = derivation.column.name, self.terms(derivation)
+        if (size := derivation.weights.size) > MOST_TESTS:
+            raise ExportError(
+                f"The words of {name!r} have {size:,} weights, and more than {MOST_TESTS:,} are "
+                "too many for a database. Ship the model file, or fit a single tree."
+            )
         way = sql_words.of(self.dialect, derivation.column)
         counts = self._define(f"counts in {name}", way.counts(terms, derivation.terms), terms)
         numbers = self._define(f"term numbers in {name}", way.numbers(counts), counts)

@@ -36,6 +36,9 @@ class _Words:
     def with_pairs(self, words: str) -> str:
         raise NotImplementedError
 
+    def contains(self, terms: str, term: str) -> str:
+        raise NotImplementedError
+
     def counts(self, terms: str, vocabulary: Sequence[str]) -> str:
         """A map from the number of each known term to how often it occurs."""
         raise NotImplementedError
@@ -71,6 +74,9 @@ class _InDuckDB(_Words):
             f"list_transform(list_zip({words}, {words}[2:], true), lambda _: _[1] || ' ' || _[2])"
         )
         return f"list_concat({words}, {pairs})"
+
+    def contains(self, terms: str, term: str) -> str:
+        return f"COALESCE(list_contains({terms}, {self.dialect.literal(term)}), FALSE)"
 
     def counts(self, terms: str, vocabulary: Sequence[str]) -> str:
         # DuckDB searches a MAP or an ENUM from end to end, so this is a hash table made of text:
@@ -116,6 +122,9 @@ class _InPostgreSQL(_Words):
     def with_pairs(self, words: str) -> str:
         pairs = f"unnest({words}, {words}[2:]) AS _(first, second) WHERE _.second IS NOT NULL"
         return f"{words} || ARRAY(SELECT _.first || ' ' || _.second FROM {pairs})"
+
+    def contains(self, terms: str, term: str) -> str:
+        return f"{self.dialect.literal(term)} = ANY({terms})"
 
     def counts(self, terms: str, vocabulary: Sequence[str]) -> str:
         numbers = {term: number for number, term in enumerate(vocabulary, 1)}
