@@ -9,7 +9,7 @@ import numpy as np
 
 from clearwood._text import counted, quoted, shorten
 from clearwood._types import Floats
-from clearwood.drift.shares import Test
+from clearwood.drift.shares import ShareTest
 from clearwood.drift.units import change_of_unit
 from clearwood.profile import LEVELS, Profile
 from clearwood.table.schema import UNSEEN, Column
@@ -65,7 +65,9 @@ class Comparison:
     @cached_property
     def changes(self) -> list[Change]:
         """All that is large enough and beyond chance, the largest first."""
-        test = Test.of_table(self.profile.n_sampled, len(self.values), len(self.profile.missing))
+        test = ShareTest.of_table(
+            self.profile.n_sampled, len(self.values), len(self.profile.missing)
+        )
         before, now = self.missing
         found = [*self._of_gaps(test)]
         if before < 1 and now < 1:
@@ -85,28 +87,33 @@ class Comparison:
         """Whether these are numbers that tell the time, and none is from before training's."""
         (first, last), present = self.quantiles[[0, -1]], self.present
         if self.column.name in self.profile.clocks:
-            return bool(
-                present[0] >= first and present[-1] <= last + abs(last) + 9 * (last - first)
-            )
+            # A leap of many times training's span is a change of unit, as to milliseconds.
+            latest = last + abs(last) + 10 * (last - first)
+            return bool(first <= present[0] and present[-1] <= latest)
         are_whole = not (self.quantiles % 1).any() and not (present % 1).any()
         return bool(are_whole and 1900 <= first <= last <= present[0] <= present[-1] <= 2100)
 
-    def _of_gaps(self, test: Test) -> Iterator[Change]:
+    def _of_all_rows(self, test: ShareTest) -> ShareTest:
+        return test.among(self.profile.n_rows / self.profile.n_sampled, 1)
+
+    def _of_gaps(self, test: ShareTest) -> Iterator[Change]:
         before, now = self.missing
+        if not self.column.has_missing:  # That is known of all rows, not only of the sample.
+            test = self._of_all_rows(test)
         if size := float(test.sizes(before, now)):
             words = (
                 f"{percent(now)} of its cells are missing, against {percent(before)} in training."
             )
             yield Change("gaps", size, words)
 
-    def _of_categories(self, test: Test) -> Iterator[Change]:
+    def _of_categories(self, test: ShareTest) -> Iterator[Change]:
         before, now = self.shares
         # A new row is of an unseen category about as often as a training row is the only one of
         # its own (Good 1953).
         alone = np.count_nonzero((before[:-1] > 0) & (before[:-1] * test.n_before < 1.5))
-        n_independent = test.n_before * self.profile.n_rows / self.profile.n_sampled
-        usual = before[-1] + min(alone / test.n_before, len(before) / n_independent)
-        if now[-1] > usual and (size := float(test.sizes(usual, now[-1]))):
+        of_all = self._of_all_rows(test)
+        usual = before[-1] + min(alone / test.n_before, len(before) / of_all.n_before)
+        if now[-1] > usual and (size := float((test if alone else of_all).sizes(usual, now[-1]))):
             words = f"{percent(now[-1])} of its values never occurred in training"
             words += f": {quoted(self.strangers, 3)}."
             if len(gone := np.flatnonzero((now[:-1] == 0) & (test.sizes(before[:-1], 0) > 0))):
@@ -120,7 +127,7 @@ class Comparison:
         if now[:-1].any():
             yield from self._of_mix(test.among(1, now.sum()), before, now / now.sum())
 
-    def _of_mix(self, test: Test, before: Floats, now: Floats) -> Iterator[Change]:
+    def _of_mix(self, test: ShareTest, before: Floats, now: Floats) -> Iterator[Change]:
         pooled = (before * test.n_before + now * test.n_now) / (test.n_before + test.n_now)
         is_common = pooled * min(test.n_before, test.n_now) >= _FEWEST_IN_CELL
         is_common[-1] = False
@@ -136,7 +143,7 @@ class Comparison:
             ]
             yield Change("shares", size, f"Its shares have changed: {', and '.join(moves)}.")
 
-    def _of_dates(self, test: Test) -> Iterator[Change]:
+    def _of_dates(self, test: ShareTest) -> Iterator[Change]:
         """Dates are expected to move on, so only what no calendar explains counts."""
         first, last = self.quantiles[[0, -1]]
         early, late = first - _YEARS_BEFORE * _YEAR, last + _YEARS_AFTER * _YEAR
@@ -153,7 +160,8 @@ class Comparison:
         if is_bare and timed_before > 0.5 and (size := float(test.sizes(timed_before, 0))):
             yield Change("shift", size, "Its dates have lost their times of day.")
 
-    def _of_numbers(self, test: Test) -> Iterator[Change]:
+    def _of_numbers(self, test: ShareTest) -> Iterator[Change]:
+        """The share below each of training's percentiles is tested, as in Kolmogorov-Smirnov."""
         cuts = np.unique(self.quantiles)
         before, now = np.hstack([self.shares_below(cuts, side) for side in ("left", "right")])
         sizes = test.sizes(before, now)
@@ -177,9 +185,7 @@ class Comparison:
             if has_shifted or not is_outside:
                 yield Change("shift", size, f"It has shifted: {self._shift(new)}.")
             if is_outside:
-                yield Change(
-                    "range", size, self.outside_in_words(f"{percent(outside)} of its values")
-                )
+                yield Change("range", size, f"{percent(outside)} of its values lie {self._beyond}")
 
     def shares_below(self, cuts: Floats, side: Literal["left", "right"]) -> Floats:
         """The share of the values below each cut, in training and now: (2, n_cuts).
@@ -228,10 +234,12 @@ class Comparison:
     def known_range(self) -> str:
         return " to ".join(dict.fromkeys(map(self.show, self.quantiles[[0, -1]])))
 
-    def outside_in_words(self, how_many: str) -> str:
+    @property
+    def _beyond(self) -> str:
         below, above = self.quantiles[0] - self.present[0], self.present[-1] - self.quantiles[-1]
         farthest = self.show(self.present[0 if below > above else -1])
-        return f"{how_many} lie outside the known range, {self.known_range}, as far as {farthest}."
+        known = "known" if self.profile.n_sampled == self.profile.n_rows else "usual"
+        return f"outside the {known} range, {self.known_range}, as far as {farthest}."
 
     def oddities(self) -> Iterator[str]:
         """What training never had, in too few rows to count as drift."""
@@ -243,9 +251,9 @@ class Comparison:
             yield f"{rows} with a category that training lacks: {quoted(self.strangers, 3)}."
         if self.column.kind == "number" and len(self.present) and not self.has_moved_on:
             low, high = self.quantiles[[0, -1]]
-            if self.present[0] < 2 * low - high or self.present[-1] > 2 * high - low:
-                words = self.outside_in_words(counted(self.n_outside, "value"))
-                yield from [words.replace("value lie", "value lies")] * bool(self.n_outside)
+            is_far = self.present[0] < 2 * low - high or self.present[-1] > 2 * high - low
+            if is_far and self.n_outside:
+                yield f"{counted(self.n_outside, 'row')} with a value {self._beyond}"
 
     def show(self, value: float) -> str:
         """A value for a sentence."""

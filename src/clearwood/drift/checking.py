@@ -22,10 +22,8 @@ from clearwood.table.encode import Source, learn_schema
 from clearwood.table.frames import as_table
 from clearwood.table.schema import Schema
 
-MOST_EFFECTS = (
-    100  # Each takes a prediction, so of more columns only those that moved most get one.
-)
-_MOST_SWAPS = 20  # Likewise, for the search among pairs.
+# Of the columns that moved most, so many get an effect, and so many are searched for a swap.
+MOST_EFFECTS, _MOST_SWAPS = 100, 20
 _FEW_ROWS = 100
 _NO_PROFILE = (
     "The model has no profile of its training columns, as a model file of format 1 has none. Fit "
@@ -46,7 +44,8 @@ def check(
     if hasattr(model, "check_fitted"):
         model.check_fitted()
     schema, profile = _remembered(model, reference, target)
-    task, later = task_of(model, [0.5]), read_later(table, schema)
+    later = read_later(table, schema)
+    task = task_of(model, y=[0.5])  # A model that says nothing of classes predicts a quantity.
     comparisons = [] if profile is None else _compare(later, profile)
     changes = {each.place: list(each.changes) for each in comparisons if each.changes}
     largest = sorted(changes, key=lambda place: -changes[place][0].size)

@@ -141,7 +141,7 @@ def read_later(given: Any, schema: Schema) -> Later:
 
 def _column_by_column(table: Table, schema: Schema) -> tuple[pl.DataFrame, dict[int, str]]:
     """The table's frame with whatever can be read of each column, and why some were refused."""
-    frame, refusals, names = table.frame, {}, match_names(schema.names, table.names)
+    frame, refusals, names = table.frame, dict[int, str](), match_names(schema.names, table.names)
     for place, column in enumerate(schema.columns):
         if (name := names.get(column.name)) is None:
             continue  # `encode` names what is lacking.

@@ -60,7 +60,8 @@ def with_scores(
             return replace(found, notes=(*found.notes, *needed))
         rows, truth = labelled
         weight, notes = _weights(later, profile, rows)
-        rows, truth, weight = (each[weight > 0] for each in (rows, truth, weight))
+        counts = weight > 0
+        rows, truth, weight = rows[counts], truth[counts], weight[counts]
         scorer = _scorer(model, task, later.inputs_only().take(rows).X, truth, weight)
     except DataError as error:
         if target is not None:

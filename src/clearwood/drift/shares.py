@@ -34,7 +34,7 @@ def log_likelihood_ratio(before: Any, n_before: float, now: Any, n_now: float) -
 
 
 @dataclass(frozen=True)
-class Test:
+class ShareTest:
     """Compares shares of `n_before` rows with shares of `n_now`.
 
     bar: the log-likelihood ratio that a change must pass. Chance does so at most exp(-bar) of the
@@ -46,13 +46,13 @@ class Test:
     bar: float
 
     @classmethod
-    def of_table(cls, n_before: int, n_now: int, n_columns: int) -> "Test":
+    def of_table(cls, n_before: int, n_now: int, n_columns: int) -> "ShareTest":
         """With a bar that about one unchanged table in 200 passes, in any cut of any column."""
         return cls(n_before, n_now, math.log(1000 * n_columns))
 
-    def among(self, share_before: float, share_now: float) -> "Test":
+    def among(self, share_before: float, share_now: float) -> "ShareTest":
         """The test within a part of the rows, such as those that have a value."""
-        return Test(self.n_before * share_before, self.n_now * share_now, self.bar)
+        return ShareTest(self.n_before * share_before, self.n_now * share_now, self.bar)
 
     def sizes(self, before: Any, now: Any) -> Floats:
         """The size of each change of a share, or 0 where it is small or may be chance."""

@@ -105,8 +105,9 @@ def wrap(
     """An unfitted model inside the wrappers that the options ask for."""
     seed = sample.seed
     if interval is not None:
+        # On the log scale, widths grow with the prediction and no bound is negative.
+        # Asks for the class, since the interval goes inside this one wrapper and around any other.
         if isinstance(model, LogTargetRegressor):
-            # On the log scale, widths grow with the prediction and no bound is negative.
             return replace(model, model=IntervalRegressor(model.model, interval, random_state=seed))
         return IntervalRegressor(model, interval, random_state=seed)
     if costs is None or sample.y.n_unique() < 2:  # A fold of a tiny table can have one class.
@@ -160,7 +161,7 @@ def _profile(result: "Result") -> Profile:
     rows = np.arange(len(result.X)) if weight is None else np.flatnonzero(weight)
     rows = rows[spread_rows(len(rows), MOST_ROWS)]
     matrix = encode(schema, result.X.take(rows))
-    groups = None if result.group is None else result.splitter.groups
+    groups = result.splitter.groups if result.group and result.splitter else None
     scores = dict(result.scores)
     if result.decision:
         scores["cost_per_row"] = result.decision.cost / result.decision.n_rows
@@ -173,7 +174,7 @@ def _profile(result: "Result") -> Profile:
         scores=scores if is_honest else {},
         margins=dict(result.margins) if is_honest else {},
         weight=result.weight,
-        clocks=(result.time,) if result.time in schema.names else (),
+        clocks=tuple(name for name in schema.names if name == result.time),
         design_effects=None if groups is None else design_effects(schema, matrix, groups[rows]),
     )
 

@@ -45,9 +45,9 @@ def calibration_of(result: "Result") -> Calibration | None:
     """Measured on the scored rows. None without probabilities, or without unseen rows."""
     held_out = result.held_out
     answers, given = held_out.answers, held_out.probabilities
-    if given is None or held_out.method == "training_rows":
+    if given is None or answers.classes is None or held_out.method == "training_rows":
         return None
-    labels, codes = held_out.classes.tolist(), answers.true_codes
+    labels, codes = answers.classes.tolist(), answers.true_codes
     if len(labels) > _MOST_CLASSES:
         events = [(None, given.max(axis=1), given.argmax(axis=1) == codes)]
     else:
@@ -66,7 +66,7 @@ def measure(
     cuts = np.quantile(probability, np.arange(1, N_BINS) / N_BINS)
     bins = np.searchsorted(cuts, probability)
 
-    def summed(values: Any) -> Floats:
+    def summed(values: Floats) -> Any:
         return np.bincount(bins, values, N_BINS)
 
     surprise = weight * (came_true - probability)
@@ -118,7 +118,7 @@ def calibration_warnings(result: "Result") -> list[Note]:
         )
     else:
         advice = "Use them to rank rows, or calibrate them with "
-        advice += "--cost or " * (len(result.held_out.classes) == 2) + "CalibratedClassifier."
+        advice += "--cost or " * (len(result.model.classes_) == 2) + "CalibratedClassifier."
     message = f"The probabilities are not calibrated: {evidence}. {advice}"
     return [Note("miscalibrated", result.target, message)]
 
