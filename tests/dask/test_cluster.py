@@ -139,6 +139,8 @@ def test_predictions_of_an_array_are_an_array(table, client, model, target, meth
         (cw.GradientBoostingRegressor(method="gradient"), "method='gradient' cannot"),
         (cw.DecisionTreeRegressor(leaf_value=np.median), "leaf_value=median cannot"),
         (cw.DecisionTreeRegressor(pruning="pre"), "pruning='pre' cannot"),
+        (cw.DecisionTreeRegressor(forced_splits=["age"]), "forced_splits=.'age'. cannot"),
+        (cw.DecisionTreeRegressor(round_thresholds=True), "round_thresholds=True cannot"),
         (cw.LinearRegressionGD(batch_size=32), "batch_size=32 cannot"),
         (cw.MLPRegressor(), "MLPRegressor cannot be fitted on a cluster"),
         (cw.ID3Classifier(), "ID3Classifier cannot"),

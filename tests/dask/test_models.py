@@ -139,16 +139,36 @@ def test_rows_that_a_round_leaves_out_still_take_its_steps(table):
         cw.LogisticRegression(n_iter_no_change=2),
     ],
 )
-def test_validation_rows_stop_training_where_they_do_on_one_machine(table, model):
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_validation_rows_stop_training_where_they_do_on_one_machine(table, model, class_weight):
+    model = clone(model, class_weight=class_weight)
     train, held = table[:500], table[500:].copy()
     held.loc[500:520, ["churn", "town"]] = "maybe", "elsewhere"
     lazy, lazy_held = spread(train, (100,)), spread(held)
-    ours = fit(
-        clone(model), lazy[COLUMNS], lazy.churn, X_val=lazy_held[COLUMNS], y_val=lazy_held.churn
-    )
-    model.fit(train[COLUMNS], train.churn, X_val=held[COLUMNS], y_val=held.churn)
+
+    def validation(rows):
+        return {"X_val": rows[COLUMNS], "y_val": rows.churn, "sample_weight_val": rows["weight"]}
+
+    ours = fit(clone(model), lazy[COLUMNS], lazy.churn, **validation(lazy_held))
+    model.fit(train[COLUMNS], train.churn, **validation(held))
+    assert ours.positive_ == model.positive_ == "yes"
     assert_alike(ours, model, held[COLUMNS])
     assert_allclose(ours.validation_loss_history_, model.validation_loss_history_, rtol=1e-9)
+
+
+def test_a_class_whose_rows_weigh_nothing_stays_as_on_one_machine(table):
+    frame = table.assign(weight=table.weight * (table.tier > 0))
+    ours, theirs = both(cw.GradientBoostingClassifier(**FIXED), frame, "tier", weighted=True)
+    assert ours.classes_.tolist() == [0, 1, 2]
+    assert_alike(ours, theirs, table[COLUMNS])
+
+
+def test_derived_columns_are_skipped_with_a_warning(table):
+    frame, model = spread(table), cw.DecisionTreeRegressor(max_depth=2)
+    with pytest.warns(ClearwoodWarning, match="no columns are derived") as caught:
+        derived = fit(clone(model, derive=True), frame[COLUMNS], frame.amount)
+    assert caught[0].filename == __file__
+    assert_alike(derived, fit(model, frame[COLUMNS], frame.amount), table[COLUMNS])
 
 
 def matsushita(counts):
@@ -163,6 +183,7 @@ def matsushita(counts):
         (cw.DecisionTreeClassifier(criterion=matsushita, max_depth=3), "churn", False),
         (cw.DecisionTreeClassifier(growth="depth", max_nodes=12), ["churn", "plan_known"], False),
         (cw.DecisionTreeRegressor(min_samples_leaf=0.01, ccp_alpha=0.005), "amount", True),
+        (cw.DecisionTreeClassifier(max_depth=3, shrinkage=50), "churn", False),
         (cw.DecisionTreeRegressor(growth="breadth", max_nodes=20), ["amount", "visits"], False),
         (cw.DecisionTreeRegressor(), "far_off", False),
         (cw.RandomForestRegressor(n_estimators=2, bootstrap=False, max_depth=4), "amount", False),

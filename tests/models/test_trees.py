@@ -83,3 +83,11 @@ def test_c45_generalises_on_adult_where_id3_overfits(tables):
     id3, c45 = ID3Classifier().fit(*train), C45Classifier().fit(*train)
     assert id3.score(*train) > 0.99
     assert c45.score(*test) >= 0.85 > id3.score(*test)
+
+
+def test_a_saved_tree_keeps_the_keys_of_format_1():
+    keys = (
+        "threshold feature first_child n_children missing_branch heaviest_branch first_listed "
+        "n_listed kind learnt_missing listed roots value weight n_rows impurity"
+    )
+    assert {*keys.split()} <= DecisionTreeClassifier().fit([[0], [1]], [0, 1]).tree_.state().keys()

@@ -6,7 +6,7 @@ from tree_oracle import CATEGORICAL, best_split, mixed_table
 
 import clearwood
 from clearwood import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, explain
-from clearwood.errors import ParameterError
+from clearwood.errors import ClearwoodWarning, ParameterError
 
 X, TARGET = mixed_table(300)
 Y = np.digitize(TARGET, [0, 1])
@@ -125,3 +125,15 @@ def test_a_classifiers_leaf_value_gives_a_label_or_probabilities(make):
 def test_a_faulty_leaf_value_gets_a_clear_error(leaf_value, message):
     with pytest.raises(ParameterError, match=message):
         DecisionTreeRegressor(leaf_value=leaf_value).fit(X, TARGET)
+
+
+@pytest.mark.parametrize(
+    ("make", "purity", "y"),
+    [
+        (DecisionTreeClassifier, lambda counts: counts.max() / counts.sum(), Y),
+        (DecisionTreeRegressor, lambda sums: (sums[1] / sums[0]) ** 2 - sums[2] / sums[0], TARGET),
+    ],
+)
+def test_a_criterion_that_returns_purity_gets_a_warning(make, purity, y):
+    with pytest.warns(ClearwoodWarning, match="returns a purity, but must return an impurity"):
+        make(criterion=purity, max_depth=1).fit(X, y)

@@ -158,6 +158,7 @@ class SingleTree(ExactTreeModel):
         if validation and self.pruning == "reduced_error":
             errors = pruning.validation_errors(self.tree_, validation, rules.n_classes)
             self.tree_ = pruning.prune_bottom_up(self.tree_, errors)
+        self.is_weighted_ = bool(rows.weight.min() != rows.weight.max())
         self._warn_of_identifiers(len(rows.X))
         return self
 
@@ -241,7 +242,9 @@ class SingleTree(ExactTreeModel):
         return tree
 
     def _kind_of_shares(self) -> str:
-        return "estimated" if self.leaf_value else super()._kind_of_shares()
+        if self.leaf_value:
+            return "estimated"
+        return "weighted" if getattr(self, "is_weighted_", False) else super()._kind_of_shares()
 
     def _warn_of_identifiers(self, n_rows: int) -> None:
         columns = self.schema_.columns
@@ -254,8 +257,12 @@ class SingleTree(ExactTreeModel):
                     stacklevel=4,
                 )
 
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"is_weighted": getattr(self, "is_weighted_", False)}
+
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
+        self.is_weighted_ = bool(state.get("is_weighted"))
         if len(self.tree_.roots) != 1:
             raise ValueError("it holds more than one tree")
 
