@@ -279,6 +279,12 @@ def test_two_groups_are_enough():
         ({}, {"positive": "yes"}, ParameterError, "read as a quantity"),
         ({"y": pl.col("x") > 0}, {"positive": "maybe"}, ParameterError, "are False, True"),
         ({}, {"time": "patient"}, DataError, "cannot be ordered: it holds 'p"),
+        (
+            {"y": pl.col("day") < date(2024, 1, 9)},
+            {"time": "day", "metric": "roc_auc"},
+            DataError,
+            "ROC AUC is undefined on the last 10 rows",
+        ),
         ({"day": 5}, {"time": "day"}, DataError, "only one time"),
         ({"patient": pl.lit("p")}, {"group": "patient"}, DataError, "only one group, 'p'"),
         ({}, {"group": "pateint"}, DataError, "--group.*Did you mean 'patient'"),

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import clearwood
 from clearwood import LinearRegression, datasets, export, read_table, train
-from clearwood.base import clone
 from clearwood.errors import DataError, ParameterError
 from clearwood.models.trees import SingleTree
 from clearwood.table.frames import as_table
@@ -35,10 +35,24 @@ def test_the_tree_is_the_one_that_made_the_data_and_is_fitted_on_all_rows():
     assert (result.warnings, result.findings) == ((), ())
 
 
-def test_the_models_own_settings_grow_the_same_tree_again():
-    result = train(datasets.make_customers(500), "monthly_charge", drop="age")
-    again = clone(result.model).fit(result.X, result.y)
-    assert export.to_text(again) == export.to_text(result.model)
+@pytest.mark.parametrize(
+    ("target", "settings"),
+    [("monthly_charge", {}), ("churn", {}), ("churn", {"forced_splits": [("age", 40)]})],
+)
+def test_the_printed_settings_grow_the_same_tree_again(target, settings):
+    shops = [f"shop {number}" for number in np.random.default_rng(0).integers(40, size=500)]
+    table = datasets.make_customers(500).with_columns(shop=pl.Series(shops))
+    result = train(table, target, settings=settings, test=table)
+    again = eval(f"clearwood.{result.model!r}", {"clearwood": clearwood})
+    assert export.to_text(again.fit(result.X, result.y)) == export.to_text(result.model)
+    assert np.array_equal(again.tree_.value, result.model.tree_.value)
+    assert ("1  age <= 40" in export.to_text(again)) == bool(settings)
+
+
+def test_no_leaf_is_certain_and_thresholds_are_round():
+    result = train(noise(500).with_columns(y=pl.col("a") > 0.5), "y")
+    assert result.model.tree_.threshold[0] == 0.5
+    assert 0 < result.held_out.probabilities.min() < 0.01
 
 
 def test_noise_mostly_gets_a_single_leaf_and_is_said_to_be_no_better_than_the_baseline():

@@ -113,8 +113,10 @@ def pooled(parts: Sequence[Answers]) -> Answers:
     fields = ["truth", "predicted", "weight"]
     if all(part.probabilities is not None for part in parts):
         fields.append("probabilities")
-    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
-    return replace(parts[0], **({"probabilities": None} | joined))
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in fields
+    }
+    return replace(replace(parts[0], probabilities=None), **joined)
 
 
 def positions(labels: Array, classes: Any) -> Array:

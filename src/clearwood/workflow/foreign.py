@@ -139,7 +139,7 @@ class ForeignClassifier(Foreign, Classifier):
         ]
 
 
-def _decoded(column: Column, values: NDArray[np.float64], usual: float) -> NDArray[Any]:
+def _decoded(column: Column, values: NDArray[np.float64], usual: Any) -> NDArray[Any]:
     """An encoded column as the table had it. What training never showed becomes the usual value."""
     is_new = np.isnan(values) & (not column.has_missing)
     if column.is_categorical:

@@ -257,6 +257,8 @@ class Result:
             f"By {metric.words} the model {how[self.beats_baseline]} the baseline: "
             f"{metric.shown(score)} against {metric.shown(baseline)}."
         )
+        if math.isnan(card.gain(metric).margin):
+            return f"{words} A single row or group is too little to tell."
         if not self.beats_baseline and metric.name in ("log_loss", "brier"):
             # Probabilities that are too sure spoil these two, even where the classes are right.
             for other in (self.metrics["accuracy"], self.metrics["roc_auc"]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clearwood._text import counted
+from clearwood.errors import DataError
 from clearwood.metrics.answers import Answers, pooled
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
 from clearwood.workflow.preparing import Prepared
@@ -50,6 +51,8 @@ def fit_and_score(
         method, where = "other_groups", f"on {counted(len(held), 'row')} of {groups}"
     if roles.time is not None:
         start = str(prepared.columns[roles.time].gather(held).min()).removesuffix(" 00:00:00")
+        if prepared.columns.readings[roles.time].kind == "number":
+            start = f"{roles.time} = {start}"
         rows = where if roles.group else f"on the last {counted(len(held), 'row')}"
         method, where = "later_rows", f"{rows}, from {start} on"
     learnt = sample.take(train)
@@ -63,6 +66,11 @@ def score_on(
 ) -> Scored:
     fold = Fold(fitted.model, learnt, rows, np.arange(len(rows)))
     card = Scorecard.of(rows.answers(fitted.model), rows.units, learnt, recipe.judge.deciding)
+    if np.isnan(card.scores[card.deciding.name]):
+        raise DataError(
+            f"{card.deciding.title} is undefined {where}: it needs rows with and without the class "
+            "of interest. Choose another --metric, or pass a --test file that has both."
+        )
     return Scored(fitted, HeldOut(method, where, rows, (fold,), card, recipe.judge.headline.name))
 
 

@@ -126,7 +126,7 @@ def _decisions(result: Result) -> str:
 
 def _scores(result: Result) -> str:
     """Every metric beside its baseline."""
-    rows = [("Metric", "Model", "", "Baseline", "")]
+    rows: list[tuple[str, ...]] = [("Metric", "Model", "", "Baseline", "")]
     for name, metric in result.metrics.items():
         title, score = metric.title, result.scores[name]
         if name in ("f1", "average_precision") and result.positive is not None:

@@ -28,7 +28,7 @@ MOST_LEAVES = 60
 GROWN_LEAVES = 4 * MOST_LEAVES  # A weak split can open the way to strong ones, so look beyond it.
 FEWEST_ROWS = 30  # With fewer, the standard error is so wide that one leaf would always do.
 SIZE_SETTINGS = ("max_leaf_nodes", "max_nodes", "max_depth")
-SHRINKAGES = (1, 3, 10, 30, 100, 300, 1000)
+SHRINKAGES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 MOST_VALUES_JUDGED = 1_000_000  # Held-out rows times classes.
 MOST_ROWS_JUDGED = 100_000
 
@@ -42,8 +42,8 @@ def fit_sized(
 ) -> tuple[Any, str]:
     """A fitted tree, and how its size was chosen. The `given` settings stay as they are."""
     # Class shares are always shrunk a little, so that none is 0. A mean need not be.
-    shrinkages = SHRINKAGES if sample.classifies else (0, *SHRINKAGES)
-    shrinkages = (estimator.shrinkage,) if "shrinkage" in given else shrinkages
+    shrinkages: tuple[float, ...] = SHRINKAGES if sample.classifies else (0, *SHRINKAGES)
+    shrinkages = (estimator.shrinkage,) if {"shrinkage", "leaf_value"} & {*given} else shrinkages
     is_capped = not any(name in given for name in SIZE_SETTINGS)
     if "ccp_alpha" in given:
         return sample.fit(clone(estimator, shrinkage=shrinkages[0])), ""
@@ -140,8 +140,6 @@ class _Trial:
             lag = gain(self.metric, best, self._answers(tree, shrinkage), self.units)
             if not lag.value > lag.error:
                 break
-        if not (self.cut_above[tree.nodes] < np.inf).any():  # Only roots are left.
-            return tree.alpha, min(shrinkages)
         return tree.alpha, max(shrinkages, key=lambda each: self._score(tree, each))
 
     def gains_from(self, lower_alphas: list[float], alpha: float, shrinkage: float) -> bool:
@@ -150,8 +148,8 @@ class _Trial:
             return False
         *larger, chosen = self._pruned([*lower_alphas, alpha])
         best = max(larger, key=lambda tree: self._score(tree, shrinkage))
-        answers = (self._answers(tree, shrinkage) for tree in (best, chosen))
-        return bool(gain(self.metric, *answers, self.units).is_real)
+        of_best, of_chosen = (self._answers(tree, shrinkage) for tree in (best, chosen))
+        return bool(gain(self.metric, of_best, of_chosen, self.units).is_real)
 
     def _pruned(self, rising_alphas: list[float]) -> Iterator[_Pruned]:
         nodes = self.leaves

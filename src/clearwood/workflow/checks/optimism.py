@@ -128,7 +128,8 @@ def _cross_validated(sample: Sample, folds: list[Split]) -> Answers:
 
 def _marks_of_things(frame: pl.DataFrame) -> list[_Suspect]:
     """The columns that may say which person or thing a row is of, the likeliest first."""
-    signs, compared = {}, None
+    signs: dict[str, tuple[bool, int, int]] = {}
+    compared = None
     for column in _repeating_labels(frame):
         distinct, is_text = column.n_unique(), column.dtype == pl.String
         is_named = bool(_NAMES_A_THING.search(name_in_words(column.name)))

@@ -66,8 +66,8 @@ def _targets_differ(inputs: pl.Series, y: pl.Series) -> bool:
     """
     rows = pl.DataFrame({"inputs": inputs, "own": y, "shuffled": y.shuffle(seed=0)})
     mixed = rows.group_by("inputs").agg(pl.col("own", "shuffled").n_unique() > 1)
-    share_alone = inputs.is_unique().sum() / len(inputs)
-    return bool(mixed["own"].sum() > max(0.1, share_alone) * mixed["shuffled"].sum())
+    share_alone = int(inputs.is_unique().sum()) / len(inputs)
+    return int(mixed["own"].sum()) > max(0.1, share_alone) * int(mixed["shuffled"].sum())
 
 
 def _seldom_ties(y: pl.Series, inputs: pl.DataFrame) -> bool:

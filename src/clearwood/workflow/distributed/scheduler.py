@@ -34,6 +34,8 @@ def local_cluster(**settings: Any) -> Iterator[Any]:
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at `address`, or for "local" of a cluster that ends with it."""
     distributed = import_extra("distributed", "dask")
+    from clearwood.dask.leases import Leases
+
     with ExitStack() as stack:
         cluster = stack.enter_context(local_cluster()) if address == "local" else address
         try:
@@ -44,7 +46,9 @@ def connect(address: str) -> Iterator[Any]:
                 "tcp://HOST:8786, or --scheduler local for this machine."
             ) from None
         try:
-            yield client
+            with Leases(client) as leases:
+                leases.keep()  # The client checks a sample while the scheduler sees no task.
+                yield client
         except distributed.KilledWorker:
             raise ClearwoodError(
                 "Workers died again and again on one task, most likely for lack of memory. Give "

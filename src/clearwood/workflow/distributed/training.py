@@ -118,12 +118,18 @@ def train_on_cluster(
     progress("Reading all rows")
     loaded = source.load(sample.X.schema, task, held_out)
     accounts = client.gather(client.map(attrgetter("account"), loaded))
-    n_rows = sum(count for count, _ in accounts)
+    n_rows = sum(count for count, _, _ in accounts)
+    spellings = {
+        name: set[str]().union(*(texts.get(name, ()) for _, _, texts in accounts))
+        for name in sample.X.names
+    }
 
     def fit(stage: str, holds_out: bool) -> Fitted:
         rows = each("rows", partial(_Loaded.partition, holds_out=holds_out), loaded)
         step = within(progress, stage)
-        return _fit(client, rows, recipe, model, learnt if holds_out else sample, step)
+        fitted = _fit(client, rows, recipe, model, learnt if holds_out else sample, step)
+        _keep_readings(fitted.model, sample.X, spellings)
+        return fitted
 
     with warnings.catch_warnings(record=True, action="always", category=ClearwoodWarning) as caught:
         scored = score_on(judged, *how, fit("Fitting", holds_out=True), learnt, recipe)
@@ -134,7 +140,7 @@ def train_on_cluster(
     )
 
     notes = find_leaks(sample) + [note for note in prepared.notes if note.kind != "missing_target"]
-    about_reading = first_of_each_kind([note for _, found in accounts for note in found])
+    about_reading = first_of_each_kind([note for _, found, _ in accounts for note in found])
     said = {(note.kind, note.column) for note in about_reading}
     about_reading += [note for note in table.notes if (note.kind, note.column) not in said]
     if not is_whole:
@@ -189,15 +195,18 @@ def _fit(
     fit_partitions(model, client, rows)
     if reports:
         model.callback = None
-    # Later files are to be read as these were.
+    return Fitted(model, family, sizing)
+
+
+def _keep_readings(model: Any, X: Table, spellings: dict[str, set[str]]) -> None:
+    """Later files are to be read as these were."""
     columns = [
-        replace(column, reading=sample.X.readings[column.name]).with_spellings(
-            sample.X.texts(column.name)
+        replace(column, reading=X.readings[column.name]).with_spellings(
+            sorted(spellings[column.name])
         )
         for column in model.schema_.columns
     ]
-    model.schema_ = Schema(tuple(columns), named=True, target=sample.X.target_column)
-    return Fitted(model, family, sizing)
+    model.schema_ = Schema(tuple(columns), named=True, target=X.target_column)
 
 
 class _Files:
@@ -262,16 +271,17 @@ class _Files:
 
 @dataclass(frozen=True)
 class _Loaded:
-    """A piece's rows that have a target."""
+    """A piece's rows that have a target. texts: how it spells each column's categories."""
 
     X: pl.DataFrame
     y: pl.Series
     is_held: NDArray[np.bool_]
     notes: tuple[Note, ...]
+    texts: dict[str, list[str]]
 
     @property
-    def account(self) -> tuple[int, tuple[Note, ...]]:
-        return len(self.y), self.notes
+    def account(self) -> tuple[int, tuple[Note, ...], dict[str, list[str]]]:
+        return len(self.y), self.notes, self.texts
 
     def partition(self, holds_out: bool) -> Partition:
         return Partition(self.X, self.y, ~self.is_held if holds_out else None)
@@ -304,7 +314,8 @@ def _load(
     table = piece.table(grid.renamed({name: name for name in needed.names}), reading, needed)
     has_target = table.target(target.name).is_not_null().to_numpy()
     if not has_target.any():
-        return _Loaded(pl.DataFrame(), pl.Series(), np.empty(0, bool), table.notes)
+        return _Loaded(pl.DataFrame(), pl.Series(), np.empty(0, bool), table.notes, {})
     with naming(piece.path):
         X, y, _ = labelled_rows(table, target.name, task)
-    return _Loaded(X.frame, y, np.isin(np.flatnonzero(has_target), held_out), table.notes)
+    texts = {each.name: list(X.texts(each.name)) for each in schema.columns if each.is_categorical}
+    return _Loaded(X.frame, y, np.isin(np.flatnonzero(has_target), held_out), table.notes, texts)
