@@ -1,7 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
-from clearwood import GradientBoostingRegressor
+from clearwood import GradientBoostingRegressor, LinearRegression, RandomForestClassifier
 from clearwood.derived.folds import cross_folds
 from clearwood.derived.learn_statistics import learn_statistics, shrunk_effects
 from clearwood.derived.learn_text import learn_scores
@@ -43,10 +44,10 @@ def test_no_target_of_the_row_itself_its_group_or_its_future_reaches_its_value(n
 
     def values(y):
         target = Target(y[:, None].copy(), ("y",), False, False, np.ones(N), splitter)
-        effects = learn_statistics(2, schema.columns[2], matrix[:, 2], target)[1]
-        return np.hstack(
-            [effects, learn_scores({3: X["review"]}, schema.columns, target, [])[0][1]]
-        )
+        others = [np.digitize(matrix[:, 0], [-1, 0, 1])]
+        ((_, effects),) = learn_statistics({2: matrix[:, 2]}, schema.columns, target, others)
+        ((_, scores),) = learn_scores({3: X["review"]}, schema.columns, target, others)
+        return np.hstack([effects, scores])
 
     row = int(np.flatnonzero(TIMES == 190)[0])
     changed = np.arange(N) == row
@@ -78,3 +79,28 @@ def test_statistics_replace_the_names_and_an_unseen_name_is_neutral(orders):
     assert 1 not in model.tree_.feature and model.feature_importances_[1] > 0.1
     rows = model.encode([[0.0, "shop 7"], [0.0, "new"], [0.0, None]])
     assert rows[0, 3] == (X["shop"] == "shop 7").sum() and not rows[1:, 2:].any()
+
+
+def test_an_effect_is_not_blurred_by_a_far_stronger_column():
+    generator = np.random.default_rng(0)
+    shop, large, effect = generator.integers(50, size=N), generator.random(N) < 0.5, np.arange(50)
+    X = pl.DataFrame({"shop": [f"{each:02}" for each in shop], "large": large})
+    model = GradientBoostingRegressor(derive=True, n_estimators=1).fit(
+        X, 200 * large + effect[shop]
+    )
+    found = model.schema_.derived[0].values[:50, 0]
+    np.testing.assert_allclose(found, effect - effect[shop].mean(), atol=0.5)
+
+
+def test_a_few_common_names_count_among_thousands_of_rare_ones():
+    generator = np.random.default_rng(0)
+    name = np.where(np.arange(8000) < 400, np.arange(8000) % 2, generator.integers(2, 5000, 8000))
+    X, y = pl.DataFrame({"job": name.astype(str)}), generator.normal(size=8000) + (name == 0) / 2
+    assert LinearRegression(derive=True).learn_columns(X, y).X.any()
+
+
+def test_names_stay_where_there_are_more_classes_than_effects():
+    y = np.arange(600) % 20
+    model = RandomForestClassifier(n_estimators=10, derive=True, random_state=0)
+    X = [[f"name {each}"] for each in y]
+    assert model.fit(X, y).score(X, y) == 1

@@ -43,7 +43,7 @@ class Derivation:
 
     @staticmethod
     def restore(state: dict[str, Any], inputs: Sequence[Column]) -> "Derivation":
-        own = {key: tuple(each) if isinstance(each, list) else each for key, each in state.items()}
+        own: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()}
         kind = {each.kind: each for each in Derivation.__subclasses__()}[own.pop("kind")]
         source = own["source"]
         if not (type(source) is int and 0 <= source < len(inputs)):

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearwood._types import Floats, Indices
 from clearwood.table.schema import Column
@@ -30,7 +31,7 @@ class Evidence:
 
     def __init__(self, columns: Mapping[object, Indices], targets: Floats) -> None:
         self.columns, self.targets = columns, standardized(targets)
-        self._alone = {name: strength(parts, self.targets) for name, parts in columns.items()}
+        self._alone = {name: _main_effect(parts, self.targets) for name, parts in columns.items()}
         self._ranked = sorted(columns, key=lambda name: -self._alone[name])
         self.strongest = [n for n in self._ranked[:MOST_EXPLAINING] if self._alone[n] > ENOUGH]
 
@@ -39,11 +40,13 @@ class Evidence:
         return self.moves_mean(name) or self.moves_spread(name) or self.interacts(name)
 
     def moves_mean(self, name: object) -> bool:
-        return self._alone[name] > ENOUGH or strength(self.columns[name], self.residuals) > ENOUGH
+        return (
+            self._alone[name] > ENOUGH or _main_effect(self.columns[name], self.residuals) > ENOUGH
+        )
 
     def has_trend(self, name: object) -> bool:
         """Whether the target so much as seems to rise or fall with a column of numbers."""
-        order = standardized(1.0 * self.columns[name][:, None])
+        order = standardized(self.columns[name][:, None].astype(np.float64))
         slopes = order.T @ np.hstack([self.targets, self.residuals])
         return bool(np.abs(slopes).max() > ENOUGH_FOR_A_TREND * np.sqrt(len(order)))
 
@@ -56,7 +59,7 @@ class Evidence:
         rows = slice(None, None, 1 + len(self.targets) // MOST_PAIRED_ROWS)
         own = self.columns[name][rows]
         residuals = self.residuals[rows] - _means_by(own, self.residuals[rows])
-        n_own = np.count_nonzero(np.bincount(own))
+        n_own = int(np.count_nonzero(np.bincount(own)))
         finest = int(np.clip(len(own) // (ROWS_PER_CELL * n_own), 2, N_RANGES))
         partners = [each for each in self._ranked if each != name][:MOST_PARTNERS]
         for other, n_ranges in product(partners, sorted({2, finest})):
@@ -113,7 +116,14 @@ def strength(parts: Indices, targets: Floats, n_fitted: int = 1) -> float:
     return float((np.cbrt(between / freedom) - 1 + variance) / np.sqrt(variance))
 
 
-def sums_by(parts: Indices, values: Floats, n_parts: int = 0) -> Floats:
+def _main_effect(parts: Indices, targets: Floats) -> float:
+    """Thousands of rare names would drown a few common ones, so it is also tried without them."""
+    is_rare = np.bincount(parts)[parts] < ROWS_PER_CELL
+    pooled = strength(np.where(is_rare, 0, parts), targets) if is_rare.any() else 0.0
+    return max(strength(parts, targets), pooled)
+
+
+def sums_by(parts: NDArray[np.integer], values: Floats, n_parts: int = 0) -> Floats:
     """The sum of each column of `values` over the rows of each part."""
     return np.column_stack([np.bincount(parts, column, n_parts) for column in values.T])
 

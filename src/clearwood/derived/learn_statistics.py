@@ -1,5 +1,7 @@
 """Learning each name's effect on the target, and its count."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from clearwood._types import Floats, Indices
@@ -10,27 +12,61 @@ from clearwood.derived.target import Target
 from clearwood.table.schema import Column
 
 N_FOLDS = 5
+N_SWEEPS = 3
 
 
 def learn_statistics(
-    source: int, column: Column, cells: Floats, target: Target
-) -> tuple[Statistics, Floats]:
-    """The statistics of all rows, and the cross-fitted values for the training rows."""
-    places, n_places = places_of(cells, column), len(column.categories) + 2
+    cells: Mapping[int, Floats],
+    columns: Sequence[Column],
+    target: Target,
+    others: Sequence[Indices],
+) -> list[tuple[Statistics, Floats]]:
+    """For the `cells` of some columns, the statistics of all rows, and the cross-fitted values.
 
-    def table(rows: Indices) -> Floats:
-        counts = np.bincount(places[rows], minlength=n_places) * len(places) / len(rows)
-        effects = shrunk_effects(places[rows], target.values[rows], target.weight[rows], n_places)
-        return np.column_stack([effects, counts])
+    others: the parts of other strong columns. A name's plain mean would also show which of those
+        its few rows happen to have, so the effects are those of an additive model of them all.
+    """
+    places = [places_of(each, columns[source]) for source, each in cells.items()]
+    sizes = [len(columns[source].categories) + 2 for source in cells]
+    n_rows = len(target.values)
 
-    cross_fitted = np.zeros((len(cells), len(target.names) + 1))
+    def tables(rows: Indices) -> list[Floats]:
+        """Each column's effects and counts. The counts are scaled up to those of all rows."""
+        own = [each[rows] for each in places]
+        effects = _backfitted(
+            [*(parts[rows] for parts in others), *own],
+            [*(parts.max() + 1 for parts in others), *sizes],
+            target.values[rows],
+            target.weight[rows],
+        )
+        return [
+            np.column_stack([effect, np.bincount(each, minlength=len(effect)) * n_rows / len(rows)])
+            for effect, each in zip(effects[len(others) :], own, strict=True)
+        ]
+
+    cross_fitted = np.zeros((len(cells), n_rows, len(target.names) + 1))
     for train, test in cross_folds(target.splitter, N_FOLDS):
-        cross_fitted[test] = table(train)[places[test]]
-    names = (
-        *(f"effect of {column.name} on {each}" for each in target.names),
-        f"count of {column.name}",
-    )
-    return Statistics(source, column, names, table(np.arange(len(cells)))), cross_fitted
+        for values, table, own in zip(cross_fitted, tables(train), places, strict=True):
+            values[test] = table[own[test]]
+    learnt = []
+    for source, table, values in zip(cells, tables(np.arange(n_rows)), cross_fitted, strict=True):
+        name = columns[source].name
+        names = (*(f"effect of {name} on {each}" for each in target.names), f"count of {name}")
+        learnt.append((Statistics(source, columns[source], names, table), values))
+    return learnt
+
+
+def _backfitted(
+    columns: Sequence[Indices], sizes: Sequence[int], values: Floats, weight: Floats
+) -> list[Floats]:
+    """Each column's effects, fitted in turn to what the other columns' effects leave."""
+    residuals, effects = values.copy(), [np.zeros((size, values.shape[1])) for size in sizes]
+    for _ in range(N_SWEEPS if len(columns) > 1 else 1):
+        for places, own in zip(columns, effects, strict=True):
+            residuals += own[places]
+            own[:] = shrunk_effects(places, residuals, weight, len(own))
+            residuals -= own[places]
+    return effects
 
 
 def shrunk_effects(places: Indices, values: Floats, weight: Floats, n_places: int) -> Floats:

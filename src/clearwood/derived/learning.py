@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clearwood._types import Floats
+from clearwood._types import Floats, Indices
 from clearwood.derived.calendar import Calendar, supported_parts
 from clearwood.derived.derivation import Derivation
 from clearwood.derived.evidence import Evidence, parts_of
@@ -79,25 +79,36 @@ class _Learner:
     def names(self) -> list[Learnt]:
         if "target_statistics" not in self.kinds and "names" not in self.kinds:
             return []
-        many = [
-            each for each in self._open_columns("category") if len(each[1].categories) > FEW_NAMES
-        ]
-        return [learnt for each in many if (learnt := self._of_names(*each))]
+        learnt: list[Learnt] = []
+        averaged: dict[int, Floats] = {}
+        staying: set[int] = set()
+        for source, column, cells in self._open_columns("category"):
+            if (n_names := len(column.categories)) <= FEW_NAMES:
+                continue
+            if len(cells) >= FEWEST_ROWS and not self._evidence.tells(source):
+                nothing = Statistics(source, column, (), np.empty((n_names + 2, 0)))
+                learnt.append((nothing, nothing.compute(cells)))
+            elif "target_statistics" in self.kinds and self._evidence.moves_mean(source):
+                if self._effects_miss_something(source):
+                    staying.add(source)
+                if source not in staying or len(cells) < WELL_FILLED * n_names:
+                    averaged[source] = cells
+        if averaged:
+            others = self._strongest_but(averaged)
+            for each, values in learn_statistics(
+                averaged, self.columns, self._target.commonest(), others
+            ):
+                learnt.append((replace(each, replaces=each.source not in staying), values))
+        return learnt
 
-    def _of_names(self, source: int, column: Column, cells: Floats) -> Learnt | None:
-        """None leaves the column as it is."""
-        evidence, n_names = self._evidence, len(column.categories)
-        if len(cells) >= FEWEST_ROWS and not evidence.tells(source):
-            nothing = Statistics(source, column, (), np.empty((n_names + 2, 0)))
-            return nothing, nothing.compute(cells)
-        if "target_statistics" not in self.kinds or not evidence.moves_mean(source):
-            return None
-        # One number cannot say how a name changes what another column does, so the names stay.
-        interacts = evidence.interacts(source)
-        if interacts and len(cells) >= WELL_FILLED * n_names:
-            return None
-        statistics, values = learn_statistics(source, column, cells, self._target.commonest())
-        return replace(statistics, replaces=not interacts), values
+    def _effects_miss_something(self, source: int) -> bool:
+        """Effects say nothing of the rarer classes, or of how a name changes another's effect."""
+        has_rarer_classes = self._target.commonest().names != self._target.names
+        return has_rarer_classes or self._evidence.interacts(source)
+
+    def _strongest_but(self, sources: Collection[int]) -> list[Indices]:
+        evidence = self._evidence
+        return [evidence.columns[name] for name in evidence.strongest if name not in sources]
 
     def texts(self) -> list[Learnt]:
         kept = self.rows.kept
@@ -108,12 +119,10 @@ class _Learner:
             return []
         from clearwood.derived.learn_text import learn_scores, learn_words
 
-        evidence = self._evidence
         if "text_score" in self.kinds:
-            others = [evidence.columns[name] for name in evidence.strongest]
-            return [*learn_scores(texts, self.columns, self._target, others)]
+            return [*learn_scores(texts, self.columns, self._target, self._strongest_but(()))]
         chosen = [
-            learn_words(source, self.columns[source], each, self._target, evidence.residuals)
+            learn_words(source, self.columns[source], each, self._target, self._evidence.residuals)
             for source, each in texts.items()
         ]
         return [(words, words.compute(texts[words.source])) for words in chosen]
