@@ -26,7 +26,7 @@ from clearwood.derived.evidence import Evidence, parts_of
 from clearwood.derived.learn_statistics import learn_statistics
 from clearwood.derived.setting import FEW_NAMES, Request
 from clearwood.derived.statistics import Statistics
-from clearwood.derived.target import Target
+from clearwood.derived.target import MOST_CLASSES, Target
 from clearwood.derived.zones import zone_offsets
 from clearwood.table.schema import Column, Schema
 
@@ -88,23 +88,21 @@ class _Learner:
             if len(cells) >= FEWEST_ROWS and not self._evidence.tells(source):
                 nothing = Statistics(source, column, (), np.empty((n_names + 2, 0)))
                 learnt.append((nothing, nothing.compute(cells)))
-            elif "target_statistics" in self.kinds and self._evidence.moves_mean(source):
-                if self._effects_miss_something(source):
+            elif self._takes_statistics and self._evidence.moves_mean(source):
+                # One number cannot say how a name changes what another column does.
+                if self._evidence.interacts(source):
                     staying.add(source)
                 if source not in staying or len(cells) < WELL_FILLED * n_names:
                     averaged[source] = cells
         if averaged:
             others = self._strongest_but(averaged)
-            for each, values in learn_statistics(
-                averaged, self.columns, self._target.commonest(), others
-            ):
+            for each, values in learn_statistics(averaged, self.columns, self._target, others):
                 learnt.append((replace(each, replaces=each.source not in staying), values))
         return learnt
 
-    def _effects_miss_something(self, source: int) -> bool:
-        """Effects say nothing of the rarer classes, or of how a name changes another's effect."""
-        has_rarer_classes = self._target.commonest().names != self._target.names
-        return has_rarer_classes or self._evidence.interacts(source)
+    @property
+    def _takes_statistics(self) -> bool:
+        return "target_statistics" in self.kinds and len(self._target.names) <= MOST_CLASSES
 
     def _strongest_but(self, sources: Collection[int]) -> list[Indices]:
         evidence = self._evidence

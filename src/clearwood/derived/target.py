@@ -10,7 +10,7 @@ from clearwood.splitting import Splitter
 if TYPE_CHECKING:
     from clearwood.base import Rows
 
-MOST_CLASSES = 10  # Of those that get a statistic each.
+MOST_CLASSES = 10  # With more, a statistic for each would be too many columns.
 
 
 class Target(NamedTuple):
