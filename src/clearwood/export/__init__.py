@@ -3,11 +3,11 @@
 text, rules, dot                    for people, from the tree that `shown` picks
 scoring, inputs                     what SQL and ONNX both compute, and from which cells
 sql, sql_forms, sql_features        the query, each form in it, and each feature
-sql_words                           free text in the query
+sql_inputs, sql_words               reading a column, and finding the words of a text
 steps, cases, dialects              a chain of SELECTs, a CASE, and each database's own ways
-onnx, onnx_forms, onnx_features     the same three for ONNX
+onnx, onnx_forms, onnx_features     the model, each form in it, and each feature
 ensemble, graph                     trees as a TreeEnsemble, and the graph that holds the nodes
-verification, engines               running an export for real, and comparing it with `predict`
+verification, cells, engines        running an export for real, and comparing it with `predict`
 """
 
 from clearwood.export.dot import to_dot

@@ -1,4 +1,4 @@
-"""How DuckDB, SQLite and PostgreSQL each spell a value, read a column and do arithmetic."""
+"""How DuckDB, SQLite and PostgreSQL each spell a value, do arithmetic and tell names apart."""
 
 import math
 import re
@@ -8,8 +8,7 @@ from typing import ClassVar
 
 from clearwood._text import shorten
 from clearwood.errors import ExportError
-from clearwood.export.inputs import gap_values, holds_text, other_spellings
-from clearwood.table.schema import Category, Column, Reading
+from clearwood.table.schema import Category
 
 # Ends a line until the query is finished. A name may hold a real line break, which must not be
 # indented, but never this character.
@@ -17,7 +16,6 @@ BREAK = "\0"
 _UNSPELLABLE = re.compile(r"[\0\ud800-\udfff]")  # NUL, and the halves of a broken character.
 TERMS_PER_STEP = 50  # Of one sum. SQLite and DuckDB stop at an expression 1,000 deep.
 _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
-_LAST_SECOND = 253_402_300_799  # Of the year 9999.
 
 
 class Dialect:
@@ -28,52 +26,7 @@ class Dialect:
     greatest: ClassVar[str] = "GREATEST"
     least: ClassVar[str] = "LEAST"
     character: ClassVar[str] = "chr"
-
-    # SQL that reads a column of each kind, which stands at {0}.
-    read_number: ClassVar[str]
-    read_text: ClassVar[str]
-    read_date: ClassVar[str]
-    # By way of text, since not every numeric type can be cast to a boolean.
-    read_boolean: ClassVar[str] = (
-        "CAST(NULLIF(regexp_replace(lower(CAST({0} AS text)), '[.]0*$|^nan$', ''), '') AS boolean)"
-    )
     timestamp: ClassVar[str]  # Of the whole seconds since 1970 that stand at {0}.
-
-    def read(self, column: Column, cell: str) -> list[str]:
-        """The steps that read a column from `cell`. Each finds the last under the column's name."""
-        if column.kind == "text":
-            text, gaps = self.read_text.format(cell), map(self.literal, other_spellings(column))
-            listed = ", ".join(gaps)
-            return [f"CASE WHEN trim({text}) NOT IN ({listed}) THEN {text} END" if listed else text]
-        if holds_text(column):
-            return [self._respelt(column, self.read_text.format(cell))]
-        *earlier, last = self._read_typed(column, cell)
-        for value in gap_values(column):
-            last = f"NULLIF({last}, {self.number(value)})"
-        return [*earlier, last]
-
-    def flag_as_number(self, cell: str) -> str | None:
-        """A step before reading 0 and 1 that may be booleans, unless those are read as well."""
-        text = f"CAST({cell} AS text)"
-        return f"CASE lower({text}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
-
-    def _read_typed(self, column: Column, cell: str) -> list[str]:
-        by_kind = {"date": self.read_date, "boolean": self.read_boolean}
-        return [by_kind.get(column.kind, self.read_number).format(cell)]
-
-    def _respelt(self, column: Column, text: str) -> str:
-        spellings = other_spellings(column)
-        is_exact = column.reading is not None and column.reading.exact
-        # In a file with a space after each comma, every category has a second spelling.
-        if not is_exact and any(typed.strip(" ") != typed for typed in spellings):
-            text = f"NULLIF(trim({text}, ' '), '')"
-            spellings = {typed.strip(" "): meant for typed, meant in spellings.items()}
-        whens = [
-            f"  WHEN {self.literal(typed)} THEN {'NULL' if meant is None else self.literal(meant)}"
-            for typed, meant in spellings.items()
-            if typed not in ("", meant)
-        ]
-        return BREAK.join([f"CASE {text}", *whens, f"  ELSE {text}", "END"]) if whens else text
 
     def name(self, name: str) -> str:
         if not name:
@@ -171,13 +124,7 @@ def _check_spellable(text: str) -> None:
 class DuckDB(Dialect):
     title = "DuckDB"
     most_columns = math.inf
-    read_number = "NULLIF(CAST({0} AS DOUBLE), 'NaN')"
-    read_text = """NULLIF(CAST({0} AS VARCHAR) COLLATE "binary", '')"""
-    read_date = "epoch_us({0}) / 1e6"
     timestamp = "make_timestamp(CAST(floor({0}) AS BIGINT) * 1000000)"
-
-    def flag_as_number(self, cell: str) -> None:
-        return None
 
     def trees_per_step(self, n_trees: int) -> int:
         # The planner goes through a term again for each + after it. Steps add to the depth too.
@@ -199,7 +146,6 @@ class SQLite(Dialect):
     title = "SQLite"
     most_columns = 2000
     greatest, least, character = "max", "min", "char"
-    read_text = "NULLIF(CAST({0} AS TEXT), '') COLLATE BINARY"
     # The cast rounds towards 0, and not every build has floor().
     timestamp = "datetime(CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)), 'unixepoch')"
 
@@ -207,69 +153,6 @@ class SQLite(Dialect):
         code = {"hour": "H", "weekday": "w", "day": "d", "month": "m", "day of year": "j"}[part]
         number = f"CAST(strftime('%{code}', {timestamp}) AS INTEGER)"
         return f"({number} + 6) % 7 + 1" if part == "weekday" else number  # Its Sunday is 0.
-
-    def _read_typed(self, column: Column, cell: str) -> list[str]:
-        """Any column may hold text, which a bare CAST reads as 0 and a date function as NULL.
-
-        Text without a digit, such as '' or 'NA', is a missing value. Other text that cannot be
-        read stops the query, since the model may well read it.
-        """
-        reading = column.reading or Reading("number")
-        has_digits = f"{cell} GLOB '*[0-9]*'"
-        markers = [self.literal(each) for each in reading.missing if re.search("[0-9]", each)]
-        if markers and column.has_missing:
-            has_digits += f" AND {self.among(cell, markers, negate=True)}"
-        number = f"WHEN {cell} = CAST({cell} AS NUMERIC) THEN CAST({cell} AS REAL)"
-        if column.kind == "date":
-            text = f"replace(replace(upper(trim({cell})), 'UTC', 'Z'), 'GMT', 'Z')"
-            return [f"CASE {number} WHEN {has_digits} THEN {text} END", *self._seconds(column)]
-        if column.kind == "boolean":
-            word = f"lower(trim({cell}))"
-            known = (
-                f"WHEN {word} IN ('1', '1.0', 'true', 't', 'yes', 'y') THEN 1 "
-                f"WHEN {word} IN ('0', '0.0', 'false', 'f', 'no', 'n') THEN 0"
-            )
-            refusal = self._refusal(column, cell, "boolean")
-            return [f"CASE {known} WHEN {has_digits} THEN {refusal} END"]
-        if reading.lenient and not (reading.unit or reading.grouped or reading.decimal == ","):
-            return [f"CASE {number} END"]
-        refusal = self._refusal(column, cell, "plain number")
-        return [f"CASE {number}{BREAK}  WHEN {has_digits} THEN {refusal}{BREAK}END"]
-
-    def _seconds(self, column: Column) -> list[str]:
-        """Two steps from a number or ISO text, under the column's name, to seconds."""
-        name, two = self.name(column.name), "[0-9][0-9]"
-        # SQLite takes the zone +02:00, but neither +02 nor +0200.
-        zoned = [
-            "CASE",
-            f"  WHEN {name} GLOB '*:*[+-]{two}' THEN {name} || ':00'",
-            f"  WHEN {name} GLOB '*:*[+-]{two}{two}'",
-            f"    THEN substr({name}, 1, length({name}) - 2) || ':' || substr({name}, -2)",
-            f"  ELSE {name}",
-            "END",
-        ]
-        # strftime rounds to milliseconds, so the fraction of a second is read apart from the rest.
-        whole = (
-            f"CASE substr({name}, 20, 1) WHEN '.' THEN substr({name}, 1, 19) || "
-            f"ltrim(substr({name}, 21), '0123456789') ELSE {name} END"
-        )
-        fraction = f"CAST(substr(printf('%.9f', '0' || substr({name}, 20)), 3, 6) AS INTEGER)"
-        seconds = ["coalesce(CASE"]
-        # Where the training file wrote a day as 20240701, a number is not likely to be seconds.
-        if not (column.reading and column.reading.date_format.replace("%", "").isalpha()):
-            is_seconds = f"typeof({name}) = 'real' AND abs({name}) <= {_LAST_SECOND}"
-            seconds.append(f"  WHEN {is_seconds} THEN {name}")
-        seconds += [
-            f"  WHEN {name} GLOB '{two}{two}-*' THEN (strftime('%s', {whole}) * 1000000",
-            f"    + {fraction}) / 1e6",
-            f"END, {self._refusal(column, name, 'ISO date or seconds since 1970')})",
-        ]
-        return [BREAK.join(zoned), BREAK.join(seconds)]
-
-    def _refusal(self, column: Column, cell: str, wanted: str) -> str:
-        """A query has no way to raise an error but to make one. That of a bad path quotes it."""
-        message = self.literal(f"The column {column.name} holds no {wanted}: ")
-        return f"json_extract('0', {message} || {cell})"
 
     def literal(self, value: Category) -> str:
         return super().literal(int(value) if isinstance(value, bool) else value)
@@ -306,9 +189,6 @@ class _SQLiteAtScale(SQLite):
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
     most_columns = 1600
-    read_number = "NULLIF(CAST({0} AS float8), 'NaN')"
-    read_text = """NULLIF(CAST({0} AS text) COLLATE "C", '')"""
-    read_date = "CAST(EXTRACT(EPOCH FROM {0}) AS float8)"
     timestamp = "to_timestamp(floor({0})) AT TIME ZONE 'UTC'"
 
     def identity(self, name: str) -> bytes:

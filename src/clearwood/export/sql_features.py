@@ -5,10 +5,12 @@ from functools import cache
 from clearwood.derived import Calendar, Statistics, TextScore, Words
 from clearwood.derived.calendar import CATEGORIES
 from clearwood.errors import ExportError
-from clearwood.export import sql_words
 from clearwood.export.cases import MOST_TESTS, Key, lookup_case
 from clearwood.export.dialects import BREAK, Dialect
+from clearwood.export.inputs import text_refusal
 from clearwood.export.scoring import unused_prefix
+from clearwood.export.sql_inputs import READERS
+from clearwood.export.sql_words import WORD_WRITERS, WordWriter
 from clearwood.export.steps import Expression, Steps
 from clearwood.table.schema import Column, Schema
 
@@ -37,11 +39,8 @@ class FeatureWriter:
         name = self.dialect.name(column.name)
         if position not in self._read:
             self._read.add(position)
-            cell = f"{SOURCE}.{name}"
-            if position in self.flags and (first := self.dialect.flag_as_number(cell)):
-                texts = [first, *self.dialect.read(column, name)]
-            else:
-                texts = self.dialect.read(column, cell)
+            reader = READERS[self.dialect.title]
+            texts = reader.steps(column, f"{SOURCE}.{name}", is_flag=position in self.flags)
             self.steps.define(name, list(map(Expression, texts)))
         return name
 
@@ -62,15 +61,12 @@ class FeatureWriter:
                 case = lookup_case([key], derivation.values[:, place], dialect)
                 return self._define(column.name, case, key.name)
             case Words():
-                way, terms = sql_words.of(self.dialect, derivation.column), self.terms(derivation)
-                return self._define(
-                    column.name, way.contains(terms, derivation.terms[place]), terms
-                )
+                terms = self.terms(derivation)
+                test = self._word_writer(derivation).contains(terms, derivation.terms[place])
+                return self._define(column.name, test, terms)
             case TextScore():
                 reads = self.tf_idf(derivation)
-                score = sql_words.of(self.dialect, derivation.column).score(
-                    *reads, derivation.weights[:, place]
-                )
+                score = self._word_writer(derivation).score(*reads, derivation.weights[:, place])
                 return self._define(column.name, score, *reads)
         raise ExportError(f"SQL cannot work out the derived column {column.name!r}.")
 
@@ -110,12 +106,17 @@ class FeatureWriter:
             text = BREAK.join([f"CASE {text}", *whens, "END"])
         return self._define(column.name, text, moment)
 
+    def _word_writer(self, derivation: Words | TextScore) -> WordWriter:
+        if self.dialect.title not in WORD_WRITERS:
+            raise text_refusal(derivation.column, self.dialect.title)
+        return WORD_WRITERS[self.dialect.title]
+
     def _terms(self, derivation: Words | TextScore) -> str:
         """A text's words and its pairs of words, as one list."""
         column, text = derivation.column, self._input(derivation.source)
-        way = sql_words.of(self.dialect, column)
-        words = self._define(f"words in {column.name}", way.words(text, derivation.terms), text)
-        return self._define(f"terms in {column.name}", way.with_pairs(words), words)
+        writer = self._word_writer(derivation)
+        words = self._define(f"words in {column.name}", writer.words(text, derivation.terms), text)
+        return self._define(f"terms in {column.name}", writer.with_pairs(words), words)
 
     def _tf_idf(self, derivation: TextScore) -> tuple[str, str]:
         """Two lists: the numbers of a text's known terms, and the TF-IDF of each before scaling."""
@@ -125,8 +126,8 @@ class FeatureWriter:
                 f"The words of {name!r} have {size:,} weights, and more than {MOST_TESTS:,} are "
                 "too many for a database. Ship the model file, or fit a single tree."
             )
-        way = sql_words.of(self.dialect, derivation.column)
-        counts = self._define(f"counts in {name}", way.counts(terms, derivation.terms), terms)
-        numbers = self._define(f"term numbers in {name}", way.numbers(counts), counts)
-        values = way.tf_idf(counts, derivation.rarity)
+        writer = self._word_writer(derivation)
+        counts = self._define(f"counts in {name}", writer.counts(terms, derivation.terms), terms)
+        numbers = self._define(f"term numbers in {name}", writer.numbers(counts), counts)
+        values = writer.tf_idf(counts, derivation.rarity)
         return numbers, self._define(f"TF-IDF in {name}", values, counts)

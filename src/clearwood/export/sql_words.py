@@ -15,9 +15,7 @@ from typing import ClassVar
 from clearwood._types import Floats
 from clearwood.derived.tokens import LETTER, UNSPACED, WORD
 from clearwood.export.dialects import Dialect, DuckDB, PostgreSQL
-from clearwood.export.inputs import text_refusal
 from clearwood.table.forks import require_polars
-from clearwood.table.schema import Column
 
 # A capital sigma becomes ς at the end of a word, and σ elsewhere (the Unicode Standard, section
 # 3.13, Final_Sigma). Accents, and the marks that may stand inside a word, are passed over.
@@ -25,7 +23,7 @@ _CASED, _PASSED = r"\p{Lu}\p{Ll}\p{Lt}", r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:·�
 _FINAL_SIGMA = rf"([{_CASED}][{_PASSED}]*)Σ([{_PASSED}]*(?:[^{_CASED}{_PASSED}]|$))"
 
 
-class _Words:
+class WordWriter:
     """Each method gives SQL, and takes the names of values that earlier ones gave."""
 
     dialect: ClassVar[Dialect]
@@ -55,7 +53,7 @@ class _Words:
         raise NotImplementedError
 
 
-class _InDuckDB(_Words):
+class _InDuckDB(WordWriter):
     dialect = DuckDB()
 
     def words(self, text: str, vocabulary: Sequence[str]) -> str:
@@ -107,7 +105,7 @@ class _InDuckDB(_Words):
         return f"CAST('{values.tolist()}' AS DOUBLE[])"
 
 
-class _InPostgreSQL(_Words):
+class _InPostgreSQL(WordWriter):
     dialect = PostgreSQL()
 
     def words(self, text: str, vocabulary: Sequence[str]) -> str:
@@ -148,12 +146,7 @@ class _InPostgreSQL(_Words):
         return f"('{{{', '.join(map(repr, values.tolist()))}}}'::float8[])"
 
 
-def of(dialect: Dialect, column: Column) -> _Words:
-    """How a database reads a column of free text. Refuses the one that cannot."""
-    for way in (_InDuckDB(), _InPostgreSQL()):
-        if way.dialect.title == dialect.title:
-            return way
-    raise text_refusal(column, dialect.title)
+WORD_WRITERS = {writer.dialect.title: writer for writer in (_InDuckDB(), _InPostgreSQL())}
 
 
 @cache
