@@ -146,7 +146,8 @@ def test_each_family_with_its_derived_columns(engine, name):
     columns = ("at", "artist", "review")[: 3 if reads_text else 2]
     model, rows = fitted(name, *columns), shop(200, 1)[0].select(columns)
     assert len(model.schema_.features) > len(columns)
-    engine.check(model, rows)
+    in_utc = rows.with_columns(pl.col("at").dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+    assert engine.predict(model, in_utc) == [pytest.approx(model.predict(rows), rel=1e-9, abs=1e-9)]
 
 
 def test_rules_and_graphs_speak_of_derived_columns():

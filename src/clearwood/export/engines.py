@@ -1,4 +1,4 @@
-"""Running an export on the real engine, with the columns of a typed frame."""
+"""Running an export on the real engine, with the columns of a frame whose dates are UTC."""
 
 import math
 import sqlite3
@@ -125,7 +125,5 @@ def _on_postgresql(
 
 
 def _postgresql_type(dtype: Any) -> str:
-    if dtype == pl.Datetime:
-        return "timestamptz" if dtype.time_zone else "timestamp"
-    others = {pl.String: "text", pl.Boolean: "boolean", pl.Date: "date"}
+    others = {pl.String: "text", pl.Boolean: "boolean", pl.Datetime: "timestamp", pl.Date: "date"}
     return "bigint" if dtype.is_integer() else others.get(dtype.base_type(), "float8")

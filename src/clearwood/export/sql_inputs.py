@@ -114,7 +114,7 @@ class _SQLiteReader(_Reader):
         return [f"CASE {number}{BREAK}  WHEN {has_digits} THEN {refusal}{BREAK}END"]
 
     def _seconds(self, column: Column) -> list[str]:
-        """Two steps from a number or ISO text, under the column's name, to seconds."""
+        """Two steps from a number or ISO text to seconds."""
         name, two = self.dialect.name(column.name), "[0-9][0-9]"
         # SQLite takes the zone +02:00, but neither +02 nor +0200.
         zoned = [
