@@ -7,6 +7,7 @@ import sys
 import time
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 
 import clearwood
@@ -50,7 +51,7 @@ def suite() -> None:
 
 
 def ebm(names: tuple[str, ...] = QUICKEST) -> None:
-    """The EBM takes so long that it is fitted once, and without a warm-up."""
+    """The EBM takes so long that it is fitted once, after a few rounds that start its workers."""
     from interpret import glassbox
 
     shares = []
@@ -64,6 +65,7 @@ def ebm(names: tuple[str, ...] = QUICKEST) -> None:
         )
         kinds = ["nominal" if each else "auto" for each in model.schema_.is_categorical]
         peer, matrix = peer(n_jobs=THREADS, feature_types=kinds), model.encode(X)
+        clone(peer).set_params(max_rounds=2, interactions=0).fit(matrix, y.to_numpy())
         start = time.perf_counter()
         peer.fit(matrix, y.to_numpy())
         best["EBM"] = time.perf_counter() - start

@@ -31,6 +31,7 @@ class Problem:
             column_shapes(coarse),
             0.0 if objective.link == "identity" else _RESTRAINT,
             objective.n_rows,
+            not objective.is_of_classes,
         )
 
 
@@ -120,4 +121,4 @@ class Backfit:
 
     def _scratch(self) -> tuple[Array, Floats]:
         longest = 2 * max(AREA, np.diff(self.layout.starts).max())
-        return np.empty(len(self.weight), np.uint16), np.empty((SCRATCH_ROWS + 2, longest))
+        return np.empty(len(self.weight), np.uint16), np.empty((SCRATCH_ROWS + 3, longest))

@@ -102,7 +102,9 @@ class AdditiveModel(TableModel):
             problem = Problem(fine, coarse, monotone, objective)
             weight = np.pad(weight, (0, len(targets) - len(weight)))
             fit = select(problem, weight, folds, choice, threads)
-        self.intercept_, terms = finished_terms(fit, self.schema_, rows.X, step_cost)
+        self.intercept_, terms = finished_terms(
+            fit, self.schema_, rows.X, step_cost, keeps_pairs=bool(len(choice.given))
+        )
         self._keep(terms)
         return self
 
@@ -171,34 +173,37 @@ class AdditiveModel(TableModel):
 
     def without_term(self, name: Any) -> Self:
         """A copy without one term: a column's name, or a pair's two names. Nothing is refitted."""
-        key = self._key(name)
+        key = self._find(name)[0]
         return self._with_terms({each: term for each, term in self.terms_.items() if each != key})
 
     def with_term(self, name: Any, values: Any) -> Self:
         """A copy in which one term has other points. Nothing is refitted.
 
         values: an array like the term's `values`, a dict from some of its `labels` to their points,
-            or one number for all.
+            or one number for all. A pair's axes are in the order in which `name` has them.
         """
-        key = self._key(name)
-        return self._with_terms(self.terms_ | {key: self.terms_[key].with_values(values)})
-
-    def _key(self, name: Any) -> str:
-        self.check_fitted()
-        if isinstance(name, str) and name in self.terms_:
-            return name
-        names = [column.name for column in self.schema_.features]
-        parts = (
-            name
-            if isinstance(name, tuple | list)
-            else str(name).split(" × ")
-            if isinstance(name, str)
-            else [name]
+        key, is_turned = self._find(name)
+        term = self.terms_[key]
+        edited = (
+            term.turned().with_values(values).turned() if is_turned else term.with_values(values)
         )
-        wanted = sorted(names[part] if part in range(len(names)) else str(part) for part in parts)
+        return self._with_terms(self.terms_ | {key: edited})
+
+    def _find(self, name: Any) -> tuple[str, bool]:
+        """A term's key, and whether `name` has a pair's columns the other way round."""
+        self.check_fitted()
+        names = [column.name for column in self.schema_.features]
+        if isinstance(name, str):
+            if name in self.terms_:
+                return name, False
+            parts = name.split(" × ")
+        else:
+            parts = list(name) if isinstance(name, tuple | list) else [name]
+        by_position = dict(enumerate(names))
+        wanted = [by_position.get(part, str(part)) for part in parts]
         for key, term in self.terms_.items():
-            if sorted(column.name for column in term.columns) == wanted:
-                return key
+            if (own := [column.name for column in term.columns]) in (wanted, wanted[::-1]):
+                return key, own != wanted
         if set(wanted) <= set(names):
             raise ParameterError(f"The model has no term {name!r}: it was dropped, or never added.")
         raise ParameterError(f"The model has no term {name!r}. {suggest(name, self.terms_)}")

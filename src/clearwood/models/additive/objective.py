@@ -20,6 +20,7 @@ class Objective:
 
     def __init__(self, loss: Loss, link: Function, y: Array, weight: Floats) -> None:
         self.loss, self.link, self.y, self.n_rows = loss, link, y, len(weight)
+        self.is_of_classes = link in ("sigmoid", "softmax")
         self.start = np.atleast_1d(loss.best_constant(y[: len(weight)], weight))
 
     def losses(self, raw: Floats, rows: Indices) -> Floats:
@@ -42,7 +43,7 @@ class Objective:
             derivatives[0, :, 0], derivatives[0, :, 1] = self._rounded_off(raw[0], weight)
         gradient, hessian = derivatives[..., 0], derivatives[..., 1]
         total = max(float(hessian.sum()), 1e-300)
-        if self.link in ("sigmoid", "softmax"):
+        if self.is_of_classes:
             # The probabilities say what the variance is, so only the weights' scale is left.
             return derivatives, float(np.einsum("sr,r->", hessian, weight)) / total or 1.0
         n_rows = np.count_nonzero(weight)

@@ -91,7 +91,6 @@ def picture(model: Any) -> str:
         start=", ".join(number(value, step) for value in model.intercept_[:MOST_CLASSES]),
         meaning=raw_score_meaning(model, model.form().function),
         most_written=_MOST_WRITTEN,
-        most_classes=MOST_CLASSES,
         no_formulas=NO_FORMULAS,
     )
 
@@ -100,7 +99,7 @@ def _panel(term: Term, labels: list[str], scale: Axis, step: float) -> Panel:
     movement = np.tensordot(term.weight, np.abs(term.lookup.values), term.weight.ndim)
     ranking = np.argsort(-movement, kind="stable")
     if len(term.columns) == 2:
-        shown = sorted(ranking[: MOST_CLASSES if len(labels) <= MOST_CLASSES else 1])
+        shown = [score for score in ranking[:2] if 2 * movement[score] >= movement.max()]
         maps = [_heat_map(term, score, labels[score] if labels else "") for score in shown]
         return Panel(term, [], maps=tuple(maps))
     scores = sorted(ranking[:MOST_CLASSES])
@@ -113,7 +112,7 @@ def _panel(term: Term, labels: list[str], scale: Axis, step: float) -> Panel:
         curve = _curve(term, term.histogram, bands[:-2], scale)
         named = named[len(bands) - 2 :]
     elif len(named) > MOST_LEVELS:
-        note = f"Of {len(named):,} levels, from the highest to the lowest."
+        note = f"These are {MOST_LEVELS} of its {len(named):,} levels. The table has them all."
         named = [
             named[each] for each in np.linspace(0, len(named) - 1, MOST_LEVELS).round().astype(int)
         ]
@@ -213,7 +212,7 @@ def _heat_map(term: Term, score: int, whose: str) -> HeatMap:
             _short(line) if side.is_categorical else short_range(line.label),
             [tile(line, column) for column in across],
         )
-        for line in down[: 2 * MOST_LEVELS]
+        for line in down
     ]
     headings = [_short(each) if top.is_categorical else short_range(each.label) for each in across]
     return HeatMap(whose, side.name, top.name, headings, rows)

@@ -180,10 +180,6 @@ def _best(stops: list[_Stop]) -> int:
 def _as_good_as_the_best(stops: list[_Stop], standard_errors: float) -> list[int]:
     """The stops whose loss is above the least by no more than chance, or by next to nothing."""
     best = stops[_best(stops)].losses
-    trifle = _TRIFLE * abs(best.sum())
-    return [
-        number
-        for number, stop in enumerate(stops)
-        if not (excess := stop.losses - best).sum()
-        > max(standard_errors * excess.std() * math.sqrt(len(excess)), trifle)
-    ]
+    excess = (np.array([stop.losses for stop in stops]) - best) / (abs(best.sum()) or 1)
+    chance = standard_errors * excess.std(axis=1) * math.sqrt(len(best))
+    return np.flatnonzero(~(excess.sum(axis=1) > np.maximum(chance, _TRIFLE))).tolist()

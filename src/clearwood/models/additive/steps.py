@@ -23,6 +23,7 @@ from clearwood.table.schema import Schema
 
 _MOST_PIECES = 512  # The work grows with the square of the cells, so more are merged beforehand.
 _MANY_CATEGORIES = 20
+_JUMP_COST, _NOISE = 20.0, 3.0  # In squared standard errors.
 _PAIR_FACTOR = 2  # A pair's step is a whole line of its table, so it costs more.
 _PER_DIGIT = 0.15  # How much more a cut costs, for each half of a digit that it is less round.
 
@@ -36,14 +37,18 @@ class _Table(NamedTuple):
 
 
 def finished_terms(
-    fit: Backfit, schema: Schema, X: Floats, cost: float
+    fit: Backfit, schema: Schema, X: Floats, cost: float, keeps_pairs: bool
 ) -> tuple[Floats, list[Term]]:
-    """The constant and the centred terms, the most important first. X: the training rows."""
+    """The constant and the centred terms, the most important first. X: the training rows.
+
+    A term of just one step is left out, unless it is a pair that the user asked for.
+    """
     constant, terms = fit.constant.copy(), []
     for number in np.flatnonzero(fit.layout.is_kept):
         term, mean = _finished(fit, number, schema, X, cost)
         constant += mean
-        terms.append(term)
+        if term.importance or (keeps_pairs and len(term.columns) == 2):
+            terms.append(term)
     return constant, sorted(terms, key=lambda term: -term.importance)
 
 
@@ -55,7 +60,7 @@ def _finished(
     cells = [grid.cells[feature] for feature in features]
     codes, weight = grid.codes[features, : len(X)], fit.weight[: len(X)]
     cell_weight = _count(list(codes), [each.size for each in cells], weight)
-    table = _table(fit, number, cell_weight)
+    table = _table(fit, number, cells, cell_weight)
 
     cost *= _PAIR_FACTOR if len(features) > 1 else 1
     steps = [_steps(table, axis, each, cost) for axis, each in enumerate(cells)]
@@ -74,7 +79,7 @@ def _finished(
     values, error = values[np.ix_(*step_of_place)], error[np.ix_(*step_of_place)]
     place_weight = _count(row_places, values.shape[:-1], weight)
     mean = np.tensordot(place_weight, values, len(axes)) / place_weight.sum()
-    values -= mean
+    values = (values - mean) * np.ptp(values[place_weight > 0], axis=0).any()
     for axis, each in enumerate(cells):
         for place in _unknown_places(place_weight.swapaxes(0, axis), each):
             values.swapaxes(0, axis)[place] = error.swapaxes(0, axis)[place] = 0
@@ -90,7 +95,7 @@ def _count(places: list[Indices], shape: tuple[int, ...] | list[int], weight: Fl
     return np.bincount(flat, weight, np.prod(shape)).reshape(shape)
 
 
-def _table(fit: Backfit, number: int, weight: Floats) -> _Table:
+def _table(fit: Backfit, number: int, cells: list[Cells], weight: Floats) -> _Table:
     def cut_out(flat: Floats) -> Floats:
         own = flat[:, fit.cells(number)].T
         if weight.ndim == 1:
@@ -98,6 +103,12 @@ def _table(fit: Backfit, number: int, weight: Floats) -> _Table:
         return own.reshape(SIDE, SIDE, -1)[: weight.shape[0], : weight.shape[1]]
 
     values, variance, precision = map(cut_out, fit.estimates[:3])
+    variance = variance.copy()
+    for axis, each in enumerate(cells):
+        if len(cells) == 2 and each.n_ranges > 2:
+            # A pair's ranges are wide, and the truth goes on rising within them (Sheppard 1897).
+            rise = np.gradient(values.swapaxes(0, axis)[:-1], axis=0)
+            variance.swapaxes(0, axis)[:-1] += rise**2 / 12
     # Where the model is sure of a class, the parabolas are flat, but a large change would matter.
     # And a cell without rows counts for a trace, so that a step of only such cells has a value.
     total = precision.sum(axis=tuple(range(weight.ndim)))
@@ -114,17 +125,29 @@ def _steps(table: _Table, axis: int, cells: Cells, cost: float) -> Indices:
         # Of two cuts that do nearly as well, take the rounder.
         roundness = np.unique(cells.steps, return_inverse=True)[1]
         costs = cost * (1 + _PER_DIGIT * np.minimum(roundness.max(initial=0) - roundness, 6))
-        steps = _best_steps(precision[:-1], (precision * values)[:-1], costs)
+        known = precision[:-1], (precision * values)[:-1]
+        steps = best_steps(*known, costs)
+        # If a few large jumps leave nothing that is more than noise, they are all of the curve.
+        jumps = best_steps(*known, costs + _JUMP_COST)
+        if jumps[-1] and _explained(*known, steps) - _explained(*known, jumps) < _NOISE:
+            steps = jumps
         return np.append(steps, steps[-1] + 1)
     liveliest = (precision * values**2).sum(axis=0).argmax()
     order = np.argsort(values[:, liveliest], kind="stable")
     piece = np.arange(cells.size) * min(cells.size, _MOST_PIECES) // cells.size
     firsts = np.flatnonzero(np.diff(piece, prepend=-1))
     summed = [np.add.reduceat(each[order], firsts) for each in (precision, precision * values)]
-    return _best_steps(*summed, np.full(len(firsts) - 1, cost))[piece][np.argsort(order)]
+    return best_steps(*summed, np.full(len(firsts) - 1, cost))[piece][np.argsort(order)]
 
 
-def _best_steps(precision: Floats, score: Floats, costs: Floats) -> Indices:
+def _explained(precision: Floats, score: Floats, steps: Indices) -> float:
+    """By how much these steps lower the sum of squares."""
+    firsts = np.flatnonzero(np.diff(steps, prepend=-1))
+    precision, score = np.add.reduceat(precision, firsts), np.add.reduceat(score, firsts)
+    return float((score * (score / precision)).sum())
+
+
+def best_steps(precision: Floats, score: Floats, costs: Floats) -> Indices:
     """precision, score: (n_cells, width). costs: of a cut after each cell but the last."""
     n_cells, width = precision.shape
     starts, is_start = np.empty(n_cells, np.intp), np.zeros(n_cells, np.intp)

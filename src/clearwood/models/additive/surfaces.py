@@ -144,14 +144,15 @@ def fit_surface(
         penalty[at] = 1 / (prior * own) if own > 0 else 0.0
     _solve(cells, surface, penalty, spread, scratch)
     _to_cells(surface, coefficients, values, product)
-    _multiply(shapes.squares[surface.first], spread, product)
-    _multiply(product, shapes.transposed_squares[surface.second], variance)
 
     gain = size = freedom = 0.0
     for at in range(AREA):
         gain += values[at] * (2 * cells.score[at] - cells.precision[at] * values[at])
         size += penalty[at] * coefficients[at] ** 2
         freedom += spread[at] * own_precision[at]
+        spread[at] *= spread[at] * own_precision[at]  # The part from noise, as for a curve.
+    _multiply(shapes.squares[surface.first], spread, product)
+    _multiply(product, shapes.transposed_squares[surface.second], variance)
     prior = next_prior(prior, prior * size, freedom, centre(cells)[1], surface.restraint)
     return Fitted(gain - size - price, freedom, prior)
 

@@ -18,6 +18,8 @@ from clearwood.models.additive.surfaces import SIDE, Shapes, Surface, fit_surfac
 
 Codes = NDArray[np.uint16]
 
+_FAR_MORE = 4.0  # Times the common dispersion.
+
 
 class Design(NamedTuple):
     """The table as the kernels read it.
@@ -36,6 +38,7 @@ class Design(NamedTuple):
     shapes: Shapes
     restraint: float
     n_rows: int
+    may_have_outliers: bool
 
 
 class Layout(NamedTuple):
@@ -92,22 +95,21 @@ def sweep(
         memory, prior = estimates.memory[which][own], estimates.prior[which, term]
         size = len(values)
         cells = Parabolas(estimates.precision[which][own], scratch[-1][:size])
-        steps = scratch[-2][:size]
+        steps, sums = scratch[-2][:size], scratch[-3][: 2 * size]
 
         # The parabola of each cell, as if the term were not there.
         _find_cells(design, first, second, codes)
-        _sum_by_cell(codes, derivatives, scratch[0][: 2 * size])
+        _sum_by_cell(codes, derivatives, sums)
+        noise = scratch[0][:size]
+        _noise_by_cell(design, codes, derivatives, sums, dispersion, noise, scratch[1])
         for cell in range(size):
-            cells.precision[cell] = scratch[0, 2 * cell + 1] / dispersion
-            cells.score[cell] = (
-                cells.precision[cell] * values[cell] - scratch[0, 2 * cell] / dispersion
-            )
-        level, total = centre(cells)
-        if not total > 0:
+            cells.precision[cell] = sums[2 * cell + 1] / noise[cell]
+            cells.score[cell] = cells.precision[cell] * values[cell] - sums[2 * cell] / noise[cell]
+            steps[cell] = -values[cell]
+        total = centre(cells)[1]
+        if not total > 1e-6 * design.restraint:  # Such as for a class without rows.
             continue
 
-        for cell in range(size):
-            steps[cell] = level - values[cell]
         if second < 0:
             curve = Curve(
                 design.n_ranges[first],
@@ -126,13 +128,19 @@ def sweep(
         estimates.freedom[which, term] = fitted.freedom
         estimates.prior[which, term] = fitted.prior
 
+        # With the term's change goes the Newton step of the constant.
+        gradient = hessian = 0.0
         for cell in range(size):
             steps[cell] += values[cell]
+            gradient += sums[2 * cell] + steps[cell] * sums[2 * cell + 1]
+            hessian += sums[2 * cell + 1]
+        constant -= gradient / hessian
+        for cell in range(size):
+            steps[cell] -= gradient / hessian
         for row in range(len(codes)):
             step = steps[codes[row]]
             derivatives[np.uint64(2 * row)] += step * derivatives[np.uint64(2 * row + 1)]
             change[row] += step
-        constant += level
     return constant
 
 
@@ -159,6 +167,30 @@ def _sum_by_cell(codes: Codes, derivatives: Floats, sums: Floats) -> None:
         gradient = sums[at] + derivatives[np.uint64(2 * row)]
         hessian = sums[beside] + derivatives[np.uint64(2 * row + 1)]
         sums[at], sums[beside] = gradient, hessian
+
+
+@subroutine
+def _noise_by_cell(
+    design: Design,
+    codes: Codes,
+    derivatives: Floats,
+    sums: Floats,
+    dispersion: float,
+    noise: Floats,
+    means: Floats,
+) -> None:
+    """The dispersion in each cell: the common one, unless its own rows scatter far more.
+
+    One outlier would otherwise pass for a large effect of its whole cell.
+    """
+    for cell in range(len(noise)):
+        noise[cell], means[cell] = 0.0, sums[2 * cell] / (sums[2 * cell + 1] or 1.0)
+    if design.may_have_outliers:
+        for row in range(len(codes)):
+            gradient, hessian = derivatives[np.uint64(2 * row)], derivatives[np.uint64(2 * row + 1)]
+            noise[codes[row]] += (gradient - hessian * means[codes[row]]) ** 2
+    for cell in range(len(noise)):
+        noise[cell] = max(dispersion, noise[cell] / (sums[2 * cell + 1] or 1.0) / _FAR_MORE)
 
 
 @kernel

@@ -89,6 +89,14 @@ class Term:
         up_to = [f"≤ {column.describe(cuts[place])}"] if place < len(cuts) else []
         return ", ".join(above + up_to) or "any value"
 
+    def turned(self) -> Self:
+        """The same pair, with its two axes swapped."""
+        values, weight, error = (
+            each.swapaxes(0, 1).copy() for each in (self.lookup.values, self.weight, self.error)
+        )
+        lookup = Lookup(self.lookup.axes[::-1], values, weight)
+        return replace(self, columns=self.columns[::-1], lookup=lookup, error=error)
+
     def with_values(self, given: Any) -> Self:
         """See `with_term`. The data say nothing for a value that was typed, so it has no band."""
         if isinstance(given, Mapping):
