@@ -311,3 +311,11 @@ def test_a_model_without_a_profile_is_scored_and_told_so(clearwood):
     assert (status, json.loads(out)["drift"], "no profile" in err) == (0, [], True)
     assert json.loads(out)["scores"]["r2"] < 0
     assert check(model, "later.csv", reference=TRAINING).drift[0].column == "area"
+
+
+def test_a_file_of_format_1_is_scored():
+    folder = Path(__file__).parents[1] / "format_1"
+    found = check(load(folder / "GradientBoostingRegressor.cw"), folder / "rows.csv")
+    assert (found.has_profile, found.drift, found.training_scores) == (False, (), {})
+    assert found.scores["r2"] > 0
+    assert "no profile" in found.verdict
