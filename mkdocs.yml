@@ -29,7 +29,9 @@ nav:
   - Installing: installing.md
   - Guides:
       - From a file to a report: from-file-to-report.md
+      - From a prediction to a decision: decisions.md
       - Reading tables: reading-tables.md
+      - Dates, text and names: derived-columns.md
       - The report: report.md
       - Explaining: explaining.md
       - Debugging: debugging.md
@@ -40,6 +42,7 @@ nav:
   - Models:
       - Decision trees: trees.md
       - Forests and boosting: forests-and-boosting.md
+      - Additive models: additive-models.md
       - Linear models: linear-models.md
       - k-means: k-means.md
       - Neural networks: networks.md
@@ -53,6 +56,7 @@ nav:
       - A tree: how-trees-work.md
       - The watermelon example: watermelon.md
       - Forests and boosting: how-ensembles-work.md
+      - Additive models: how-additive-models-work.md
       - Linear models: how-linear-models-work.md
       - k-means: how-k-means-works.md
       - A backward pass: how-networks-work.md

@@ -16,6 +16,7 @@ RETURNED = {
     "clearwood.debug": ["debug.findings.Diagnosis", "debug.findings.Finding",
                         "debug.gradients.GradientCheck", "debug.differential.Comparison"],
     "clearwood.explain": ["explain.contributions.Contributions", "explain.permutation.Importances",
+                          "explain.reasons.Reasons", "explain.effects.Curve",
                           "explain.splits.SplitExplanation", "explain.splits.Candidate"],
     "clearwood.export": ["export.verification.Verification"],
     "clearwood.model_selection": ["model_selection.CrossValidation"],
