@@ -10,9 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearwood._types import Floats, Indices
+from clearwood.base import Encoded
 from clearwood.errors import DataError
 from clearwood.metrics.answers import Answers, answers_of
 from clearwood.metrics.uncertainty import Units, units_of
+from clearwood.model_selection import take_rows
 from clearwood.splitting import Split, Splitter
 from clearwood.table import Table
 
@@ -60,7 +62,7 @@ class Sample:
     def take(self, rows: Indices) -> "Sample":
         return replace(
             self,
-            X=self.X.take(rows),
+            X=take_rows(self.X, rows),
             y=self.y.gather(rows),
             splitter=self.splitter.take(rows),
             copies=self.copies[rows],
@@ -77,6 +79,10 @@ class Sample:
             return self
         drawn = Splitter(len(self)).hold_out(1 - size / len(self), self.seed, self._strata)[0]
         return self.take(np.sort(drawn))
+
+    def with_matrix(self, matrix: Any) -> "Sample":
+        """The same rows with their encoded matrix as X, which spares many fits the reading."""
+        return replace(self, X=matrix)
 
     def logarithmic(self) -> "Sample":
         return replace(self, y=self.y.log())
@@ -108,8 +114,9 @@ class Sample:
 
     def answers(self, model: Any) -> Answers:
         """What a fitted model says about these rows."""
+        X = Encoded(model.encode(self.X))  # Once, for the labels and the probabilities.
         answers = answers_of(
-            model, self.X, self.y, None, self.positive, task=self.task, classes=self.classes
+            model, X, self.y, None, self.positive, task=self.task, classes=self.classes
         )
         # The weights stay as they were given, so that those of several folds can be pooled.
         return answers if self.weight is None else replace(answers, weight=self.weight)

@@ -62,6 +62,12 @@ def fit_sized(
     sizes = _sizes(model.tree_, cut_at)
     allowed = [alpha for alpha, size in sizes.items() if size <= MOST_LEAVES or not is_capped]
     allowed = allowed or [max(sizes)]  # Forced splits alone can pass the limit.
+    # Forced splits go by name, and each fold has to choose the words of a text for itself.
+    if not (large.forced_splits or sample.texts):
+        sample = sample.with_matrix(model.encode(sample.X))
+        large.set_params(
+            categorical_features=model.schema_.is_categorical, derive=bool(large.derive)
+        )
     trial = _Trial(large, sample, splits, metric, progress)
     alpha, shrinkage = trial.choose(allowed, shrinkages)
 
@@ -135,11 +141,15 @@ class _Trial:
         trees = list(self._pruned(alphas))
         few = trees[:: math.ceil(len(trees) / 8)]
         shrinkage = max(shrinkages, key=lambda each: max(self._score(tree, each) for tree in few))
-        best = self._answers(max(trees, key=lambda tree: self._score(tree, shrinkage)), shrinkage)
-        for tree in reversed(trees):
+        scores = np.array([self._score(tree, shrinkage) for tree in trees])
+        best, widest = self._answers(trees[scores.argmax()], shrinkage), 0.0
+        for tree, score in zip(reversed(trees), scores[::-1], strict=True):
+            if 0 < 2 * widest < scores.max() - score:
+                continue  # Too far behind: errors fall as trees grow more like the best.
             lag = gain(self.metric, best, self._answers(tree, shrinkage), self.units)
             if not lag.value > lag.error:
                 break
+            widest = max(widest, lag.error)
         return tree.alpha, max(shrinkages, key=lambda each: self._score(tree, each))
 
     def gains_from(self, lower_alphas: list[float], alpha: float, shrinkage: float) -> bool:

@@ -7,7 +7,7 @@ A quick tree is cross-validated twice for each suspect column: at random, and as
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from clearwood.splitting import Split, Splitter
 from clearwood.table import Note, Table
+from clearwood.table.encode import Source, learn_schema
 from clearwood.workflow.checks.roles import group_numbers, time_order
 from clearwood.workflow.checks.screening import name_in_words
 from clearwood.workflow.sample import Sample
@@ -75,9 +76,10 @@ def _warning(sample: Sample, columns: Table, suspect: _Suspect, headline: Metric
     if len(sample) < FEWEST_ROWS or not (folds := sample.folds(1 if role == "time" else 2)):
         return None
     rows = np.sort(np.concatenate([test for _, test in folds]))
-    honest = _cross_validated(sample, folds)
+    sample, tree = _quick_tree(sample)
+    honest = _cross_validated(tree, sample, folds)
     at_random = replace(sample, splitter=Splitter(len(sample)))
-    flattered = _cross_validated(at_random, at_random.folds(2)).take(rows)
+    flattered = _cross_validated(tree, at_random, at_random.folds(2)).take(rows)
 
     # Neither loss lets a few rows decide. Brier's is a square, so its root is the typical error.
     loss, power = (METRICS["brier"], 2) if sample.classifies else (METRICS["mae"], 1)
@@ -117,11 +119,17 @@ def _rows_to_try(sample: Sample, column: pl.Series, role: str) -> Sample:
     return replace(sample.take(rows), splitter=splitter)
 
 
-def _cross_validated(sample: Sample, folds: list[Split]) -> Answers:
-    """From a deep tree, which learns a day or a person by heart as a strong model would."""
+def _quick_tree(sample: Sample) -> tuple[Sample, Any]:
+    """The rows for a deep tree, which learns a day or a person by heart, and that tree."""
     family = DecisionTreeClassifier if sample.classifies else DecisionTreeRegressor
-    has_dates = any(reading.kind == "date" for reading in sample.X.readings.values())
-    tree = family(min_samples_leaf=2, shrinkage=20, derive=has_dates, random_state=0, n_jobs=1)
+    tree = family(min_samples_leaf=2, shrinkage=20, random_state=0, n_jobs=1)
+    if any(reading.kind == "date" for reading in sample.X.readings.values()):
+        return sample, tree.set_params(derive=True)
+    schema, matrix = learn_schema(Source(sample.X))
+    return sample.with_matrix(matrix), tree.set_params(categorical_features=schema.is_categorical)
+
+
+def _cross_validated(tree: Any, sample: Sample, folds: list[Split]) -> Answers:
     parts = [sample.take(test).answers(sample.take(train).fit(tree)) for train, test in folds]
     return pooled(parts).take(np.concatenate([test for _, test in folds]).argsort())
 
