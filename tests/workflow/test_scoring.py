@@ -72,7 +72,7 @@ def test_every_score_is_the_weighted_one_of_the_rarer_class():
 
 def test_a_named_metric_is_the_headline_and_chooses_the_size():
     by_accuracy, by_ranking = (train(rare(), "y", metric=name) for name in ("accuracy", "roc_auc"))
-    assert (by_accuracy.model.get_n_leaves(), by_accuracy.beats_baseline) == (1, False)
+    assert by_accuracy.model.get_n_leaves() == 1 and not by_accuracy.beats_baseline
     assert (by_ranking.metric, by_ranking.baseline) == ("roc_auc", 0.5)
     assert by_ranking.score == by_ranking.scores["roc_auc"] > 0.75
     assert by_ranking.beats_baseline is True
