@@ -154,7 +154,7 @@ class SingleTree(ExactTreeModel):
         validation = self._pruning_rows(X_val, y_val, sample_weight_val)
         with self.growth_rules(rows) as rules, Threads(self.n_jobs) as threads:
             tree = self._grow(rows, rules, validation if self.pruning == "pre" else None, threads)
-        self.tree_ = self._finish(tree.pruned(), rows)
+        self.tree_ = self._finish(tree.pruned(), rows)  # With no argument, `pruned` only renumbers.
         if validation and self.pruning == "reduced_error":
             errors = pruning.validation_errors(self.tree_, validation, rules.n_classes)
             self.tree_ = pruning.prune_bottom_up(self.tree_, errors)
@@ -169,12 +169,10 @@ class SingleTree(ExactTreeModel):
         info, half = columns_and_halves(self, rows, rules)
         leaf_value, forced = checked_leaf_value(self, rules.n_classes), self._forced()
         seed = int(random_generator(self.random_state).integers(2**63))
+        has_multiway = rules.multiway and info["n_categories"].any()
         if (
-            validation
-            or forced
-            or rules.by_gain_ratio
-            or (rules.multiway and info["n_categories"].any())
-        ):
+            validation or forced or rules.by_gain_ratio or has_multiway
+        ):  # These need the Python loop.
             searcher = Searcher(X, y, info, rules, threads, half)
             names, generator = (
                 [column.name for column in self.schema_.features],

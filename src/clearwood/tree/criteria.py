@@ -38,13 +38,13 @@ TIE = 1e-12  # Costs that differ by less than this share of the node's cost are 
 class Statistics(NamedTuple):
     """The vectors of all rows, for classes or for numbers. The other kind's arrays are empty.
 
-    weight: (n,). lanes: (n_outputs, n), the lane of each row's class, which gets its weight.
+    weight: (n,). class_lane: (n_outputs, n), the lane of a cell that each row's weight is added to.
     y: (n, n_outputs), numeric targets. vectors: (n * width,), which `centre_vectors` makes of them.
     half: (n,), 0 or 1, for `exact.held_out_gain`.
     """
 
     weight: Floats
-    lanes: NDArray[np.uint32]
+    class_lane: NDArray[np.uint32]
     y: Floats
     vectors: Floats
     half: Bytes

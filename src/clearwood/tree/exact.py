@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 # the one before, so that a scan never has to fetch the values themselves.
 NEW_VALUE = 1 << 31
 ROW = NEW_VALUE - 1
-FEW_VALUES = 64  # Up to this many, summing a node's rows by bin beats keeping them sorted.
+FEW_VALUES = 65  # Up to this many, NaN included, summing rows by bin beats keeping them sorted.
 
 
 class SortedColumns(NamedTuple):
@@ -105,7 +105,7 @@ def _mark_new_values(values: Floats, order: NDArray[np.intp], marked: Rows) -> N
 def bin_few_values(columns: SortedColumns) -> SortedColumns:
     """Give each sorted column that has few values a bin for each."""
     shape = columns.order.shape
-    bins, bin_values = np.empty(shape, np.uint8), np.empty((shape[0], FEW_VALUES + 2))
+    bins, bin_values = np.empty(shape, np.uint8), np.empty((shape[0], FEW_VALUES + 1))
     columns = columns._replace(bins=bins, bin_values=bin_values)
     _number_values(columns)
     return columns
@@ -118,7 +118,7 @@ def _number_values(columns: SortedColumns) -> None:
         for entry in columns.order[feature]:
             if entry & NEW_VALUE:
                 bin_ += 1
-                if bin_ > FEW_VALUES or columns.info[feature].is_cross_checked:
+                if bin_ == FEW_VALUES or columns.info[feature].is_cross_checked:
                     break
                 values[bin_], values[bin_ + 1] = columns.X[entry & ROW, feature], np.nan
             bins[entry & ROW] = bin_
@@ -174,18 +174,19 @@ def count_known(X: Floats, feature: int, order: Rows) -> int:
 def summarise(
     entries: Rows, bins: Bytes | None, statistics: Statistics, width: int, cells: Floats, most: int
 ) -> int:
-    """Add each row's vector to the cell of its value. The cells come zeroed.
+    """Add each row's vector to the cell of its value. The cells come zeroed. It serves three uses:
 
-    With `bins`, a row's cell is its bin. Without, the entries are sorted, and each new value takes
-    the next cell until `most` are filled; it returns how many are. Plain rows all take one cell.
+    A column of few values: `entries` are row numbers, and a row's cell is its entry in `bins`.
+    A sorted column: `bins` is None, and each new value takes the next cell. It stops when `most`
+        cells are filled, and returns how many are.
+    A node's total: the same with row numbers, which mark no new value and so all go to cell 0.
     """
-    weight, lanes, vectors = statistics.weight, statistics.lanes, statistics.vectors
-    cell = start = -1 if len(entries) and entries[0] & NEW_VALUE else 0
-    for output in range(len(lanes)):  # Classes.
-        cell, lane_of, n_equal = start, lanes[output], 0
+    weight, class_lane, vectors = statistics.weight, statistics.class_lane, statistics.vectors
+    cell = start = -1 if len(entries) and entries[0] & NEW_VALUE else 0  # The first row's is 0.
+    for output in range(len(class_lane)):  # Classes.
+        cell, lane_of, n_equal = start, class_lane[output], 0
         for entry in entries:
-            row = entry & ROW
-            cell = cell + (entry >> 31) if bins is None else signed(bins[row])
+            cell = _cell_of(entry, cell, bins)
             if bins is None:
                 if cell == most:
                     break
@@ -194,18 +195,24 @@ def summarise(
                 cells[np.uint64(cell * width + ROWS)] = n_equal
             elif output == 0:
                 cells[np.uint64(cell * width + ROWS)] += 1
-            cells[np.uint64(cell * width + lane_of[row])] += weight[row]
+            cells[np.uint64(cell * width + lane_of[entry & ROW])] += weight[entry & ROW]
     if len(vectors):  # Numbers.
         for quad in range(width // LANES):
             cell = start
             for entry in entries:
-                row = entry & ROW
-                cell = cell + (entry >> 31) if bins is None else signed(bins[row])
+                cell = _cell_of(entry, cell, bins)
                 if bins is None and cell == most:
                     break
-                at = cell * width + quad * LANES
-                store(cells, at, load(cells, at) + load(vectors, row * width + quad * LANES))
+                at, vector = cell * width + quad * LANES, (entry & ROW) * width + quad * LANES
+                store(cells, at, load(cells, at) + load(vectors, vector))
     return min(cell + 1, most)
+
+
+@inline
+def _cell_of(entry: int, last_cell: int, bins: Bytes | None) -> int:
+    if bins is None:
+        return last_cell + (entry >> 31)  # The top bit: 1 at a new value, and else 0.
+    return signed(bins[entry])
 
 
 @subroutine
@@ -311,7 +318,7 @@ def search_few_values(
                     store(cells, bin_ * width + lane, zero_quad())
             values[count] = columns.bin_values[feature, bin_]
             count += bin_ < column.n_bins  # The missing values' cell is not counted.
-    if not column.n_categories:
+    if not column.n_categories:  # Each value gives way to the threshold that would follow it.
         for cell in range(count):
             values[cell] = midpoint(values[cell], values[cell + 1]) if cell + 1 < count else np.inf
 

@@ -128,7 +128,7 @@ class Grower:
         progress["n_nodes"] = progress["n_listed"] = progress["n_waiting"] = 0
         progress["n_rows"], progress["n_free"], progress["random"] = len(rows), n_free, seed
         self.state, self.nodes = self._run(state, self.scratches)
-        if progress["least_rows"]:
+        if progress["least_rows"]:  # Run the loop on the nodes that it put off, one on each thread.
             self.nodes = grow_subtrees(
                 self.state, self.nodes, self.scratches, self.threads, self._run
             )
@@ -270,6 +270,7 @@ def keep_best_split(method: Any, state: TreeState, index: int, slot: int) -> Non
     test.first_listed = progress.n_listed
     progress.n_listed += test.n_listed
     method.complete_split(state, index, slot)
+    # On several threads, small nodes may be put off. This same loop grows their subtrees later.
     if node.end - node.start >= progress.least_rows:
         key = priority(signed(node.depth), gain, state.rules)
         heap.push(state.frontier.keys, state.frontier.nodes, progress.n_waiting, key, index)

@@ -200,7 +200,10 @@ def search_node(state: "TreeState", scratch: ThreadScratch, first: int, part: in
 
 @inline
 def complete_split(state: "TreeState", index: int, slot: int) -> None:
-    """Sum the left side of the split that has won in a node, while its histogram is at hand."""
+    """Sum the left side of the split that has won in a node, while its histogram is at hand.
+
+    If the node has no missing values, their bin holds only the rounding errors of subtraction.
+    """
     test, nodes, left = state.nodes.tests[index], state.nodes, zero_quad()
     cells = state.histograms[nodes.growing[index].histogram][test.feature * COLUMN_SIZE :]
     for bin_ in range(state.columns.info[test.feature].n_bins + 1):

@@ -115,6 +115,7 @@ def search_bins(
     cut, _, missing_branch, cost = scan(
         cells, n_bins, total, node, rules, scratch, column.monotone, np.inf
     )
+    # The threshold is the upper edge of the last bin on the left.
     split.kind, split.threshold = THRESHOLD, bin_values[max(cut, 0)]
     split.missing_branch, split.learnt_missing = missing_branch, scratch.missing[ROWS] > 0
     return node.cost - cost
@@ -133,8 +134,8 @@ def scan(
 ) -> tuple[int, int, int, float]:
     """Try a cut after each value of a summary, with a running sum for the left side.
 
-    Returns the last value left of the best cut, the rows up to it, the missing values' branch and
-    the cost. The value is -1 if no cut costs less than `to_beat`.
+    Returns the index of the last cell left of the best cut, the rows up to there, the missing
+    values' branch and the cost. The index is -1 if no cut costs less than `to_beat`.
 
     `scratch.below` holds the rows that came before this summary, and leaves with its rows added.
     The rows in `scratch.missing`, if there are any, are tried on both sides of each cut.
@@ -181,7 +182,7 @@ def cheapest(
     best, tie = -1, TIE * abs(node.cost)
     for candidate in range(count):
         cost = costs[candidate] + costs[np.uint64(count + candidate)]
-        if not cost < to_beat - tie:
+        if not cost < to_beat - tie:  # This also skips the NaN of an empty side.
             continue
         left, right = candidate * width, (count + candidate) * width
         if not (may_be_leaf(sides, left, rules) and may_be_leaf(sides, right, rules)):
