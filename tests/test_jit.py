@@ -21,6 +21,11 @@ def item(array, index):
 ARRAY = np.arange(4.0)[:2]  # Reading past its end does no harm.
 
 
+def forget_sources():
+    cache._read.cache_clear()
+    cache._fingerprint.cache_clear()
+
+
 @pytest.fixture
 def fresh(tmp_path, monkeypatch):
     """fresh(): the kernel as a new process finds it, with only the disk to remember it by."""
@@ -29,7 +34,7 @@ def fresh(tmp_path, monkeypatch):
 
     def fresh(factor=1):
         (tmp_path / "loops.py").write_text(SOURCE.format(factor=factor))
-        cache._read.cache_clear()
+        forget_sources()
         spec = importlib.util.spec_from_file_location("loops", tmp_path / "loops.py")
         monkeypatch.setitem(sys.modules, "loops", importlib.util.module_from_spec(spec))
         spec.loader.exec_module(sys.modules["loops"])
@@ -53,7 +58,7 @@ def test_a_kernel_compiles_again_when_code_that_it_imports_from_another_folder_c
     def fingerprint(leaf, other):
         (package / "leaf.py").write_text(f"STEP = {leaf}\n@inline")
         (package / "other.py").write_text(f"STEP = {other}\n@inline")
-        cache._read.cache_clear()
+        forget_sources()
         return cache._fingerprint(package / "top.py", package)
 
     assert fingerprint(1, 1) == fingerprint(1, 2) != fingerprint(2, 2)

@@ -83,7 +83,7 @@ def inline(function: Function) -> Function:
     """
     compiled: Any = subroutine(function, forceinline=True)
     # Numba asks an object for its `_numba_type_`, which refers only weakly to the compiled code.
-    vars(function).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    vars(function).update(_numba_type_=numba.types.Dispatcher(compiled), compiled=compiled)
     return function
 
 

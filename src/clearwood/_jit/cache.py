@@ -33,6 +33,7 @@ def _read(file: Path, package: Path) -> tuple[bytes, list[Path]]:
     return hashlib.sha256(source).digest() if counts else b"", [*filter(Path.is_file, imported)]
 
 
+@cache
 def _fingerprint(file: Path, package: Path) -> bytes:
     """A hash of the compiler, and of the compiled code that a file has or imports by any route.
 

@@ -92,7 +92,7 @@ def fit_partitions(
 def check_distributable(model: Any) -> Callable[[Any, Dataset, Any], None]:
     """The model's loop, unless the model or one of its settings has none."""
     family = families.of(model)
-    loop = family and family.distributed_loop()
+    loop = family.distributed_loop() if family else None
     if loop is None:
         name = f"The class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise ParameterError(

@@ -37,7 +37,7 @@ def nodes_of(tree: Tree, forced: Forced) -> NDArray[np.bool_]:
     if not isinstance(forced, Split):
         return tree.nodes["is_forced"] & (tree.feature == forced)
     found = nodes_of(tree, int(forced.test["feature"]))
-    for node in np.flatnonzero(found):
+    for node in np.flatnonzero(found).tolist():
         same_threshold = tree.nodes["threshold"][node] == forced.test["threshold"]
         found[node] = same_threshold and np.array_equal(tree.categories(node), forced.listed)
     return found

@@ -39,7 +39,7 @@ def count_or_share(name: str, value: Any, least: int, whole: int, rounding: Any 
 
 def features_in_use(schema: Schema) -> int:
     """The features, less the inputs that derived columns have replaced."""
-    return len(schema.features) - len(schema.replaced)
+    return max(1, len(schema.features) - len(schema.replaced))
 
 
 def feature_count(max_features: Any, n_features: int) -> int:

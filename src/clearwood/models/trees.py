@@ -28,7 +28,6 @@ from clearwood.tree import grow_python, pruning
 from clearwood.tree.candidates import Searcher
 from clearwood.tree.criteria import CUSTOM, ENTROPY, GINI, VARIANCE, statistics_of
 from clearwood.tree.custom import with_criterion
-from clearwood.tree.display.picture import picture
 from clearwood.tree.exact import bin_few_values, sort_columns
 from clearwood.tree.grow import Grower
 from clearwood.tree.local_rows import Forced, LocalRows
@@ -192,6 +191,8 @@ class SingleTree(ExactTreeModel):
         return tree
 
     def describe(self) -> Description:
+        from clearwood.tree.display.picture import picture  # A fit need not wait for its imports.
+
         self.check_fitted()
         return Description(
             n_trees=1,

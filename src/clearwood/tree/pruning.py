@@ -2,7 +2,6 @@
 
 import heapq
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +57,8 @@ def pessimistic_errors(tree: Tree, confidence: float) -> Floats:
     That is its N rows times the highest error rate under which its E training errors, or fewer,
     still have the probability `confidence`.
     """
+    from statistics import NormalDist  # It is slow to import, and only C4.5 needs it.
+
     size = np.maximum(tree.weight, 1e-300)
     errors = size * (1 - tree.value.max(axis=1))
     z = NormalDist().inv_cdf(1 - confidence)
