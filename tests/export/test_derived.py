@@ -115,6 +115,14 @@ def test_text_is_matched_exactly_or_refused(engine, derivation):
             engine.export(model)
 
 
+def test_a_text_that_the_model_does_not_use_is_no_reason_to_refuse(engine, tmp_path):
+    rows = pl.DataFrame({"review": ["as it was", "as it was"] * 4, "size": range(8)})
+    model = clearwood.DecisionTreeRegressor(derive={"review": "text"}).fit(rows, range(8))
+    rows.write_csv(path := tmp_path / "rows.csv")
+    assert model.schema_.columns[0].kind == "text"
+    assert export.verify(model, path, engine.name, database=engine.database).passed
+
+
 def shop(n_rows, seed):
     generator = np.random.default_rng(seed)
     hours, artist = generator.integers(0, 24 * 700, n_rows), generator.integers(0, 60, n_rows)

@@ -80,9 +80,9 @@ class _InDuckDB(WordWriter):
         # DuckDB searches a MAP or an ENUM from end to end, so this is a hash table made of text:
         # buckets such as ",refund=12,not good=7", with a bar between them.
         buckets = [""] * (1 + len(vocabulary) // 8)
-        for number, term in enumerate(vocabulary, 1):
+        for place, term in enumerate(vocabulary, 1):
             digest = md5(term.encode(), usedforsecurity=False).hexdigest()
-            buckets[int(digest[:6], 16) % len(buckets)] += f",{term}={number}"
+            buckets[int(digest[:6], 16) % len(buckets)] += f",{term}={place}"
         table = f"string_split({self.dialect.literal('|'.join(buckets))}, '|')"
         bucket = f"list_extract({table}, 1 + CAST('0x' || md5(_)[:6] AS BIGINT) % {len(buckets)})"
         number = f"TRY_CAST(split_part(split_part({bucket}, ',' || _ || '=', 2), ',', 1) AS BIGINT)"
