@@ -54,6 +54,7 @@ from clearwood.nn.optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm_
 from clearwood.nn.pooling import AvgPool2d, MaxPool2d, avg_pool2d, max_pool2d
 from clearwood.nn.randomness import get_rng_state, manual_seed, set_rng_state
 from clearwood.nn.recurrent import GRU, LSTM, RNN
+from clearwood.nn.resnet import ResNet
 from clearwood.nn.sampling import (
     AdaptiveAvgPool2d,
     Upsample,
@@ -94,6 +95,7 @@ __all__ = [
     "Optimizer",
     "Parameter",
     "ReLU",
+    "ResNet",
     "Sequential",
     "ShapeError",
     "Sigmoid",
