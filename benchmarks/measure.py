@@ -1,12 +1,43 @@
 """How every benchmark measures: in one process, in turns, after a warm-up, best time of several."""
 
+import platform
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from llvmlite import binding
+
 THREADS = 2
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def processor() -> str:
+    """Its name, and the compiler's name for its design, since a virtual machine's says little."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.machine()} ({binding.get_host_cpu_name()})"
+
+
+def held_to_avx2() -> dict[str, str]:
+    """The environment variables that keep a new process from AVX-512, which most laptops lack.
+
+    LightGBM, XGBoost, CatBoost and polars have no such switch.
+    """
+    if not binding.get_host_cpu_features().get("avx512f"):
+        return {}
+    found = np.show_config("dicts")["SIMD Extensions"]["found"]
+    return {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+        "NPY_DISABLE_CPU_FEATURES": " ".join(n for n in found if "512" in n or n == "X86_V4"),
+        "OPENBLAS_CORETYPE": "Haswell",
+        "ATEN_CPU_CAPABILITY": "avx2",  # This and the next two are PyTorch's.
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    }
 
 
 def race(
