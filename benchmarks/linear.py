@@ -68,7 +68,7 @@ def generated(n_classes):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The centres were still moving")
     with threadpool_limits(THREADS):
-        k_means(16, at_least=1.5)
+        k_means(16, at_least=2)
         k_means(128, at_least=1)
         least_squares()
         logistic("Logistic regression, 500k x 50", *generated(2))

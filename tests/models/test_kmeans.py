@@ -7,7 +7,9 @@ from sklearn import cluster
 from sklearn.utils import estimator_checks
 
 from clearwood import KMeans, datasets, load, save
+from clearwood._threads import Threads
 from clearwood.errors import ConvergenceWarning, DataError, ParameterError
+from clearwood.models.lloyd import Points
 
 NOISE = np.random.default_rng(0).normal(size=(40_000, 5))
 
@@ -64,6 +66,25 @@ def test_the_nearest_centre_is_exact_at_any_scale_and_beside_an_outlier(scale):
         nearest = np.linalg.norm(X[:, None] - model.cluster_centers_, axis=2).argmin(axis=1)
         assert (model.labels_ == nearest).all()
         assert (model.predict(X) == nearest).all()
+
+
+@pytest.mark.parametrize(("n_features", "n_clusters"), [(1, 2), (3, 9), (40, 5)])
+def test_rows_that_skip_the_search_still_get_the_nearest_centre(n_features, n_clusters):
+    # In eighths, all distances are exact, and many tie.
+    generator = np.random.default_rng(0)
+    X = generator.integers(-20, 20, (1500, n_features)) / 2
+    points = Points(X, np.ones(len(X)), X.mean(axis=0), n_clusters, Threads(1))
+    centers, before = X[:n_clusters].copy(), points.labels.copy()
+    for step in range(30):
+        centers += generator.integers(-1, 2, centers.shape) / 8
+        if step % 10 == 9:
+            centers[step % n_clusters] = X[step]  # A leap, as when an empty cluster is refilled.
+        sums = points.assign(centers)
+        squares = ((X[:, None] - centers) ** 2).sum(axis=2)
+        assert (points.labels == squares.argmin(axis=1)).all()
+        assert sums.inertia == squares.min(axis=1).sum()
+        assert sums.moved == np.count_nonzero(points.labels != before)
+        before = points.labels.copy()
 
 
 def test_a_large_offset_costs_no_precision():

@@ -18,7 +18,7 @@ from clearwood.models.lloyd import Points, Sums
 @np.errstate(over="ignore", invalid="ignore")
 def fit_kmeans(model: KMeans, dataset: Dataset, _: None) -> None:
     model.design_ = design = dataset.design()
-    build, size = partial(_points, design, model.n_clusters), 12 * (len(design.terms) + 1)
+    build, size = partial(_points, design, model.n_clusters), 8 * len(design.terms) + 20
     with ExitStack() as stack:
 
         def passes() -> _SummedPoints:
@@ -28,15 +28,12 @@ def fit_kmeans(model: KMeans, dataset: Dataset, _: None) -> None:
 
 
 class _SummedPoints:
-    """`kmeans.Passes` for shards. No labels are kept: a digest of them shows if any has changed."""
+    """`kmeans.Passes` for shards. The labels stay there: a digest shows if any has changed."""
 
     def __init__(self, shards: Shards) -> None:
-        self.shards, self.digests = shards, b""
+        self.shards, self.digests, self.labels = shards, b"", np.empty(0, np.int32)
 
-    def new_labels(self) -> Array:
-        return np.empty(0, np.int32)
-
-    def assign(self, centers: Array, labels: Array) -> Sums:
+    def assign(self, centers: Array) -> Sums:
         weight, pull, inertia, digests = self.shards.ask(partial(_assign, centers))
         moved, self.digests = digests != self.digests, digests
         return Sums(weight, pull, inertia, moved)
@@ -54,8 +51,8 @@ def _points(design: Design, n_clusters: int, rows: Rows, _: int) -> Points:
 
 
 def _assign(centers: Array, points: Points) -> Answer:
-    labels = points.new_labels()
-    return *points.assign(centers, labels)[:3], hashlib.sha256(labels.data).digest()
+    """A shard that was made anew has no margins, so it searches all rows, to the same answer."""
+    return *points.assign(centers)[:3], hashlib.sha256(points.labels.data).digest()
 
 
 def _furthest(centers: Array, points: Points) -> Answer:

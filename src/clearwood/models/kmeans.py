@@ -37,8 +37,9 @@ class Run(NamedTuple):
 class Passes(Protocol):
     """What Lloyd's iteration asks of the rows, as `Points` answers it."""
 
-    def new_labels(self) -> Array: ...
-    def assign(self, centers: Array, labels: Array) -> Sums: ...
+    labels: Array
+
+    def assign(self, centers: Array) -> Sums: ...
     def refill(self, centers: Array, empty: Array) -> None: ...
 
 
@@ -162,22 +163,22 @@ class KMeans(FrameOutput, TableModel):
         return best
 
     def _lloyd(self, points: Passes, centers: Array) -> Run:
-        labels = points.new_labels()
-        sums = points.assign(centers, labels)
+        sums, done = points.assign(centers), False
         inertias: list[float] = []
-        while len(inertias) < self.max_iter:
+        while not done and len(inertias) < self.max_iter:
             check_squares(sums.inertia)
             before, centers = centers, _means(centers, sums)
             if not sums.weight.all():
                 points.refill(centers, sums.weight == 0)
-            sums = points.assign(centers, labels)
+            sums = points.assign(centers)
             inertias.append(sums.inertia)
             still = np.sum((centers - before) ** 2) <= self.tol * _mean_variance(centers, sums)
             settled = (still or sums.moved == 0) and sums.weight.all()
             stopped = asks_to_stop(self.callback, len(inertias), sums.inertia)
-            if settled or stopped or sums.inertia == 0:
-                return Run(centers, labels, inertias, True, int(np.count_nonzero(sums.weight)))
-        return Run(centers, labels, inertias, False, int(np.count_nonzero(sums.weight)))
+            done = bool(settled or stopped or sums.inertia == 0)
+        return Run(
+            centers, points.labels.copy(), inertias, done, int(np.count_nonzero(sums.weight))
+        )
 
     def _starts(self, points: Points) -> list[Array]:
         if not isinstance(self.init, str):
@@ -242,13 +243,13 @@ class KMeans(FrameOutput, TableModel):
 
     def _assign(self, X: Any, sample_weight: Any) -> tuple[Array, float]:
         matrix, centers = self._matrix(X), self.cluster_centers_
-        labels = np.zeros(len(matrix), np.int32)
         if len(matrix) == 0:
-            return labels, 0.0
+            return np.zeros(0, np.int32), 0.0
         weight = row_weights(sample_weight, len(matrix))
-        with block_threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs) as threads:
             points = Points(matrix, weight, centers.mean(axis=0), len(centers), threads)
-            return labels, points.assign(centers, labels).inertia
+            inertia = points.assign(centers).inertia
+        return points.labels, inertia
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
