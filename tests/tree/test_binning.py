@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,6 +35,23 @@ def test_histograms_hold_the_sums_of_the_bins_that_the_edges_define(n_rows, widt
         assert (columns.bins_by_column[feature] == found).all()
         expected = np.eye(n_bins + 1)[found[rows]].T @ vectors[rows]
         np.testing.assert_allclose(histogram[feature, : expected.size], expected.ravel(), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [3.0],
+        [1.0, 2.0],
+        [-1.7e308, -1e308, 0, 1e308, 1.7e308],
+        [0, 5e-324, 1e-323, 1.5e-323],
+        2.0 ** np.arange(-120, 135),
+        np.append(1e9 + np.arange(254) * 1e-6, -1e300),
+    ],
+    ids=["no edge", "one edge", "huge", "tiny", "skewed", "crowded"],
+)
+def test_each_value_finds_its_own_bin_however_the_edges_lie(values):
+    X = np.append(np.sort(values), np.nan)[:, None]
+    assert binned(X, 255).bins_by_column[0].tolist() == list(range(len(X)))
 
 
 def test_few_values_get_a_bin_each_and_many_share_them_evenly():

@@ -20,7 +20,7 @@ from clearwood.table.encode import column_position
 from clearwood.table.schema import Schema
 
 _FOR_NUMBERS = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
-_BOTH_CLASSES = np.array([-1.0, 1.0])
+_BOTH_CLASSES = np.array([[-1.0, 1.0]])
 
 
 def classification_loss(setting: Any, n_classes: int) -> losses.Loss:
@@ -107,7 +107,7 @@ class RawScoreClassifier(Classifier):
 
     def _probabilities(self, raw: Floats) -> Floats:
         if len(self.classes_) == 2:
-            return losses.sigmoid(raw * _BOTH_CLASSES)
+            return losses.sigmoid(raw.dot(_BOTH_CLASSES))
         return losses.softmax(raw)
 
     def _likeliest(self, raw: Floats) -> NDArray[Any]:

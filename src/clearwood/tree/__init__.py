@@ -15,6 +15,7 @@ histogram    what `exact` does, for boosting's columns, which `binning` cuts int
 grow_python  the loop in Python, for ID3, C4.5, pre-pruning, forced splits and Dask
 local_rows   that loop's nodes on one machine, with the `candidates` of every column
 
-Afterwards come `pruning`, `predict` (over the tests as `routes` packs them) and `display`.
+Afterwards come `pruning`, `predict` and `display`. Rows walk over the tests as `routes` packs them,
+and many at once `sweep` through a tree's top, as the bytes that `lines` makes of them.
 `parallel` only shares the work among threads, and can be passed over.
 """

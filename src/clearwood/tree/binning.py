@@ -3,7 +3,7 @@
 `choose_bins` decides what the bins are, and `binned_columns` puts rows into them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from clearwood._jit import kernel, read_only
 from clearwood._threads import Threads, blocks
 from clearwood._types import Floats
+from clearwood.tree.criteria import Bytes
+from clearwood.tree.lines import ROWS_AT_ONCE, Lines, fill_lines, line_scratch, make_lines
 
 MAX_BINS = 255  # The byte's last value is kept for missing values.
 SAMPLE_SIZE = 100_000  # Rows that the edges are taken from.
@@ -36,8 +38,8 @@ class BinnedColumns(NamedTuple):
 
     info: NDArray[np.void]
     bin_values: Floats
-    bins: NDArray[np.uint8]
-    bins_by_column: NDArray[np.uint8]
+    bins: Bytes
+    bins_by_column: Bytes
 
 
 def upper_edges(values: Floats, weight: Floats | None, max_bins: int) -> Floats:
@@ -102,50 +104,29 @@ def choose_bins(
 def binned_columns(X: Floats, bins: Bins, threads: Threads) -> BinnedColumns:
     """The table as bin numbers, both row by row and column by column."""
     info, (n_rows, n_features) = bins.info, X.shape
-    bin_of_category = np.repeat(info["n_bins"] - 1, info["n_categories"]).astype(np.uint8)
-    for column, values in zip(info, bins.values, strict=True):
-        if column["n_categories"]:
-            codes = values[: column["n_bins"]].astype(np.intp)
-            bin_of_category[column["first_listed"] + codes] = np.arange(len(codes))
+    contents: list[NDArray[Any]] = list(bins.values)
+    for feature in np.flatnonzero(info["n_categories"]):
+        n_bins = info["n_bins"][feature]  # The last is the pool of the categories without one.
+        contents[feature] = np.full(info["n_categories"][feature] + 2, n_bins - 1, np.uint8)
+        contents[feature][bins.values[feature, :n_bins].astype(np.intp) + 1] = np.arange(n_bins)
+    X, lines = read_only(X), make_lines(np.arange(n_features), contents, info["n_bins"])
     by_row, by_column = np.zeros(X.size + 8, np.uint8), np.empty((n_features, n_rows), np.uint8)
-    columns = BinnedColumns(info, bins.values, by_row, by_column)
-    X = read_only(X)
 
     def find(rows: slice) -> None:
-        _find_bins(X, rows.start, rows.stop, bin_of_category, columns, np.empty(256))
+        _find_bins(X, rows.start, rows.stop, lines, by_row, by_column, line_scratch())
 
     threads.map(find, blocks(n_rows, 16384))
-    return columns
+    return BinnedColumns(info, bins.values, by_row, by_column)
 
 
 @kernel
 def _find_bins(
-    X: Floats,
-    start: int,
-    end: int,
-    bin_of_category: NDArray[np.uint8],
-    columns: BinnedColumns,
-    values: Floats,
+    X: Floats, start: int, end: int, lines: Lines, by_row: Bytes, by_column: Bytes, scratch: Any
 ) -> None:
-    n_features = X.shape[1]
-    for first in range(start, end, len(values)):  # These rows stay in the cache for all columns.
-        some = X[first : min(first + len(values), end)]
-        for feature in range(n_features):
-            column, edges = columns.info[feature], columns.bin_values[feature]
-            found = columns.bins_by_column[feature][first:]
+    for first in range(start, end, ROWS_AT_ONCE):
+        some = X[first : min(first + ROWS_AT_ONCE, end)]
+        fill_lines(some, lines, by_column, first, scratch)
+        for feature in range(len(by_column)):
+            found = by_column[feature][first:]
             for row in range(len(some)):
-                values[row], found[row] = some[row, feature], 0
-            # A binary search for all rows in step, which finds one bit of the bin in each pass,
-            # the highest first. Unused edges are NaN, so no value counts as above them.
-            for bit in range(7, -1, -1):
-                if column.n_categories or 1 << bit >= column.n_bins:
-                    continue
-                for row in range(len(some)):
-                    edge = edges[np.uint64(((2 * found[row] + 1) << bit) - 1)]
-                    found[row] = 2 * found[row] + (values[row] > edge)
-            for row in range(len(some)):
-                if values[row] != values[row]:
-                    found[row] = column.n_bins
-                elif column.n_categories:
-                    found[row] = bin_of_category[column.first_listed + np.int64(values[row])]
-                columns.bins[np.uint64((first + row) * n_features + feature)] = found[row]
+                by_row[np.uint64((first + row) * len(by_column) + feature)] = found[row]

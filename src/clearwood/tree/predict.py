@@ -1,4 +1,8 @@
-"""Sending rows down trees. Every model predicts through `descend`."""
+"""Sending rows down trees. Every model predicts through `_predict`.
+
+A *walk* is one row's way down one tree. Where rows and trees are many, `sweep` first takes them
+through the tops of the trees, which for boosting's small trees leaves nothing to walk.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,52 +13,124 @@ from numpy.typing import NDArray
 from clearwood._jit import inline, kernel, read_only
 from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
-from clearwood.tree.routes import Routes, child_of, threshold_branch
+from clearwood.tree.lines import ROWS_AT_ONCE
+from clearwood.tree.routes import Routes, child_of
+from clearwood.tree.sweep import add_steps, nodes_reached
 from clearwood.tree.tree import Tree
 
 Walks = NDArray[np.uint32]
 
 _TOGETHER = 256  # Walks that are under way side by side.
-_WALKS_PER_TASK = 25_000
+_FEW_WALKS = 25_000  # Up to this many are worth neither a sweep nor a second thread.
+_WALKS_PER_TASK = 400_000, 4_000_000  # The least and the most.
+_NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.intp)
+_AT_ROOTS = np.empty((0, 0), np.uint32)
 
 
-@inline
-def _sweep(
-    by_column: Floats, first: int, routes: Routes, n_rows: Indices, reached: Walks, stack: Walks
-) -> None:
-    """Move a block of rows through the top of a tree, one node at a time.
+def add_values(tree: Tree, X: Floats, sums: Floats, n_jobs: int | None = 1) -> None:
+    """Add each tree's prediction to `sums` (n_rows, n_values), in the order of the trees.
 
-    The top is the threshold nodes that over a sixteenth of the training rows reached. Comparing all
-    rows there, in vector instructions, costs less than picking out those that are at the node.
+    Where `sums` is wider than the values, as in boosting with many classes, the trees take turns.
     """
-    stack[0], size, busy = reached[0], 1, n_rows[reached[0]] // 16
-    while size:
-        size -= 1
-        node = stack[size]
-        route = routes.packed[node]
-        if route.first_child and route.is_packed and not route.last_bit and n_rows[node] > busy:
-            values, left = by_column[route.feature][first:], route.first_child
-            threshold, missing_branch = route.threshold, np.uint32(route.missing_branch)
-            for row in range(len(reached)):
-                child = np.uint32(left + threshold_branch(values[row], threshold, missing_branch))
-                reached[row] = child if reached[row] == node else reached[row]
-            if size + 2 <= len(stack):
-                stack[size], stack[size + 1], size = left, left + 1, size + 2
+    _predict(tree, read_only(X), sums, _NO_LEAVES, n_jobs)
+
+
+def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
+    """The leaf that each row reaches in each tree: (n_rows, n_trees)."""
+    leaves = np.empty((len(X), len(tree.roots)), np.intp)
+    _predict(tree, read_only(X), _NO_SUMS, leaves, n_jobs)
+    return leaves
+
+
+def _predict(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int | None) -> None:
+    """Fill in `leaves` or, if that array is empty, add to `sums`."""
+    n_trees = len(tree.roots)
+    if len(X) < _TOGETHER or len(X) * n_trees <= _FEW_WALKS:
+        _walk_on(tree, X, _AT_ROOTS, sums, leaves)
+        return
+    # Turning a column into bytes repays only where several trees test it.
+    tops = tree.tops if n_trees > max(4, X.shape[1] // 2) else None
+    is_all = tops and tops.is_whole and len(sums) and tree.value.shape[1] == 1
+    steps = tree.value[tops.ends, 0] if tops and is_all else None
+
+    def task(rows: slice) -> None:
+        if tops and steps is not None:
+            add_steps(tops, X[rows], steps, sums[rows])
+        else:
+            starts = nodes_reached(tops, X[rows]) if tops else _AT_ROOTS
+            _walk_on(tree, X[rows], starts, sums[rows], leaves[rows])
+
+    # A task takes all its rows down one tree before the next, enough to repay fetching that tree.
+    step = -(-np.clip(tree.node_count, *_WALKS_PER_TASK) // n_trees)
+    with Threads(n_jobs) as threads:
+        step = min(step, -(-len(X) // threads.count))
+        threads.map(task, blocks(len(X), step + -step % ROWS_AT_ONCE))
+
+
+def _walk_on(tree: Tree, X: Floats, starts: Walks, sums: Floats, leaves: Indices) -> None:
+    scratch = np.empty((3, _TOGETHER), np.uint32)
+    descend(X, *tree.routes, tree.roots, starts, tree.value, sums, leaves, scratch)
+
+
+@kernel(unroll=False)
+def descend(
+    X: Floats,
+    packed: NDArray[np.void],
+    bits: NDArray[np.uint8],
+    nodes: NDArray[np.void],
+    listed: NDArray[np.uint32],
+    roots: Indices,
+    starts: Walks,
+    value: Floats,
+    sums: Floats,
+    leaves: Indices,
+    scratch: Walks,
+) -> None:
+    """Walk from the nodes in `starts` (n_trees, n_rows), or if that is empty from the roots."""
+    routes, n_values = Routes(packed, bits, nodes, listed), value.shape[1]
+    reached, row_of, moving = scratch[0], scratch[1], scratch[2]
+    n_trees = max(1, _TOGETHER // max(1, len(X)))  # Where rows are few, several trees go at once.
+    for first_tree in range(0, len(roots), n_trees):
+        trees = range(first_tree, min(first_tree + n_trees, len(roots)))
+        for first_row in range(0, len(X), _TOGETHER):
+            rows = range(np.uint64(first_row), np.uint64(min(first_row + _TOGETHER, len(X))))
+            walk = n_moving = 0
+            for tree in trees:
+                for row in rows:
+                    node = starts[tree, row] if len(starts) else np.uint32(roots[tree])
+                    reached[walk], row_of[walk], moving[np.uint64(n_moving)] = node, row, walk
+                    walk, n_moving = walk + 1, n_moving + (packed[node].first_child != 0)
+            if len(bits):
+                _walk(X, routes, reached, row_of, moving, n_moving, True)
+            else:  # The same call, compiled apart for speed.
+                _walk(X, routes, reached, row_of, moving, n_moving, False)
+            walk, column = 0, first_tree * n_values % max(1, sums.shape[1])
+            for tree in trees:
+                for row in rows:
+                    leaf, walk = reached[walk], walk + 1
+                    if len(leaves):
+                        leaves[row, tree] = leaf
+                    else:
+                        for lane in range(n_values):
+                            sums[row, np.uint64(column + lane)] += value[leaf, lane]
+                column = column + n_values if column + n_values < sums.shape[1] else 0
 
 
 @inline
 def _walk(
-    X: Floats, routes: Routes, reached: Walks, row_of: Walks, moving: Walks, has_categories: bool
+    X: Floats,
+    routes: Routes,
+    reached: Walks,
+    row_of: Walks,
+    moving: Walks,
+    n_moving: int,
+    has_categories: bool,
 ) -> None:
-    """Move each walk on from the node that it has reached to its leaf.
+    """Take each walk that `moving` lists from the node that it has reached to its leaf.
 
     One walk's steps each wait for the one before. So all walks take a step in turn, which lets the
     processor work on many at once.
     """
-    n_moving = 0
-    for walk in range(len(reached)):
-        moving[np.uint64(n_moving)] = walk
-        n_moving += routes.packed[reached[walk]].first_child != 0
     while n_moving:
         n_left = 0
         for place in range(n_moving):
@@ -65,95 +141,6 @@ def _walk(
             reached[walker], moving[np.uint64(n_left)] = child, walker
             n_left += routes.packed[np.uint64(child)].first_child != 0
         n_moving = n_left
-
-
-@kernel(unroll=False)
-def descend(
-    X: Floats,
-    by_column: Floats,
-    packed: NDArray[np.void],
-    bits: NDArray[np.uint8],
-    nodes: NDArray[np.void],
-    listed: NDArray[np.uint32],
-    roots: Indices,
-    n_rows: Indices,
-    value: Floats,
-    sums: Floats,
-    leaves: Indices,
-    scratch: Walks,
-) -> None:
-    """Note each row's `leaves` or, if that array is empty, add their values to `sums`.
-
-    Where `sums` is wider than `value`, as in boosting with many classes, the trees take turns.
-    `by_column` is the transpose of X, or empty to do without `_sweep`. A *walk* is one row in one
-    tree. The rows of `scratch` hold each walk's node, each walk's row, and the walks still moving.
-    """
-    routes, n_values, column = Routes(packed, bits, nodes, listed), value.shape[1], 0
-    # Where rows are few, `n_trees` trees are walked at once, and `turn` counts through them.
-    n_trees, turn = 1 if len(by_column) else max(1, _TOGETHER // max(1, len(X))), 0
-    for walk in range(_TOGETHER if n_trees == 1 else min(n_trees, len(roots)) * len(X)):
-        scratch[1, walk] = np.uint32(walk) % np.uint32(max(1, len(X)))
-    for tree in range(len(roots)):
-        for first in range(0, len(X), _TOGETHER):
-            some = X[first : first + _TOGETHER]
-            if turn == 0:
-                together = roots[tree : tree + n_trees]
-                reached = scratch[0][: len(together) * len(some)]
-                for place in range(len(together)):
-                    own, root = reached[place * len(some) :], together[place]
-                    for row in range(len(some)):
-                        own[row] = root
-                if len(by_column):
-                    _sweep(by_column, first, routes, n_rows, reached, scratch[2])
-                if len(bits):
-                    _walk(some, routes, reached, scratch[1], scratch[2], True)
-                else:  # The same call, compiled apart for speed.
-                    _walk(some, routes, reached, scratch[1], scratch[2], False)
-            reached = scratch[0][turn * len(some) :]
-            if len(leaves):
-                for row in range(len(some)):
-                    leaves[np.uint64(first + row), tree] = reached[row]
-            else:
-                for lane in range(n_values):
-                    own_sums, at = sums[first:], np.uint64(column + lane)
-                    for row in range(len(some)):
-                        own_sums[row, at] += value[reached[row], lane]
-        column = column + n_values if column + n_values < sums.shape[1] else 0
-        turn = turn + 1 if turn + 1 < n_trees else 0
-
-
-_NOTHING, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.intp)
-
-
-def _descend(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int | None) -> None:
-    X, n_trees = read_only(X), len(tree.roots)
-    arrays = (*tree.routes, tree.roots, tree.n_rows, tree.value)
-
-    def task(X: Floats, sums: Floats, leaves: Indices) -> None:
-        repays = len(X) >= 32 and 2 * n_trees > X.shape[1] and X.size < 2**16
-        by_column = X.T.copy() if repays else _NOTHING
-        descend(X, by_column, *arrays, sums, leaves, np.empty((3, _TOGETHER), np.uint32))
-
-    if len(X) <= _TOGETHER or len(X) * n_trees <= _WALKS_PER_TASK:
-        task(X, sums, leaves)
-        return
-    # A task takes all its rows down one tree before the next, enough to repay fetching that tree.
-    step = max(2 * _TOGETHER, _WALKS_PER_TASK // n_trees, tree.node_count // n_trees)
-    with Threads(n_jobs) as threads:
-        step = min(step, -(-len(X) // threads.count))
-        threads.map(lambda rows: task(X[rows], sums[rows], leaves[rows]), blocks(len(X), step))
-
-
-def add_values(tree: Tree, X: Floats, sums: Floats, n_jobs: int | None = 1) -> None:
-    """Add each tree's prediction to `sums` (n_rows, n_values), in the order of the trees."""
-    _descend(tree, X, sums, _NO_LEAVES, n_jobs)
-
-
-def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
-    """The leaf that each row reaches in each tree: (n_rows, n_trees)."""
-    leaves = np.empty((len(X), len(tree.roots)), np.intp)
-    _descend(tree, X, _NOTHING, leaves, n_jobs)
-    return leaves
 
 
 def climb(tree: Tree, leaves: Indices) -> Iterator[tuple[Indices, Indices]]:

@@ -5,7 +5,7 @@ categories; a processor guesses half of those answers wrongly. `child_of` gives 
 arithmetic, with a bit for each category.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,15 +78,10 @@ def _pack(
 
 
 @inline
-def threshold_branch(value: float, threshold: float, missing_branch: Any) -> Any:
-    return np.uint32(value > threshold) | (np.uint32(value != value) & missing_branch)
-
-
-@inline
 def child_of(routes: Routes, node: int, value: float, has_categories: bool) -> int:
     """The child of a node that a value leads to."""
     route = routes.packed[node]
-    branch = signed(threshold_branch(value, route.threshold, route.missing_branch))
+    branch = signed(value > route.threshold) | (signed(value != value) & route.missing_branch)
     if has_categories:
         if not route.is_packed:
             return route.first_child + branch_of(routes.nodes[node], value, routes.listed)

@@ -161,6 +161,13 @@ class Tree:
         return pack(self.nodes, self.listed)
 
     @cached_property
+    def tops(self) -> Any:
+        """The busiest tests, as moves of bytes, for the prediction of many rows."""
+        from clearwood.tree.sweep import find_tops
+
+        return find_tops(self)
+
+    @cached_property
     def parent(self) -> Indices:
         """Each node's parent; -1 for a root."""
         splits = np.flatnonzero(~self.is_leaf)
