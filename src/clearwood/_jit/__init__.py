@@ -6,9 +6,10 @@ by side. Division follows NumPy: it gives inf or NaN and never raises.
 
 Every use of Numba's private parts is in this package. No algorithm lives here:
 
-cache, compiler   keeping machine code on disk, and making it quickly
+cache, places     keeping machine code on disk
+compiler          making it quickly
 simd, lanes       vector instructions
-atomics           waiting for other threads
+atomics, team     waiting for other threads, and sharing a kernel with them
 pointers          addresses of items, tuples and functions
 heap              a priority queue
 """
@@ -58,9 +59,7 @@ def kernel(function: Any = None, *, unroll: bool = True, **options: Any) -> Any:
     if function is None:
         return partial(kernel, unroll=unroll, **options)
     compiled = _compile(pipeline_class=Compiler if unroll else CompactCompiler, **options)(function)
-    # Numba tries the package's folder, then the user's cache folder. With neither writable it
-    # raises, and the kernel is compiled in each process instead.
-    with suppress(RuntimeError):
+    with suppress(KeyError, AttributeError, OSError):  # Code without a source file is not kept.
         compiled._cache = Cache(function)
     return compiled
 

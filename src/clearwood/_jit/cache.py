@@ -1,19 +1,22 @@
 """Kernels' machine code on disk, for as long as their sources stay the same."""
 
 import hashlib
+import itertools
 import pickle
 import re
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, serialize
+from numba.core import caching, compiler, serialize
 
 from clearwood._files import write_atomically
+from clearwood._jit import places
 
-_MARKS = (b"@kernel", b"@subroutine", b"@inline", b"@intrinsic")
+_MARKS = (b"@kernel", b"@shared", b"@subroutine", b"@inline", b"@intrinsic")
 
 
 @cache
@@ -48,23 +51,24 @@ def _fingerprint(file: Path, package: Path) -> bytes:
     return hashlib.sha256(numba.__version__.encode() + b"".join(sorted(hashes.values()))).digest()
 
 
-class Cache(caching.FunctionCache):
+class Cache(caching.NullCache):
     """One file for each kernel, argument types, processor and choice of bounds checks.
 
     Numba's own cache ignores that choice. It also numbers its files and lists them in an index,
-    so two processes that compile at once can file their code under each other's types.
+    so two processes that compile at once can file their code under each other's types. And it
+    does not read from a folder that it cannot write to.
     """
 
     def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        file = Path(function.__code__.co_filename)
+        file = Path(sys.modules[function.__module__].__file__ or "")
         depth = function.__module__.count(".") - (file.name != "__init__.py")
         self._sources = _fingerprint(file, file.parents[max(depth, 0)])
+        self._folders, self._stem = places.folders(file), f"{file.stem}.{function.__qualname__}"
 
-    def _file(self, kinds: Any, generator: Any) -> Path:
-        key = repr((tuple(map(str, kinds)), generator.magic_tuple(), numba.config.BOUNDSCHECK))
-        digest = hashlib.sha256(key.encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")
+    def _name(self, kinds: Any, processor: tuple[str, ...]) -> str:
+        settings = places.register_bytes(), numba.config.BOUNDSCHECK, sys.implementation.cache_tag
+        key = repr((tuple(map(str, kinds)), processor, settings))
+        return f"{self._stem}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
 
     def _seal(self, code: bytes) -> bytes:
         """Starts each file, and no longer matches once the file or the sources have changed."""
@@ -73,15 +77,24 @@ class Cache(caching.FunctionCache):
     def load_overload(self, kinds: Any, context: Any) -> Any:
         # Numba would first import all that it can compile, for a third of a second. That is for
         # the sake of its runtime, which kernels do not use.
-        try:
-            seal, _, code = self._file(kinds, context.codegen()).read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        return self._impl.rebuild(context, pickle.loads(code)) if seal == self._seal(code) else None
+        processors = [context.codegen().magic_tuple()]
+        if places.prefers_portable_code():
+            processors.append((processors[0][0], *places.PORTABLE))
+        for processor, folder in itertools.product(processors, self._folders):
+            try:
+                seal, _, code = (
+                    (folder / self._name(kinds, processor)).read_bytes().partition(b"\n")
+                )
+            except OSError:
+                continue
+            if seal == self._seal(code):
+                return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        return None
 
     def save_overload(self, kinds: Any, compiled: Any) -> None:
-        if self._impl.check_cachable(compiled):
-            code = serialize.dumps(self._impl.reduce(compiled))
+        # Dynamic globals are addresses that hold in this process alone.
+        if not compiled.library.has_dynamic_globals and places.is_writable(self._folders[-1]):
+            code = serialize.dumps(compiled._reduce())
+            file = self._folders[-1] / self._name(kinds, compiled.codegen.magic_tuple())
             with suppress(OSError):  # A full disk is no reason to give up the fit.
-                file = self._file(kinds, compiled.codegen)
                 write_atomically(file, self._seal(code) + b"\n" + code)

@@ -14,13 +14,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from clearwood._jit.places import register_bytes
 from clearwood._jit.simd import INT32, Vector, repeat, where
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+REGISTER_BYTES = register_bytes()
 
 
 class Lanes(types.Type):
@@ -55,8 +55,8 @@ lanes, double_lanes = _lanes_of(1), _lanes_of(2)
 
 @intrinsic
 def width(_: Any, array: Any) -> Any:
-    """How many of the array's numbers fit in a register."""
-    count = Lanes(1).of(array).count
+    """How many of an array's numbers fit in a register, or how many a vector has."""
+    count = (array if isinstance(array, Vector) else Lanes(1).of(array)).count
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
