@@ -149,7 +149,7 @@ def compare(name, n_threads):
     report(
         f"{name}, {n_threads} thread(s): time / PyTorch's",
         best["ours"] / min(best[key] for key in formats),
-        at_most=1.3,
+        at_most=1.15,
         detail=f"{times(best)}; loss {losses['ours']:.4f}, PyTorch {losses['PyTorch']:.4f}",
     )
 

@@ -13,7 +13,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from clearwood import _archive, nn
-from clearwood.nn import _arrays, _team
+from clearwood._jit import team
+from clearwood.nn import _arrays
 
 generator = np.random.default_rng(0)
 LABELS = np.arange(32) % 2
@@ -122,13 +123,21 @@ def test_threads_and_concurrent_callers_do_not_change_the_result():
         assert list(pool.map(lambda run: train(*run, 2), runs)) == [alone, alone]
 
 
-def test_the_limit_on_threads_holds_and_an_error_on_any_thread_arrives():
-    parts = []
+@team.shared
+def count_visits(part, visits):
+    for index in range(part.start, part.stop):
+        visits[part.number, index] += 1
+
+
+def test_the_limit_on_threads_holds_and_each_part_is_done_once():
     with threadpool_limits(1):
-        _team.in_parallel(parts.append, 10, work=1e9)
-    assert parts == [slice(0, 10)]
-    with threadpool_limits(2), pytest.raises(IndexError):
-        _team.in_parallel(lambda part: range(6)[part.stop], 10, work=1e9)
+        assert team.split(10, work=1e9).n_parts == 1
+    visits = np.zeros((2, 10), np.int64)
+    with threadpool_limits(2):
+        for turn in range(2000):
+            count_visits(parts := team.split(10, work=1e9, unit=3), visits)
+            assert (visits.sum(axis=0) == turn + 1).all()
+    assert np.count_nonzero(visits, axis=1).tolist() == ([6, 4] if parts.n_parts == 2 else [10, 0])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

@@ -67,6 +67,12 @@ def _get_field(context: Any, builder: Any, kind: _Reference, value: Any, name: s
 
 
 @intrinsic
+def contents(_: Any, reference: Any) -> Any:
+    """The tuple behind a reference."""
+    return reference.target(reference), lambda _, builder, __, one: builder.load(*one)
+
+
+@intrinsic
 def address_of(_: Any, reference: Any) -> Any:
     """Where the tuple behind a reference lies."""
     return types.int64(reference), lambda _, builder, __, one: builder.ptrtoint(*one, _INT64)

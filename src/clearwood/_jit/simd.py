@@ -86,6 +86,7 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 _define(operator.gt, ">")
+_define(operator.le, "<=")
 _define(operator.eq, "==")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood.nn._team import in_parallel
+from clearwood._jit.team import Part, shared, split
 
 Array = NDArray[Any]
 
@@ -19,6 +19,7 @@ _CACHE_LINE, _PAGE = 64, 4096
 
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
 _idle_bytes = 0
+_lent: dict[int, tuple[weakref.ref[Array], memoryview]] = {}
 _starts = itertools.count(step=17 * _CACHE_LINE)
 
 
@@ -43,12 +44,14 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
         memory = fresh[(next(_starts) - fresh.ctypes.data) % _PAGE :][:size].data
     # Every view keeps `lease` alive, so the memory is idle once that is gone.
     lease = np.frombuffer(memory, dtype, count)
-    weakref.finalize(lease, _keep, memory).atexit = False
+    watch = weakref.ref(lease, _keep)
+    _lent[id(watch)] = watch, memory
     return lease.reshape(shape)
 
 
-def _keep(memory: memoryview) -> None:
+def _keep(watch: weakref.ref[Array]) -> None:
     global _idle_bytes
+    _, memory = _lent.pop(id(watch))
     if _idle_bytes + len(memory) <= _MOST_IDLE_BYTES:
         _idle_bytes += len(memory)
         _idle[len(memory)].append(memory)
@@ -58,23 +61,22 @@ def zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """`np.zeros`, from the same memory as `empty`."""
     array = empty(shape, dtype)
     flat = array.reshape(-1).view(np.uint8)
-    in_parallel(lambda part: flat[part].fill(0), flat.size, array.size // 2)
+    _clear(split(flat.size, array.size // 2), flat)
     return array
+
+
+@shared
+def _clear(part: Part, flat: Array) -> None:
+    own = flat[part.start : part.stop]
+    for index in range(len(own)):
+        own[index] = 0
 
 
 def copy(array: Array) -> Array:
     """A contiguous copy."""
-    return (
-        array.copy()
-        if array.nbytes < _SMALL_BYTES
-        else assign(empty(array.shape, array.dtype), array)
-    )
-
-
-def assign(target: Array, source: Array) -> Array:
-    """`target[:] = source`, for arrays of one shape."""
-    in_parallel(lambda part: np.copyto(target[part], source[part]), len(target), target.size)
-    return target
+    result = empty(array.shape, array.dtype)
+    result[...] = array
+    return result
 
 
 def contiguous(array: Array) -> Array:

@@ -8,9 +8,10 @@ A name that starts with `to_` is the gradient of the loss with respect to that a
 
 from typing import Any
 
-from clearwood._jit import inline, kernel
+from clearwood._jit import inline
 from clearwood._jit.lanes import lanes, tanh, width, zeros
 from clearwood._jit.simd import where
+from clearwood._jit.team import Part, shared
 from clearwood.nn._arrays import Array
 from clearwood.nn._product import Matrix, Panels, product
 
@@ -90,13 +91,14 @@ def _plain_back(cell: int, new: Array, to_new: Array, to_x: Array, units: Any) -
 
 
 @inline
-def _advance(matrix: Matrix, step: int) -> None:
-    for row in range(len(matrix.rows)):
-        matrix.rows[row] += step
+def _moved(matrix: Matrix, part: Part, distance: int) -> Matrix:
+    """A part's rows of a matrix, `distance` numbers further on: as they are at a later step."""
+    return Matrix(matrix.values[distance:], matrix.rows[part.start : part.stop], matrix.columns)
 
 
-@kernel(unroll=False)
+@shared
 def run(
+    part: Part,
     cell: int,
     from_input: Array,
     states: Array,
@@ -108,11 +110,11 @@ def run(
     products: Matrix,
 ) -> None:
     """Fill in `states` and `gates`. `hidden` points at the first h, `products` at `from_hidden`."""
-    n_rows, n_steps, _, size = from_input.shape
+    _, n_steps, _, size = from_input.shape
     for step in range(n_steps):
-        product(hidden, weight, products, bias)
-        _advance(hidden, states[0, 0].size)
-        for row in range(n_rows):
+        before = _moved(hidden, part, step * states.shape[2] * size)
+        product(before, weight, _moved(products, part, 0), bias)
+        for row in range(part.start, part.stop):
             x, h = from_input[row, step], from_hidden[row]
             old, new = states[row, step], states[row, step + 1]
             for start in range(0, size, width(states)):
@@ -124,8 +126,9 @@ def run(
                     _plain(cell, x, h, new, lanes(start, size))
 
 
-@kernel(unroll=False)
+@shared
 def run_back(
+    part: Part,
     cell: int,
     states: Array,
     gates: Array,
@@ -136,10 +139,10 @@ def run_back(
     transposed_weight: Panels,
     to_hidden: Matrix,
 ) -> None:
-    """Back-propagation through time. The matrices point at the last step and the h before it."""
-    n_rows, n_steps, _, size = to_from_input.shape
+    """Back-propagation through time. The matrices point at the first step and the h before it."""
+    _, n_steps, n_gates, size = to_from_input.shape
     for step in range(n_steps - 1, -1, -1):
-        for row in range(n_rows):
+        for row in range(part.start, part.stop):
             old, new, kept = states[row, step], states[row, step + 1], gates[row, step]
             to_old, to_new = to_states[row, step], to_states[row, step + 1]
             to_x, to_h = to_from_input[row, step], to_from_hidden[row, step]
@@ -150,6 +153,6 @@ def run_back(
                     _gru_back(old, kept, to_old, to_new, to_x, to_h, lanes(start, size))
                 else:
                     _plain_back(cell, new, to_new, to_x, lanes(start, size))
-        product(to_products, transposed_weight, to_hidden, to_hidden.values[:0])
-        _advance(to_products, -to_from_hidden[0, 0].size)
-        _advance(to_hidden, -states[0, 0].size)
+        upstream = _moved(to_products, part, step * n_gates * size)
+        to_before = _moved(to_hidden, part, step * states.shape[2] * size)
+        product(upstream, transposed_weight, to_before, to_hidden.values[:0])

@@ -5,10 +5,9 @@ NumPy would start its inner loop afresh for each short row.
 
 import numpy as np
 
-from clearwood._jit import kernel
 from clearwood._jit.lanes import lanes, width
+from clearwood._jit.team import Part, shared, split
 from clearwood.nn._arrays import Array, contiguous
-from clearwood.nn._team import in_parallel
 
 # Rows are summed in blocks, and the blocks in float64, which keeps rounding small.
 _BLOCK = 128
@@ -32,26 +31,23 @@ def channel_sums(array: Array) -> Array:
 def moments(first: Array, first_centre: Array, second: Array, second_centre: Array) -> Array:
     """The column sums of a and of a · b in float64, for a and b less their centres."""
     sums = np.zeros((-(-len(first) // _BLOCK), 2, first.shape[1]), first.dtype)
-
-    def work(blocks: slice) -> None:
-        rows = slice(blocks.start * _BLOCK, blocks.stop * _BLOCK)
-        _moments(first[rows], first_centre, second[rows], second_centre, sums[blocks])
-
-    in_parallel(work, len(sums), first.size / 2)
+    _moments(
+        split(len(first), first.size, _BLOCK), first, first_centre, second, second_centre, sums
+    )
     return sums.sum(axis=0, dtype=np.float64)
 
 
-@kernel(unroll=False)
+@shared
 def _moments(
-    first: Array, first_centre: Array, second: Array, second_centre: Array, sums: Array
+    part: Part, first: Array, first_centre: Array, second: Array, second_centre: Array, sums: Array
 ) -> None:
-    n_rows, n_channels = first.shape
-    for top in range(0, n_rows, _STREAMS):
+    n_channels = first.shape[1]
+    for top in range(part.start, part.stop, _STREAMS):
         own = sums[top // _BLOCK]
         for start in range(0, n_channels, width(first)):
             channels = lanes(start, n_channels)
             total, products = own[0, channels], own[1, channels]
-            for row in range(top, min(top + _STREAMS, n_rows)):
+            for row in range(top, min(top + _STREAMS, part.stop)):
                 deviation = first[row, channels] - first_centre[channels]
                 total += deviation
                 products += deviation * (second[row, channels] - second_centre[channels])

@@ -1,28 +1,27 @@
 """Compiled loops for two operations of `Tensor` at which NumPy is slow."""
 
 from clearwood._jit import kernel
+from clearwood._jit.lanes import lanes, width, zeros
+from clearwood._jit.simd import where
+from clearwood._jit.team import Part, shared, split
 from clearwood.nn._arrays import Array, contiguous, empty
-from clearwood.nn._team import in_parallel
 
 
 def rectify(values: Array, signs: Array, slope: float) -> Array:
     """`values`, times `slope` wherever `signs` is not positive."""
     result = empty(values.shape, values.dtype)
     arrays = contiguous(values).reshape(-1), signs.reshape(-1), result.reshape(-1)
-
-    def work(part: slice) -> None:
-        _scale_negatives(*(array[part] for array in arrays), result.dtype.type(slope))
-
-    in_parallel(work, result.size, result.size)
+    _scale_negatives(split(result.size, result.size), *arrays, result.dtype.type(slope))
     return result
 
 
-@kernel
-def _scale_negatives(values: Array, signs: Array, result: Array, slope: float) -> None:
-    for index in range(len(values)):
-        value = values[index]
-        scaled = slope * value if slope else slope  # Keeps 0 · -∞ from becoming NaN.
-        result[index] = scaled if signs[index] <= 0 else value
+@shared
+def _scale_negatives(part: Part, values: Array, signs: Array, result: Array, slope: float) -> None:
+    for start in range(part.start, part.stop, width(values)):
+        some = lanes(start, part.stop)
+        value, sign = values[some], signs[some]
+        scaled = slope * value if slope else zeros(values, some)  # Keeps 0 · -∞ from becoming NaN.
+        result[some] = where(sign <= 0, scaled, value)
 
 
 @kernel

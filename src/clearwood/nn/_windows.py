@@ -1,15 +1,17 @@
 """A window that slides over a batch of images, seen as a matrix with a row for each position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from clearwood._checks import check_number
+from clearwood._jit import inline
+from clearwood._jit.team import Part, shared, split
 from clearwood.errors import ParameterError
-from clearwood.nn._arrays import Array, contiguous, zeros
+from clearwood.nn._arrays import Array, contiguous, empty, zeros
 from clearwood.nn._product import Matrix
-from clearwood.nn.functions import pad_array
 from clearwood.nn.graph import ShapeError
 
 Pair = tuple[int, int]
@@ -28,7 +30,7 @@ def pair(name: str, size: Any, at_least: int = 1) -> Pair:
     return int(sizes[0]), int(sizes[1])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Window:
     """Each field holds a number for the height and one for the width."""
 
@@ -45,8 +47,7 @@ class Window:
             if stride != (1, 1) or not window.reach(0) % 2 == window.reach(1) % 2 == 1:
                 raise ParameterError('padding="same" needs a stride of 1 and an odd kernel_size.')
             padding = (window.reach(0) // 2, window.reach(1) // 2)
-        window.padding = pair("padding", padding, at_least=0)
-        return window
+        return replace(window, padding=pair("padding", padding, at_least=0))
 
     def reach(self, axis: int) -> int:
         """The pixels from the window's first tap to its last."""
@@ -70,28 +71,89 @@ class Window:
 
     def patches(self, images: Array, fill: float = 0.0) -> Matrix:
         """A row for each position, and in it the window's pixels with their channels."""
+        images = contiguous(images)
         if not any(self.padding):
-            return self._matrix(contiguous(images))
-        rows, columns = self.padding
-        widths = ((0, 0), (rows, rows), (columns, columns), (0, 0))
-        return self._matrix(pad_array(images, widths, fill)[0])
+            return self._matrix(images)
+        padded = empty(self._padded(images.shape, 1), images.dtype)
+        _pad(
+            split(len(images), padded.size), _lines(images), _lines(padded), padded.dtype.type(fill)
+        )
+        return self._matrix(padded)
 
     def blank(self, shape: tuple[int, ...], dtype: Any) -> tuple[Array, Matrix]:
-        """Images of zeros, and their patches, through which they can be added to."""
-        (n_images, height, width, n_channels), (top, left) = shape, self.padding
-        padded = zeros((n_images, height + 2 * top, width + 2 * left, n_channels), dtype)
-        return padded[:, top : top + height, left : left + width], self._matrix(padded)
+        """Padded images of zeros, and their patches, through which they can be added to."""
+        padded = zeros(self._padded(shape, 1), dtype)
+        return padded, self._matrix(padded)
+
+    def crop(self, padded: Array) -> Array:
+        """The images without their padding."""
+        if not any(self.padding):
+            return padded
+        images = empty(self._padded(padded.shape, -1), padded.dtype)
+        _crop(split(len(images), images.size), _lines(padded), _lines(images))
+        return images
+
+    def _padded(self, shape: tuple[int, ...], sign: int) -> tuple[int, ...]:
+        top, left = self.padding
+        return shape[0], shape[1] + 2 * sign * top, shape[2] + 2 * sign * left, shape[3]
 
     def _matrix(self, padded: Array) -> Matrix:
-        n_images, height, width, pixel = padded.shape
-        line = width * pixel
-        tops = np.arange(0, height - self.reach(0) + 1, self.stride[0]) * line
-        lefts = np.arange(0, width - self.reach(1) + 1, self.stride[1]) * pixel
-        corners = _all_sums(np.arange(n_images) * (height * line), tops, lefts)
-        downs = np.arange(0, self.reach(0), self.dilation[0]) * line
-        acrosses = np.arange(0, self.reach(1), self.dilation[1]) * pixel
-        return Matrix(padded.reshape(-1), corners, _all_sums(downs, acrosses, np.arange(pixel)))
+        return Matrix(padded.reshape(-1), *_offsets(self, padded.shape))
+
+
+@lru_cache(maxsize=64)
+def _offsets(window: Window, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Where each patch starts in the flat images, and where each of its numbers lies from there."""
+    n_images, height, across, pixel = shape
+    line = across * pixel
+    tops = np.arange(0, height - window.reach(0) + 1, window.stride[0]) * line
+    lefts = np.arange(0, across - window.reach(1) + 1, window.stride[1]) * pixel
+    corners = _all_sums(np.arange(n_images) * (height * line), tops, lefts)
+    downs = np.arange(0, window.reach(0), window.dilation[0]) * line
+    acrosses = np.arange(0, window.reach(1), window.dilation[1]) * pixel
+    return corners, _all_sums(downs, acrosses, np.arange(pixel))
 
 
 def _all_sums(outer: Array, middle: Array, inner: Array) -> Array:
     return np.add.outer(outer, np.add.outer(middle, inner).ravel()).ravel()
+
+
+def _lines(images: Array) -> Array:
+    """The images as (batch, height, the numbers of a line)."""
+    return images.reshape(*images.shape[:2], images.shape[2] * images.shape[3])
+
+
+@shared
+def _pad(part: Part, images: Array, padded: Array, fill: float) -> None:
+    (_, height, length), (_, padded_height, padded_length) = images.shape, padded.shape
+    top, left = (padded_height - height) // 2, (padded_length - length) // 2
+    for image in range(part.start, part.stop):
+        for row in range(padded_height):
+            line = padded[image, row]
+            if top <= row < top + height:
+                _fill(line[:left], fill)
+                _copy(images[image, row - top], line[left:])
+                _fill(line[left + length :], fill)
+            else:
+                _fill(line, fill)
+
+
+@shared
+def _crop(part: Part, padded: Array, images: Array) -> None:
+    _, height, length = images.shape
+    top, left = (padded.shape[1] - height) // 2, (padded.shape[2] - length) // 2
+    for image in range(part.start, part.stop):
+        for row in range(height):
+            _copy(padded[image, top + row][left : left + length], images[image, row])
+
+
+@inline
+def _fill(line: Array, value: float) -> None:
+    for index in range(len(line)):
+        line[index] = value
+
+
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]

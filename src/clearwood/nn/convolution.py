@@ -76,7 +76,8 @@ def conv_transpose2d(
     pixels, filters = contiguous(images.data), as_rows(weight.data)
     output = _spread(pixels, filters, window, shape)
     for bias in biases:
-        output += np.tile(bias.data, (shape[2], 1))  # Whole lines make for long loops.
+        lines = output.reshape(len(output), shape[1], shape[2] * n_out)
+        lines += np.tile(bias.data, shape[2])  # Whole lines make for long loops.
 
     def backward(upstream: Array) -> tuple[Array | None, ...]:
         patches = window.patches(upstream)
@@ -98,10 +99,10 @@ def _spread(pixels: Array, filters: Array, window: Window, shape: tuple[int, ...
         turned = filters.reshape(-1, shape[3], pixels.shape[3])[::-1].mT
         patches = replace(window, padding=margins).patches(pixels)
         return multiply(patches, as_rows(turned)).reshape(shape)
-    images, patches = window.blank(shape, pixels.dtype)
+    padded, patches = window.blank(shape, pixels.dtype)
     side_by_side = shape[3] * (window.size[1] if window.dilation[1] == 1 else 1)
     multiply_into(patches, as_rows(pixels), filters.T, side_by_side, math.prod(pixels.shape[1:3]))
-    return images
+    return window.crop(padded)
 
 
 def _spread_size(shape: tuple[int, ...], window: Window, output_padding: Size) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clearwood import losses
-from clearwood.nn._arrays import Array, assign, empty
+from clearwood.nn._arrays import Array, empty
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.tensor import Tensor, as_tensor
 
@@ -45,23 +45,10 @@ def pad(tensor: Any, widths: Sequence[tuple[int, int]], value: float = 0.0) -> T
             f"Padding shape {tensor.shape} takes {tensor.ndim} pairs (before, after) of 0 or "
             f"more, not {widths}. To crop, slice the tensor."
         )
-    padded, inside = pad_array(tensor.data, widths, value)
-    return Tensor(padded, parents=(tensor,), backward=lambda upstream: (upstream[inside],))
-
-
-def pad_array(
-    array: Array, widths: Sequence[tuple[int, int]], value: float = 0.0
-) -> tuple[Array, tuple[slice, ...]]:
-    """The padded array, and the index of the original in it."""
-    axes = list(zip(array.shape, widths, strict=True))
+    axes = list(zip(tensor.shape, widths, strict=True))
     inside = tuple(slice(before, before + length) for length, (before, _) in axes)
-    padded = empty(tuple(length + sum(pair) for length, pair in axes), array.dtype)
-    for axis, middle in enumerate(inside):
-        if any(widths[axis]):
-            sides = padded.swapaxes(0, axis)
-            sides[: middle.start] = sides[middle.stop :] = value
-    assign(padded[inside], array)
-    return padded, inside
+    padded = np.pad(tensor.data, widths, constant_values=value)
+    return Tensor(padded, parents=(tensor,), backward=lambda upstream: (upstream[inside],))
 
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:

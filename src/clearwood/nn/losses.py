@@ -9,11 +9,14 @@ import numpy as np
 
 from clearwood import losses
 from clearwood._checks import check_choice, check_number
+from clearwood._jit.team import Part, shared, split
 from clearwood.errors import DataError
-from clearwood.nn._arrays import Array
+from clearwood.nn._arrays import Array, contiguous, elementwise, empty
 from clearwood.nn._channels import as_rows
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.tensor import Tensor, as_tensor
+
+_COST_OF_EXP = 16  # In numbers copied.
 
 
 @quietly
@@ -39,30 +42,56 @@ def cross_entropy(
     )
     if weight.shape != (n_classes,):
         raise ShapeError(f"cross_entropy got weights {weight.shape} for logits {logits.shape}.")
-    picked = (np.arange(len(classes)), classes)
-    rows = as_rows(logits.data)
-    # NumPy is slow along a short axis, so a few classes are laid out one after the other.
-    log_probability = losses.log_softmax(np.asfortranarray(rows) if n_classes < 32 else rows)
-    # The target is `hard` at the label, plus `soft` at every class.
-    hard = weight[classes] * (1 - label_smoothing)
-    soft = weight * (label_smoothing / n_classes)
-    each = -hard * log_probability[picked]
-    if label_smoothing:
-        each -= np.einsum("ij,j", log_probability, soft)
+    rows, weight = as_rows(logits.data), contiguous(weight)
+    each, slopes = empty(rows.shape[:1], rows.dtype), empty(rows.shape, rows.dtype)
+    parts = split(len(rows), _COST_OF_EXP * rows.size)
+    _cross_entropy(parts, rows, classes, counted, weight, float(label_smoothing), each, slopes)
 
     def backward(upstream: Array) -> tuple[Array]:
-        # d loss / d logits = softmax · sum(target) - target
-        scale = upstream.reshape(-1) * counted
-        gradient = np.exp(log_probability)
-        gradient *= (scale * (hard + soft.sum()))[:, np.newaxis]
-        gradient[picked] -= scale * hard
-        if label_smoothing:
-            gradient -= np.outer(scale, soft)
-        return (gradient.reshape(logits.shape),)
+        if any(upstream.strides):  # Under a sum or a mean, it is one number for all rows.
+            return (upstream[..., np.newaxis] * slopes.reshape(logits.shape),)
+        scale = np.asarray(upstream.flat[0] if upstream.size else 0, slopes.dtype)
+        return (elementwise(np.multiply, slopes, scale).reshape(logits.shape),)
 
-    value = np.where(counted, each, 0).reshape(logits.shape[:-1])
-    loss = Tensor(value, parents=(logits,), backward=backward)
-    return _reduce(loss, reduction, weight[classes].sum(where=counted))
+    loss = Tensor(each.reshape(logits.shape[:-1]), parents=(logits,), backward=backward)
+    return _reduce(loss, reduction, (weight.take(classes) * counted).sum())
+
+
+@shared
+def _cross_entropy(
+    part: Part,
+    logits: Array,
+    classes: Array,
+    counted: Array,
+    weight: Array,
+    smoothing: float,
+    each: Array,
+    slopes: Array,
+) -> None:
+    """Each row's loss, -Σ target · log softmax, and its gradient, softmax · Σ target - target.
+
+    The target is `hard` at the label, plus `soft` · weight at every class.
+    """
+    n_classes, soft, all_soft = len(weight), smoothing / len(weight), 0.0
+    for share in weight:
+        all_soft += soft * share
+    for row in range(part.start, part.stop):
+        scores, slope, label = logits[row], slopes[row], classes[row]
+        # The shift cancels out and keeps exp from overflowing (Goodfellow et al. 2016, 4.1).
+        shift, total = scores[0], 0.0
+        for score in scores:
+            shift = max(shift, score)
+        for column in range(n_classes):
+            slope[column] = np.exp(scores[column] - shift)
+            total += slope[column]
+        hard, log_total = weight[label] * (1 - smoothing), np.log(total)
+        loss, scale = hard * (log_total - (scores[label] - shift)), (hard + all_soft) / total
+        for column in range(n_classes):
+            slope[column] = slope[column] * scale - soft * weight[column] if counted[row] else 0
+            if smoothing:
+                loss += soft * weight[column] * (log_total - (scores[column] - shift))
+        slope[label] -= hard * counted[row]
+        each[row] = loss if counted[row] else 0
 
 
 @quietly

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from clearwood._checks import check_number
-from clearwood._jit import kernel
 from clearwood._jit.lanes import lanes, width
+from clearwood._jit.team import Part, shared, split
 from clearwood.nn._arrays import Array, empty
 from clearwood.nn._channels import as_rows, moments
-from clearwood.nn._team import in_parallel
 from clearwood.nn._windows import IMAGE_AXES
 from clearwood.nn.graph import ShapeError, quietly
 from clearwood.nn.module import Buffer, Module, Parameter, check_channels
@@ -114,19 +113,15 @@ def _batch_norm(
 def _blend(rows: Array, others: Array, *per_channel: Array) -> Array:
     """(rows - mean) · slope + constant + others · scale, given those four for each channel."""
     result, factors = empty(rows.shape, rows.dtype), np.array(per_channel, rows.dtype)
-    in_parallel(
-        lambda part: _blend_rows(rows[part], others[part], factors, result[part]),
-        len(rows),
-        rows.size,
-    )
+    _blend_rows(split(len(rows), rows.size), rows, others, factors, result)
     return result
 
 
-@kernel(unroll=False)
-def _blend_rows(rows: Array, others: Array, factors: Array, result: Array) -> None:
-    n_rows, n_channels = rows.shape
+@shared
+def _blend_rows(part: Part, rows: Array, others: Array, factors: Array, result: Array) -> None:
+    n_channels = rows.shape[1]
     mean, slope, constant, scale = factors[0], factors[1], factors[2], factors[3]
-    for row in range(n_rows):
+    for row in range(part.start, part.stop):
         for start in range(0, n_channels, width(rows)):
             channels = lanes(start, n_channels)
             line = (rows[row, channels] - mean[channels]) * slope[channels] + constant[channels]

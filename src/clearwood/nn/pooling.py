@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from clearwood._jit import kernel
 from clearwood._jit.lanes import lanes, width, zeros
 from clearwood._jit.simd import where
+from clearwood._jit.team import Part, shared, split
 from clearwood.errors import ParameterError
 from clearwood.nn._arrays import Array, contiguous, empty
 from clearwood.nn._channels import as_rows
 from clearwood.nn._product import Matrix
-from clearwood.nn._team import in_parallel
 from clearwood.nn._windows import IMAGE_AXES, Size, Window
 from clearwood.nn.module import Module, check_channels
 from clearwood.nn.tensor import Tensor, as_tensor
@@ -30,7 +29,7 @@ def max_pool2d(
     def backward(upstream: Array) -> tuple[Array]:
         gradient, shares = window.blank(images.shape, images.dtype)
         _slide(_give_to_largest, shares, contiguous(upstream), output, whole=(patches.values,))
-        return (gradient,)
+        return (window.crop(gradient),)
 
     return Tensor(output, parents=(images,), backward=backward)
 
@@ -46,7 +45,7 @@ def avg_pool2d(
     def backward(upstream: Array) -> tuple[Array]:
         gradient, shares = window.blank(images.shape, images.dtype)
         _slide(_give_to_all, shares, contiguous(upstream))
-        return (gradient,)
+        return (window.crop(gradient),)
 
     return Tensor(output, parents=(images,), backward=backward)
 
@@ -95,21 +94,18 @@ def _slide(
     """Run a loop over all windows, with each image on one thread."""
     _, down, across, n_channels = pooled[0].shape
     taps = patches.columns[::n_channels].copy()
-
-    def work(rows: slice) -> None:
-        parts = (as_rows(array)[rows] for array in pooled)
-        loop(patches.values, patches.rows[rows], taps, *parts, *whole)
-
-    in_parallel(work, len(patches.rows), pooled[0].size * len(taps), unit=down * across)
+    parts = split(len(patches.rows), pooled[0].size * len(taps), unit=down * across)
+    loop(parts, patches.values, patches.rows, taps, *map(as_rows, pooled), *whole)
 
 
 # In these loops, a window's pixels start at `corners[row] + taps` in the flat images.
 
 
-@kernel(unroll=False)
-def _largest(images: Array, corners: Array, taps: Array, output: Array) -> None:
+@shared
+def _largest(part: Part, images: Array, corners: Array, taps: Array, output: Array) -> None:
     n_channels = output.shape[1]
-    for row, corner in enumerate(corners):
+    for row in range(part.start, part.stop):
+        corner = corners[row]
         for start in range(0, n_channels, width(images)):
             best = images[lanes(corner + start, corner + n_channels)]
             for tap in taps[1:]:
@@ -119,12 +115,19 @@ def _largest(images: Array, corners: Array, taps: Array, output: Array) -> None:
             output[row, lanes(start, n_channels)] = best
 
 
-@kernel(unroll=False)
+@shared
 def _give_to_largest(
-    gradient: Array, corners: Array, taps: Array, upstream: Array, output: Array, images: Array
+    part: Part,
+    gradient: Array,
+    corners: Array,
+    taps: Array,
+    upstream: Array,
+    output: Array,
+    images: Array,
 ) -> None:
     n_channels = output.shape[1]
-    for row, corner in enumerate(corners):
+    for row in range(part.start, part.stop):
+        corner = corners[row]
         for start in range(0, n_channels, width(images)):
             channels = lanes(start, n_channels)
             best, left = output[row, channels], upstream[row, channels]
@@ -135,10 +138,11 @@ def _give_to_largest(
                 left = left - given
 
 
-@kernel(unroll=False)
-def _mean(images: Array, corners: Array, taps: Array, output: Array) -> None:
+@shared
+def _mean(part: Part, images: Array, corners: Array, taps: Array, output: Array) -> None:
     n_channels = output.shape[1]
-    for row, corner in enumerate(corners):
+    for row in range(part.start, part.stop):
+        corner = corners[row]
         for start in range(0, n_channels, width(images)):
             total = zeros(images, lanes(start, n_channels))
             for tap in taps:
@@ -146,10 +150,11 @@ def _mean(images: Array, corners: Array, taps: Array, output: Array) -> None:
             output[row, lanes(start, n_channels)] = total / len(taps)
 
 
-@kernel(unroll=False)
-def _give_to_all(gradient: Array, corners: Array, taps: Array, upstream: Array) -> None:
+@shared
+def _give_to_all(part: Part, gradient: Array, corners: Array, taps: Array, upstream: Array) -> None:
     n_channels = upstream.shape[1]
-    for row, corner in enumerate(corners):
+    for row in range(part.start, part.stop):
+        corner = corners[row]
         for start in range(0, n_channels, width(gradient)):
             share = upstream[row, lanes(start, n_channels)] / len(taps)
             for tap in taps:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from clearwood._checks import check_choice
+from clearwood._jit.team import split
 from clearwood.errors import DataError
 from clearwood.nn import _cells, randomness
 from clearwood.nn._arrays import Array, contiguous, copy, empty
 from clearwood.nn._channels import as_rows, channel_sums
-from clearwood.nn._product import PRODUCTS_PER_COPY, TILE_ROWS, Matrix, multiply, pack
-from clearwood.nn._team import in_parallel
+from clearwood.nn._product import PRODUCTS_PER_COPY, Matrix, multiply, pack
 from clearwood.nn.functions import concatenate, stack
 from clearwood.nn.graph import ShapeError
 from clearwood.nn.layers import Dropout, linear
@@ -33,34 +33,25 @@ def _recurrence(cell: int, inputs: Tensor, initial: Tensor, weight: Tensor, bias
     states[:, 0] = initial.data
     gates = empty((n_rows, n_steps, 4 if _GATES[cell] > 1 else 0, size), dtype)
     work = from_input.size * size / PRODUCTS_PER_COPY
-    panels = pack(Matrix.of(weight.data))
-
-    def forward(rows: slice) -> None:
-        arrays = from_input[rows], states[rows], gates[rows]
-        from_hidden = empty((len(arrays[0]), _GATES[cell], size), dtype)
-        products = Matrix.of(from_hidden.reshape(-1, weight.shape[1]))
-        hidden = _at(states[rows], 0, size)
-        _cells.run(cell, *arrays, hidden, panels, contiguous(bias.data), from_hidden, products)
+    from_hidden = empty((n_rows, _GATES[cell], size), dtype)
+    products = Matrix.of(from_hidden.reshape(-1, weight.shape[1]))
+    factors = _at(states, 0, size), pack(Matrix.of(weight.data)), contiguous(bias.data)
+    _cells.run(
+        split(n_rows, work, 4), cell, from_input, states, gates, *factors, from_hidden, products
+    )
 
     def backward(upstream: Array) -> tuple[Array, ...]:
         to_states, to_input = copy(upstream), empty(from_input.shape, dtype)
         # Only the GRU does more with the two shares of a gate than add them.
         to_hidden = empty(from_input.shape, dtype) if cell == _cells.GRU else to_input
         transposed = pack(Matrix.of(weight.data.T))
-
-        def back(rows: slice) -> None:
-            arrays = states[rows], gates[rows], to_states[rows], to_input[rows], to_hidden[rows]
-            last = _at(to_hidden[rows], n_steps - 1, weight.shape[1])
-            _cells.run_back(
-                cell, *arrays, last, transposed, _at(to_states[rows], n_steps - 1, size)
-            )
-
-        in_parallel(back, n_rows, work, TILE_ROWS)
+        arrays = states, gates, to_states, to_input, to_hidden
+        factors = _at(to_hidden, 0, weight.shape[1]), transposed, _at(to_states, 0, size)
+        _cells.run_back(split(n_rows, work, 4), cell, *arrays, *factors)
         to_products = as_rows(to_hidden.reshape(inputs.shape))
         to_weight = multiply(_at(states, np.arange(n_steps), size).transposed(), to_products)
         return to_input.reshape(inputs.shape), to_states[:, 0], to_weight, channel_sums(to_products)
 
-    in_parallel(forward, n_rows, work, TILE_ROWS)
     return Tensor(states, parents=(inputs, initial, weight, bias), backward=backward)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._checks import check_number
-from clearwood._jit import kernel
+from clearwood._jit.team import Part, shared, split
 from clearwood.errors import ParameterError
 from clearwood.optim.schedules import Schedule
 
@@ -106,15 +106,22 @@ class SGD(Descent):
         self, parameter: Array, gradient: Array, averages: Array, rate: float, count: int
     ) -> None:
         settings = np.array([rate, self.momentum, self.weight_decay], parameter.dtype)
-        _sgd(parameter, gradient, averages[0], settings, self.nesterov)
+        _sgd(
+            split(parameter.size, 2 * parameter.size),
+            parameter,
+            gradient,
+            averages[0],
+            settings,
+            self.nesterov,
+        )
 
 
-@kernel(fastmath={"contract"})
+@shared(fastmath={"contract"})
 def _sgd(
-    parameter: Array, gradient: Array, velocity: Array, settings: Array, nesterov: bool
+    part: Part, parameter: Array, gradient: Array, velocity: Array, settings: Array, nesterov: bool
 ) -> None:
     rate, momentum, weight_decay = settings
-    for index in range(len(parameter)):
+    for index in range(np.uintp(part.start), np.uintp(part.stop)):
         slope = gradient[index] + weight_decay * parameter[index]
         speed = momentum * velocity[index] + slope
         velocity[index] = speed
@@ -152,8 +159,16 @@ class Adam(Descent):
         correction = math.sqrt(1 - second**count)
         step = rate * correction / (1 - first**count)
         decay = (0, rate * self.weight_decay) if self.decoupled else (self.weight_decay, 0)
-        settings = np.array([step, 1 - first, 1 - second, self.eps * correction, *decay])
-        _adam(parameter, gradient, averages[0], averages[1], settings.astype(parameter.dtype))
+        settings = step, 1 - first, 1 - second, self.eps * correction, *decay
+        parts = split(parameter.size, 4 * parameter.size)
+        _adam(
+            parts,
+            parameter,
+            gradient,
+            averages[0],
+            averages[1],
+            np.array(settings, parameter.dtype),
+        )
 
 
 class AdamW(Adam):
@@ -162,10 +177,12 @@ class AdamW(Adam):
     decoupled = True
 
 
-@kernel(fastmath={"contract"})
-def _adam(parameter: Array, gradient: Array, mean: Array, square: Array, settings: Array) -> None:
+@shared(fastmath={"contract"})
+def _adam(
+    part: Part, parameter: Array, gradient: Array, mean: Array, square: Array, settings: Array
+) -> None:
     step, mean_share, square_share, eps, penalty, shrinkage = settings
-    for index in range(len(parameter)):
+    for index in range(np.uintp(part.start), np.uintp(part.stop)):
         value = parameter[index]
         slope = gradient[index] + penalty * value
         new_mean = mean[index] + mean_share * (slope - mean[index])
