@@ -7,6 +7,7 @@ import numpy as np
 
 from clearwood.forms import Axis, Effect, Form, Function, Linear, Link, Lookup, Sum, Trees, parts
 from clearwood.table.schema import Column
+from clearwood.tree.shares import SparseShares
 from clearwood.tree.tree import THRESHOLD, Tree
 
 
@@ -39,7 +40,8 @@ def _check_trees(form: Trees, features: Sequence[Column]) -> None:
     tree = form.tree
     _require(isinstance(tree, Tree), "Trees needs a Tree, such as a fitted model's tree_")
     _check_array("the start of Trees", form.start, None)
-    _check_array("the values of Trees", tree.value, tree.node_count, None)
+    if not isinstance(tree.value, SparseShares):  # Those come only from a fit or a checked file.
+        _check_array("the values of Trees", tree.value, tree.node_count, None)
     _require(form.divisor >= 1, "the divisor of Trees must be 1 or more")
     width, n_trees = tree.value.shape[1], len(tree.roots)
     _require(

@@ -12,6 +12,7 @@ inside (0, 1), so no digits cancel in a deep tree. As in Linear TreeSHAP (Yu et 
 leaves below a branch are summed before they are credited to the column that it tests.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -37,8 +38,11 @@ def expected_sum(tree: Tree, n_scores: int) -> Floats:
     reach = _shares(tree)
     for level in list(tree.levels())[1:]:
         reach[level] *= reach[tree.parent[level]]
-    means = np.add.reduceat((reach * tree.is_leaf)[:, None] * tree.value, tree.roots)
-    return means.reshape(-1, n_scores).sum(axis=0)
+    reach, means = (reach * tree.is_leaf)[:, None], []
+    for first, part in _parts(tree):
+        own = reach[tree.roots[first] :][: part.node_count]
+        means.append(np.add.reduceat(own * part.value, part.roots))
+    return np.concatenate(means).reshape(-1, n_scores).sum(axis=0)
 
 
 def shapley_values(tree: Tree, X: Floats, n_scores: int, n_jobs: int | None) -> Floats:
@@ -47,11 +51,17 @@ def shapley_values(tree: Tree, X: Floats, n_scores: int, n_jobs: int | None) -> 
     Where there are more scores than a tree has values, the trees take turns.
     """
     values = np.zeros((*X.shape, n_scores))
-    firsts = np.unique(tree.roots // _NODES_PER_PART, return_index=True)[1].tolist()
     with Threads(n_jobs) as threads:
-        for first, last in zip(firsts, [*firsts[1:], len(tree.roots)], strict=True):
-            _add_part(tree.only(first, last), first * tree.value.shape[1], X, values, threads)
+        for first, part in _parts(tree):
+            _add_part(part, first * tree.value.shape[1], X, values, threads)
     return values
+
+
+def _parts(tree: Tree) -> Iterator[tuple[int, Tree]]:
+    """A few trees at a time, with the number of the first."""
+    firsts = np.unique(tree.roots // _NODES_PER_PART, return_index=True)[1].tolist()
+    for first, last in zip(firsts, [*firsts[1:], len(tree.roots)], strict=True):
+        yield first, tree.only(first, last)
 
 
 def _add_part(tree: Tree, first_score: int, X: Floats, values: Floats, threads: Threads) -> None:

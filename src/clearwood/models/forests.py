@@ -34,6 +34,7 @@ from clearwood.tree.grow import Grower
 from clearwood.tree.predict import add_values
 from clearwood.tree.pruning import prune_by_cost
 from clearwood.tree.rules import Rules, column_info
+from clearwood.tree.shares import MOST_DENSE
 from clearwood.tree.tree import Tree, concatenate
 
 
@@ -126,6 +127,8 @@ class Forest(ExactTreeModel):
         info = column_info(self.schema_, n_rows)
         columns = bin_few_values(sort_columns(rows.X, info, threads))
         own = threading.local()
+        # A pruned tree has few leaves, each of many classes, so it gains nothing by being sparse.
+        sparse = rules.n_classes > MOST_DENSE and not self.ccp_alpha
 
         def grow_one(seed: int) -> tuple[Tree, Kept | None]:
             if not hasattr(own, "grower"):
@@ -136,7 +139,7 @@ class Forest(ExactTreeModel):
             weight[:] = rows.weight * self._times_drawn(n_rows, seed)
             is_drawn = weight > 0
             keep_rows(columns, is_drawn.view(np.uint8), own.columns.order)
-            tree = own.grower.grow_tree(np.flatnonzero(is_drawn), seed).pruned()
+            tree = own.grower.grow_tree(np.flatnonzero(is_drawn), seed, sparse).pruned()
             tree = prune_by_cost(tree, self.ccp_alpha)
             if rules.n_classes:
                 return tree, None

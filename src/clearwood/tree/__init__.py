@@ -14,6 +14,7 @@ Other trees also use:
 histogram    what `exact` does, for boosting's columns, which `binning` cuts into bins
 grow_python  the loop in Python, for ID3, C4.5, pre-pruning, forced splits and Dask
 local_rows   that loop's nodes on one machine, with the `candidates` of every column
+shares       the values of a forest of many classes, without their zeros
 
 Afterwards come `pruning`, `predict` and `display`. Rows walk over the tests as `routes` packs them,
 and many at once `sweep` through a tree's top, as the bytes that `lines` makes of them.

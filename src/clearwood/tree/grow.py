@@ -34,6 +34,7 @@ from clearwood.tree.rules import (
     set_default_branch,
     worth_splitting,
 )
+from clearwood.tree.shares import sparse_shares
 from clearwood.tree.split import ThreadScratch, best_column, blank_splits, make_scratch
 from clearwood.tree.tree import NODE, Codes, Tree, join_records, make_tree
 
@@ -112,11 +113,14 @@ class Grower:
         if self.is_exact:
             state.progress["least_rows"] = rows_for_one_thread(state, rules)
 
-    def grow_tree(self, rows: NDArray[Any], seed: int = 0) -> Tree:
+    def grow_tree(self, rows: NDArray[Any], seed: int = 0, sparse: bool = False) -> Tree:
         """Grow a tree on classes or numbers."""
-        nodes = self.grow_nodes(rows, seed)
-        values, costs = node_values(nodes.totals, nodes.means, self.rules), nodes.growing["cost"]
-        return make_tree(nodes.tests, nodes.listed, nodes.totals, costs, values, self.rules)
+        nodes, rules = self.grow_nodes(rows, seed), self.rules
+        values: Any = (
+            sparse_shares(nodes, rules) if sparse else node_values(nodes.totals, nodes.means, rules)
+        )
+        costs = nodes.growing["cost"]
+        return make_tree(nodes.tests, nodes.listed, nodes.totals, costs, values, rules)
 
     def grow_nodes(self, rows: NDArray[Any], seed: int = 0) -> Nodes:
         """Grow a tree on some rows. Sorted columns must start with these, and get rearranged."""

@@ -15,6 +15,7 @@ from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
 from clearwood.tree.lines import ROWS_AT_ONCE
 from clearwood.tree.routes import Routes, child_of
+from clearwood.tree.shares import SparseShares
 from clearwood.tree.sweep import add_steps, nodes_reached
 from clearwood.tree.tree import Tree
 
@@ -32,7 +33,11 @@ def add_values(tree: Tree, X: Floats, sums: Floats, n_jobs: int | None = 1) -> N
 
     Where `sums` is wider than the values, as in boosting with many classes, the trees take turns.
     """
-    _predict(tree, read_only(X), sums, _NO_LEAVES, n_jobs)
+    if isinstance(tree.value, SparseShares):
+        for rows in blocks(len(X), 1 + _WALKS_PER_TASK[1] // len(tree.roots)):
+            tree.value.add(find_leaves(tree, X[rows], n_jobs), sums[rows])
+    else:
+        _predict(tree, read_only(X), sums, _NO_LEAVES, n_jobs)
 
 
 def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
@@ -68,8 +73,8 @@ def _predict(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int |
 
 
 def _walk_on(tree: Tree, X: Floats, starts: Walks, sums: Floats, leaves: Indices) -> None:
-    scratch = np.empty((3, _TOGETHER), np.uint32)
-    descend(X, *tree.routes, tree.roots, starts, tree.value, sums, leaves, scratch)
+    value, scratch = tree.value if len(sums) else _NO_SUMS, np.empty((3, _TOGETHER), np.uint32)
+    descend(X, *tree.routes, tree.roots, starts, value, sums, leaves, scratch)
 
 
 @kernel(unroll=False)

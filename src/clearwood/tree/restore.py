@@ -5,17 +5,10 @@ from typing import Any
 import numpy as np
 
 from clearwood._archive import checked_array
+from clearwood._types import Floats
 from clearwood.table.schema import Schema
-from clearwood.tree.tree import (
-    MULTIWAY,
-    NODE,
-    PER_NODE,
-    SAVED_FIELDS,
-    SUBSET,
-    THRESHOLD,
-    Tree,
-    ranges,
-)
+from clearwood.tree.shares import SparseShares
+from clearwood.tree.tree import MULTIWAY, NODE, SAVED_FIELDS, SUBSET, THRESHOLD, Tree, ranges
 
 
 def restore_tree(state: dict[str, Any], schema: Schema, n_values: int) -> Tree:
@@ -25,20 +18,37 @@ def restore_tree(state: dict[str, Any], schema: Schema, n_values: int) -> Tree:
     for key, field in SAVED_FIELDS.items():
         if key != "is_forced" or key in state:
             nodes[field] = checked_array(state[key], NODE[field].type, count)
+    weight = _numbers(state["weight"], count)
     tree = Tree(
         nodes,
         listed=checked_array(state["listed"], np.uint32, None),
-        value=checked_array(state["value"], np.float64, count, n_values),
-        weight=checked_array(state["weight"], np.float64, count),
+        value=_restore_value(state["value"], weight, n_values),
+        weight=weight,
         n_rows=checked_array(state["n_rows"], np.int64, count),
-        impurity=checked_array(state["impurity"], np.float64, count),
+        impurity=_numbers(state["impurity"], count),
         roots=checked_array(state["roots"], np.int64, None),
     )
     if not (_is_forest(tree) and _fits_schema(tree, schema)):
         raise ValueError("its trees do not hold together")
-    if not all(np.isfinite(getattr(tree, name)).all() for name in PER_NODE):
-        raise ValueError("its trees hold values that are no numbers")
     return tree
+
+
+def _numbers(saved: Any, *shape: int) -> Floats:
+    if not np.isfinite(checked_array(saved, np.float64, *shape)).all():
+        raise ValueError("its trees hold values that are no numbers")
+    return saved
+
+
+def _restore_value(saved: Any, weight: Floats, n_values: int) -> Any:
+    if not isinstance(saved, dict):
+        return _numbers(saved, len(weight), n_values)
+    spans = checked_array(saved["spans"], np.int64, len(weight), 2)
+    classes = checked_array(saved["classes"], np.int64, None)
+    shares, leaf_weight = (_numbers(saved[key], len(classes)) for key in ("shares", "leaf_weight"))
+    is_inside = spans.min() >= 0 and spans.max() <= len(classes) and classes.min() >= 0
+    if not (is_inside and classes.max() < n_values and weight.min() > 0):
+        raise ValueError("its trees' class shares do not hold together")
+    return SparseShares(n_values, spans, weight, classes, shares, leaf_weight)
 
 
 def _is_forest(tree: Tree) -> bool:

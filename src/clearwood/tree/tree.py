@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clearwood._jit import Record, inline, signed
 from clearwood._types import Floats, Indices
 from clearwood.tree.criteria import ROWS, node_weights
+from clearwood.tree.shares import SparseShares, join_values
 
 Codes = NDArray[np.uint32]  # Of categories.
 
@@ -51,6 +52,7 @@ SAVED_FIELDS = {
     "is_forced": "is_forced",  # Format 1 lacks this one.
 }
 PER_NODE = ("value", "weight", "n_rows", "impurity")  # Both keys, and arrays of a `Tree`.
+SAVED_SHARES = ("spans", "classes", "shares", "leaf_weight")  # Likewise, of `SparseShares`.
 _ONE_ROOT = np.zeros(1, np.intp)
 
 
@@ -101,6 +103,7 @@ class Tree:
 
     nodes: the tests (see NODE), and `listed` the categories that they list.
     value: (n_nodes, n_values), what a node predicts: class shares, means or a boosting step.
+        A forest of many classes has `SparseShares` here, and `only` gives a plain array.
     weight, n_rows: the training rows that reached it. impurity: per unit of that weight.
     """
 
@@ -225,6 +228,8 @@ class Tree:
         """Plain arrays for a model file."""
         tree = self.pruned()
         arrays = {name: getattr(tree, name) for name in ("listed", "roots", *PER_NODE)}
+        if isinstance(value := arrays["value"], SparseShares):
+            arrays["value"] = {key: getattr(value, key) for key in SAVED_SHARES}
         return arrays | {key: tree.nodes[field] for key, field in SAVED_FIELDS.items()}
 
 
@@ -255,7 +260,6 @@ def concatenate(trees: Sequence[Tree]) -> Tree:
         [tree.roots + start for tree, start in zip(trees, starts[:, 0], strict=True)]
     )
     arrays = {
-        name: np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("listed", *PER_NODE)
+        name: join_values([getattr(tree, name) for tree in trees]) for name in ("listed", *PER_NODE)
     }
     return Tree(nodes, roots=roots, **arrays)
