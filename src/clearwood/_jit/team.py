@@ -40,7 +40,7 @@ _PATIENCE = 5_000  # How often an idle helper looks at the board before it goes 
 
 # The board has a line for each part, and no two share a cache line. Part 0 is the caller's, so its
 # state says whether the board is in use.
-_LINE = 16
+LINE = 16
 _STATE, _UNPACK, _STEP, _JOB, _START, _STOP, _AWAKE = range(7)
 _IDLE, _POSTED, _TAKEN = range(3)
 _NO_BOARD = np.zeros(0, np.int64)
@@ -114,7 +114,7 @@ def _lead(parts: Split, unpack: int, step: int, job: int) -> None:
             call_subroutine(unpack, (step, job, number, start, min(start + size, total)))
         return
     for number in range(1, n_parts):
-        line, start = number * _LINE, number * size
+        line, start = number * LINE, number * size
         board[line + _UNPACK], board[line + _STEP], board[line + _JOB] = unpack, step, job
         board[line + _START], board[line + _STOP] = start, min(start + size, total)
         atomic_replace(board, line + _STATE, _IDLE, _POSTED)
@@ -122,24 +122,25 @@ def _lead(parts: Split, unpack: int, step: int, job: int) -> None:
     for number in range(1, n_parts):
         _take(board, number)
     for number in range(1, n_parts):
-        while atomic_read(board, number * _LINE + _STATE) != _IDLE:
+        while atomic_read(board, number * LINE + _STATE) != _IDLE:
             yield_core()
     atomic_replace(board, _STATE, _TAKEN, _IDLE)
 
 
 @kernel(unroll=False)
-def _help(board: Board, number: int) -> None:
+def stand_by(board: Board, number: int) -> None:
+    """A helper's life: do each part that is posted on its line, until none comes for a while."""
     looks = 0
     while looks < _PATIENCE:
         looks = 0 if _take(board, number) else looks + 1
         yield_core()
-    board[number * _LINE + _AWAKE] = False
+    board[number * LINE + _AWAKE] = False
 
 
 @inline
 def _take(board: Board, number: int) -> bool:
     """Do a part, if it is posted and no other thread has begun it."""
-    line = number * _LINE
+    line = number * LINE
     if atomic_read(board, line) != _POSTED or not atomic_replace(board, line, _POSTED, _TAKEN):
         return False
     step, job = board[line + _STEP], board[line + _JOB]
@@ -153,7 +154,7 @@ class _Team:
         from threadpoolctl import ThreadpoolController
 
         self._threads = Threads(None)
-        self._board = np.zeros(_LINE * self._threads.count, np.int64)
+        self._board = np.zeros(LINE * self._threads.count, np.int64)
         self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
 
     def limit(self) -> int:
@@ -162,9 +163,9 @@ class _Team:
     def ready(self, n_parts: int) -> Board:
         """The board, with a helper awake for each part but the first."""
         for number in range(1, n_parts):
-            if not self._board[number * _LINE + _AWAKE]:
-                self._board[number * _LINE + _AWAKE] = True
-                self._threads.submit(_help, self._board, number)
+            if not self._board[number * LINE + _AWAKE]:
+                self._board[number * LINE + _AWAKE] = True
+                self._threads.submit(stand_by, self._board, number)
         return self._board
 
 

@@ -29,6 +29,7 @@ COMMANDS: tuple[str, ...] = (
     "export",
     "cluster",
     "zoo",
+    "compile",
 )
 
 app = typer.Typer(

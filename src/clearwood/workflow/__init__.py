@@ -13,5 +13,6 @@ diagnosing   what went wrong in training
 decisions/   thresholds, intervals and calibration
 result       what comes back, with what `readability` costs; `summary` writes it as text and JSON
 
-With `--scheduler`, `distributed/` does these jobs for many files on a cluster.
+With `--scheduler`, `distributed/` does these jobs for many files on a cluster. `compiling`
+fills the cache of machine code, by running the `rehearsals`.
 """
