@@ -24,6 +24,7 @@ SUITES = (
     "reading",
     "scaling",
     "networks",
+    "minutes",
 )
 
 switches = held_to_avx2()

@@ -12,7 +12,7 @@ PLACE = "<!-- The docstrings go here. -->"
 # Not to be imported, but public as what a public function returns.
 RETURNED = {
     "clearwood": ["table.table.Table", "table.grid.Note", "workflow.result.Result",
-                  "workflow.result.HeldOut"],
+                  "workflow.result.HeldOut", "workflow.result.Search"],
     "clearwood.debug": ["debug.findings.Diagnosis", "debug.findings.Finding",
                         "debug.gradients.GradientCheck", "debug.differential.Comparison"],
     "clearwood.explain": ["explain.contributions.Contributions", "explain.permutation.Importances",

@@ -20,6 +20,8 @@ _HOMES = {
     "GradientBoostingRegressor": "models.boosting",
     "AdditiveClassifier": "models.additive",
     "AdditiveRegressor": "models.additive",
+    "BlendClassifier": "models.blend",
+    "BlendRegressor": "models.blend",
     "LinearRegression": "models.linear",
     "LinearRegressionGD": "models.linear",
     "LogisticRegression": "models.linear",

@@ -16,6 +16,8 @@ from clearwood.base import BaseEstimator as BaseEstimator
 from clearwood.drift import check as check
 from clearwood.models.additive import AdditiveClassifier as AdditiveClassifier
 from clearwood.models.additive import AdditiveRegressor as AdditiveRegressor
+from clearwood.models.blend import BlendClassifier as BlendClassifier
+from clearwood.models.blend import BlendRegressor as BlendRegressor
 from clearwood.models.boosting import GradientBoostingClassifier as GradientBoostingClassifier
 from clearwood.models.boosting import GradientBoostingRegressor as GradientBoostingRegressor
 from clearwood.models.forests import RandomForestClassifier as RandomForestClassifier

@@ -1,8 +1,10 @@
 """Threads that live for one call. A pool that outlived it would hang in a forked child."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
@@ -10,6 +12,21 @@ from clearwood.errors import ParameterError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` before each task that this thread takes in a `Threads.map`.
+
+    Every long fit goes through there often, so a `check` that raises can abandon any of them.
+    """
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -55,6 +72,7 @@ class Threads:
         def work() -> None:
             try:
                 while True:
+                    _check.get()()
                     try:
                         index, item = pending.pop()
                     except IndexError:

@@ -16,6 +16,9 @@ __all__ = ["Family", "names", "register", "unregister"]
 
 Settings = Mapping[str, Any]
 
+# These say what a model must do, and not how. A family that lacks one is no substitute for another.
+BINDING_SETTINGS = frozenset({"monotonic_cst", "loss", "class_weight"})
+
 
 @dataclass(frozen=True)
 class Family:
@@ -23,9 +26,10 @@ class Family:
 
     classifier, regressor: subclasses of `base.Classifier` and `base.Regressor`, or None.
     defaults: the settings that `train` gives it, or a function from the number of rows to them.
-    search_space: for some settings, the values that are worth trying.
+    search_space: for some settings, the values that a search under `minutes` may try.
     fit_distributed: a function of (model, dataset, validation) that fits it on a Dask cluster.
     in_best: whether `--model best` tries it.
+    portfolio: the settings that such a search tries first, the cheapest to fit at the front.
     relatives: more classes of the same kind, which `--model` does not offer.
 
     A class or a function can be given as "module:name".
@@ -40,6 +44,7 @@ class Family:
     fit_distributed: Any = None
     _: KW_ONLY
     in_best: bool = True
+    portfolio: Sequence[Settings] = ()
     relatives: tuple[Any, ...] = ()
 
     def estimator(self, task: str) -> Any:
@@ -84,6 +89,7 @@ _OWN = (
         "Decision tree",
         "clearwood:DecisionTreeClassifier",
         "clearwood:DecisionTreeRegressor",
+        search_space={"min_samples_leaf": (1, 3, 10, 30, 100)},
         fit_distributed="clearwood.dask.forests:fit_trees",
     ),
     Family("id3", "ID3 decision tree", "clearwood:ID3Classifier", in_best=False),
@@ -93,11 +99,24 @@ _OWN = (
         "Linear model",
         "clearwood:LogisticRegression",
         "clearwood:LinearRegression",
+        search_space={
+            "C": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
+            "alpha": (0.0, 0.1, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0),
+        },
         fit_distributed="clearwood.dask.linear:fit_linear",
         relatives=("clearwood:LinearRegressionGD",),
     ),
     Family(
-        "additive", "Additive model", "clearwood:AdditiveClassifier", "clearwood:AdditiveRegressor"
+        "additive",
+        "Additive model",
+        "clearwood:AdditiveClassifier",
+        "clearwood:AdditiveRegressor",
+        search_space={
+            "pairs": ("auto", 0, 3),
+            "step_cost": ("auto", 0.01, 1.0),
+            "max_bins": (16, 64, 255),
+        },
+        portfolio=({"pairs": 0},),
     ),
     Family(
         "forest",
@@ -105,6 +124,15 @@ _OWN = (
         "clearwood:RandomForestClassifier",
         "clearwood:RandomForestRegressor",
         lambda n_rows: {"min_samples_leaf": 1 + n_rows // 20_000},  # It bounds the memory.
+        search_space={
+            "max_features": ("sqrt", 0.2, 0.35, 0.5, 0.8),
+            "min_samples_leaf": (1, 2, 5, 10, 25, 60),
+            "n_estimators": (100, 300),
+        },
+        portfolio=(
+            {"n_estimators": 30, "max_features": 0.35, "min_samples_leaf": 25},
+            {"max_features": 0.35, "min_samples_leaf": 5},
+        ),
         fit_distributed="clearwood.dask.forests:fit_trees",
     ),
     Family(
@@ -112,6 +140,16 @@ _OWN = (
         "Gradient boosting",
         "clearwood:GradientBoostingClassifier",
         "clearwood:GradientBoostingRegressor",
+        search_space={
+            "learning_rate": ("auto", 0.02, 0.04, 0.1),
+            "max_leaf_nodes": ("auto", 3, 4, 8, 16, 32, 64, 128),
+            "min_samples_leaf": ("auto", 1, 3, 10, 40, 100),
+            "max_features": ("auto", 0.1, 0.25, 0.5, 1.0),
+            "subsample": (0.5, 0.75, 1.0),
+            "l2_regularization": (0.0, 1.0, 10.0, 100.0),
+            "max_bins": (16, 64, 255),
+        },
+        portfolio=({"n_estimators": 100, "learning_rate": 0.2},),
         fit_distributed="clearwood.dask.boosting:fit_boosting",
     ),
     Family(
@@ -123,7 +161,15 @@ _OWN = (
         lambda n_rows: (
             {"early_stopping": True} if n_rows >= 2000 else {"max_iter": 1000, "alpha": 1.0}
         ),
+        search_space={
+            "hidden_layer_sizes": ((32,), (100,), (300,), (64, 64), (200, 100)),
+            "alpha": (1e-4, 0.01, 0.1, 1.0, 10.0),
+            "learning_rate": (3e-4, 1e-3, 3e-3, 0.01),
+        },
         in_best=False,
+    ),
+    Family(
+        "blend", "Blend", "clearwood:BlendClassifier", "clearwood:BlendRegressor", in_best=False
     ),
     Family(
         "kmeans",
@@ -160,8 +206,12 @@ def unregister(name: str) -> None:
     del _families[get(name).name]
 
 
+def is_ours(name: str) -> bool:
+    return any(family.name == name for family in _OWN)
+
+
 def _check_not_ours(name: str) -> None:
-    if name in ("best", "baseline") or any(family.name == name for family in _OWN):
+    if name in ("best", "baseline") or is_ours(name):
         raise ParameterError(f"{name!r} is one of Clearwood's own names. Choose another.")
 
 

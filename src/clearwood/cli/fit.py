@@ -1,6 +1,7 @@
 """`clearwood fit`: from a table to a tested model."""
 
 import json
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -51,6 +52,14 @@ def fit(
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="As in max_depth=3. Repeatable."),
+    ] = None,
+    minutes: Annotated[
+        float | None,
+        typer.Option(
+            metavar="M",
+            help="Spend so long on finding better settings and, with best, a blend of models. "
+            "Ctrl-C keeps the best so far.",
+        ),
     ] = None,
     drop: Drop = None,
     keep: Keep = None,
@@ -104,6 +113,9 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model to a table, show it, and score it on rows that it never saw."""
+    from clearwood.workflow.search.budget import Budget
+
+    budget = None if minutes is None else Budget(minutes)  # Loading the library counts too.
     files = input_files(file, scheduler)
     check_outputs({"--out": out, "--report": report}, [*files, test])
     if scheduler is not None and report is not None:
@@ -139,6 +151,7 @@ def fit(
             "costs": chosen_costs,
             "interval": interval,
             "log_target": log_target,
+            "minutes": budget,
         }
         if scheduler is None:
             result = train(partial(read_table, file, **reading), target, **choices)
@@ -152,9 +165,11 @@ def fit(
             refuse_local_options(choices)  # Before a cluster is started for nothing.
             with connect(scheduler) as client:
                 result = train_on_cluster(client, files, target, reading=reading, **choices)
-        text = json.dumps(summary.as_json(result), indent=2) if as_json else summary.as_text(result)
-        progress("Writing")
-        write_outputs(result, out, report)
+        with budget.catching_interrupt() if budget else nullcontext():
+            text = json.dumps(summary.as_json(result), indent=2) if as_json else None
+            text = text or summary.as_text(result)
+            progress("Writing")
+            write_outputs(result, out, report)
     print(text, flush=True)
     warn(result)
     if out is not None:

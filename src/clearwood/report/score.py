@@ -90,6 +90,7 @@ def _comparison(result: Result) -> list[Bar]:
     for each in result.comparison:
         title = families.get(each.name).title if each.name in families.names() else "Baseline"
         value, spread = each.scores[metric.name], each.spreads[metric.name]
-        text = " ± ".join(score_text(metric, part, value) for part in (value, spread))
+        parts = (value, spread) if spread else (value,)  # A single fold has no spread.
+        text = " ± ".join(score_text(metric, part, value) for part in parts)
         bars.append(Bar(title + " (chosen)" * each.chosen, value, text, spread, not each.chosen))
     return bars

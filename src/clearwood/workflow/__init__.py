@@ -7,6 +7,7 @@ checks/      the target, the columns' roles, useless columns, copies, leaks and 
 families     the estimators with their settings, among them what `deriving` adds to the columns;
              `foreign` adapts another library's estimator
 choosing     a family by cross-validation; `tree_size` does the same for a tree's leaves
+search/      under `minutes`, settings and a blend instead; both fill the table of `comparison`
 scoring      answers on rows that neither fitting nor choosing saw
 scorecard    those answers by every metric, beside the baselines, and by `subgroups`
 diagnosing   what went wrong in training

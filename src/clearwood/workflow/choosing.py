@@ -9,12 +9,13 @@ import numpy as np
 from clearwood.base import clone
 from clearwood.errors import DataError, ParameterError
 from clearwood.metrics.answers import Answers, pooled
-from clearwood.metrics.registry import METRICS, Metric, baseline_answers, suitable_metrics
+from clearwood.metrics.registry import METRICS
 from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier
 from clearwood.models.wrappers import LogTargetRegressor
 from clearwood.workflow import decisions
-from clearwood.workflow.result import Contender
+from clearwood.workflow.comparison import contenders
+from clearwood.workflow.result import Contender, Search
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scorecard import Judge
 from clearwood.workflow.tree_size import fit_sized
@@ -33,13 +34,18 @@ def within(progress: Progress, stage: str) -> Progress:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, and in words how its size and its family were chosen."""
+    """A model, and in words how its size and its family were chosen.
+
+    estimator: what it was before it was sized, wrapped and fitted.
+    """
 
     model: Any
     family: str
     sizing: str = ""
     comparison: tuple[Contender, ...] = ()
     winning: str = ""
+    estimator: Any = None
+    search: Search | None = None
 
     @property
     def choice(self) -> str:
@@ -64,23 +70,31 @@ class Recipe:
     def fit(self, sample: Sample, progress: Progress) -> Fitted:
         """Choose and fit, with no other rows than these."""
         if len(self.estimators) == 1:
-            return self._fit_family(next(iter(self.estimators)), sample, progress)
-        compared = self._rows_that_choose(sample).at_most(MOST_ROWS_COMPARED)
+            return self.fit_estimator(*next(iter(self.estimators.items())), sample, progress)
+        compared = self.rows_that_choose(sample).at_most(MOST_ROWS_COMPARED)
         comparison, winning = self._compare(compared, progress)
         family = next(each.name for each in comparison if each.chosen)
-        fitted = self._fit_family(family, sample, within(progress, family))
+        fitted = self.fit_estimator(
+            family, self.estimators[family], sample, within(progress, family)
+        )
         return replace(fitted, comparison=comparison, winning=winning)
 
     def refit(self, earlier: Fitted, sample: Sample, progress: Progress) -> Fitted:
-        """The family that was chosen earlier, on more rows."""
-        fitted = self._fit_family(earlier.family, sample, progress)
+        """What was chosen earlier, on more rows."""
+        fitted = self.fit_estimator(earlier.family, earlier.estimator, sample, progress)
         return replace(earlier, model=fitted.model, sizing=fitted.sizing)
 
-    def _fit_family(self, family: str, sample: Sample, progress: Progress) -> Fitted:
-        model, sizing = clone(self.estimators[family]), ""
+    @property
+    def is_wrapped(self) -> bool:
+        return self.log_target or (self.costs, self.interval) != (None, None)
+
+    def fit_estimator(
+        self, family: str, estimator: Any, sample: Sample, progress: Progress
+    ) -> Fitted:
+        """A copy of one estimator: sized if it is a tree, wrapped and fitted."""
+        model, sizing, is_wrapped = clone(estimator), "", self.is_wrapped
         if sample.classifies and sample.y.n_unique() == 1:  # As in a fold of a tiny table.
-            return Fitted(sample.fit(DecisionTreeClassifier()), family)
-        is_wrapped = self.log_target or (self.costs, self.interval) != (None, None)
+            return Fitted(sample.fit(DecisionTreeClassifier()), family, estimator=estimator)
         settings = model.get_params(deep=False)
         if settings.get("pruning") in ("pre", "reduced_error"):
             if is_wrapped:
@@ -94,7 +108,7 @@ class Recipe:
                 f"It was grown on {len(train):,} rows and pruned by {len(validation):,} others."
             )
         elif family == "tree" and self.given is not None:
-            rows, metric = self._rows_that_choose(sample), self.judge.deciding
+            rows, metric = self.rows_that_choose(sample), self.judge.deciding
             if self.log_target:
                 rows, metric = rows.logarithmic(), METRICS["rmse"]
             model, sizing = fit_sized(model, rows, self.given, metric, progress)
@@ -109,9 +123,9 @@ class Recipe:
                 LogTargetRegressor(model, random_state=sample.seed) if self.log_target else model
             )
             model = sample.fit(decisions.wrap(model, sample, self.costs, self.interval))
-        return Fitted(model, family, sizing)
+        return Fitted(model, family, sizing, estimator=estimator)
 
-    def _rows_that_choose(self, sample: Sample) -> Sample:
+    def rows_that_choose(self, sample: Sample) -> Sample:
         if self.interval is None:
             return sample
         return sample.take(decisions.rows_for_choosing(sample, self.interval))
@@ -129,9 +143,7 @@ class Recipe:
             train, test = map(sample.take, split)
             for family, own in folds.items():
                 step = within(progress, f"comparing models in fold {number}, {family}")
-                fitted = replace(plain, estimators={family: self.estimators[family]}).fit(
-                    train, step
-                )
+                fitted = plain.fit_estimator(family, self.estimators[family], train, step)
                 own.append(test.answers(fitted.model))
 
         metric, answers = self.judge.deciding, {name: pooled(own) for name, own in folds.items()}
@@ -146,27 +158,5 @@ class Recipe:
                 f"The {chosen} model is the easiest to read of those within one standard error of "
                 f"the best {metric.words}, which {best} had {where}."
             )
-        contenders = [self._contender(name, own, name == chosen) for name, own in folds.items()]
-        return (*contenders, self._baseline(folds[best], sample)), winning
-
-    def _contender(self, name: str, folds: list[Answers], is_chosen: bool) -> Contender:
-        answers, headline = pooled(folds), self.judge.headline
-        metrics = suitable_metrics(answers, self.judge.deciding)
-        scores = {name: metric(answers) for name, metric in metrics.items()}
-        spreads = {name: _spread(metric, folds) for name, metric in metrics.items()}
-        shown = scores[headline.name], spreads[headline.name]
-        return Contender(name, *shown, is_chosen, scores, spreads)
-
-    def _baseline(self, folds: list[Answers], sample: Sample) -> Contender:
-        scores, spreads, y = {}, {}, sample.y.to_numpy()
-        for name, metric in suitable_metrics(folds[0], self.judge.deciding).items():
-            plain = [baseline_answers(each, y, sample.weight, metric) for each in folds]
-            scores[name], spreads[name] = metric(pooled(plain)), _spread(metric, plain)
-        headline = self.judge.headline.name
-        return Contender("baseline", scores[headline], spreads[headline], False, scores, spreads)
-
-
-def _spread(metric: Metric, folds: list[Answers]) -> float:
-    """The standard deviation over the folds in which the metric is defined."""
-    scores = [score for score in map(metric, folds) if not np.isnan(score)]
-    return float(np.std(scores or [0.0]))
+        table = contenders(folds, chosen, self.judge, sample.y.to_numpy(), sample.weight)
+        return table, winning

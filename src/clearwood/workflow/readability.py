@@ -29,7 +29,9 @@ def readability(result: Result) -> str:
     family = result.model_name
     if family not in READABLE:
         tried = [name for name in READABLE if name in scores]
-        family = max(tried, key=lambda name: metric.sign * scores[name])
+        family = max(tried, key=lambda name: metric.sign * scores[name], default="")
+    if not {family, "boosting"} <= scores.keys():  # A search may have had no time for one of them.
+        return ""
 
     own, boosted, plain = (scores[name] for name in (family, "boosting", "baseline"))
     figures = (

@@ -1,6 +1,7 @@
 """What `train` returns: the model, and everything that is needed to trust it."""
 
 import math
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -140,6 +141,35 @@ class Contender:
 
 
 @dataclass(frozen=True)
+class Search:
+    """What a run under `minutes` chose among the `n_tried` models that it fitted.
+
+    model, settings: given to `train` in place of `minutes`, they make the same model again.
+        `model` is None where it was given an estimator, which is then to be given again.
+    """
+
+    minutes: float
+    n_tried: int
+    model: str | None
+    settings: dict[str, Any] = field(hash=False)
+
+    @property
+    def options(self) -> str:
+        """The same for the command line."""
+        words = ["--model", self.model] if self.model else []
+        for name, value in self.settings.items():
+            is_word = isinstance(value, str) and value.isidentifier()
+            # Between single quotes, a shell would need each ' of a Python literal escaped.
+            words += ["--set", f"{name}={value if is_word else _double_quoted(value)}"]
+        return shlex.join(words)
+
+
+def _double_quoted(value: Any) -> str:
+    text = repr(value)
+    return text if '"' in text or "\\" in text else text.replace("'", '"')
+
+
+@dataclass(frozen=True)
 class ColumnUse:
     """A column of the table. account: how it was read, in plain words.
 
@@ -174,7 +204,7 @@ class Result:
     findings: what `debug.diagnose` says about the training.
     table: as it was read, with every row. columns: all of its columns, in order.
     n_rows: those that were learnt. On a cluster, `table`, `X` and `y` are a sample of them.
-    comparison: empty unless the model was "best".
+    comparison: empty unless the model was "best". search: None unless one ran, under `minutes`.
     unchecked: what `debug.diagnose` could not check, and why; empty if it checked everything.
     """
 
@@ -216,6 +246,7 @@ class Result:
     calibration: Calibration | None = None
     decision: Decision | None = None
     coverage: Coverage | None = None
+    search: Search | None = None
 
     @property
     def metrics(self) -> dict[str, Metric]:

@@ -29,7 +29,11 @@ class Scored:
 
 
 def fit_and_score(
-    recipe: Recipe, prepared: Prepared, test: Sample | None, progress: Progress
+    recipe: Recipe,
+    prepared: Prepared,
+    test: Sample | None,
+    progress: Progress,
+    may_take_turns: bool = True,
 ) -> Scored:
     """Fit on all rows, and score in the best way that the rows allow."""
     sample, roles = prepared.sample, prepared.roles
@@ -41,7 +45,7 @@ def fit_and_score(
         where = f"on the {len(sample)} rows that it learnt, since they are too few to hold any out"
         fitted = recipe.fit(sample, within(progress, "Fitting"))
         return score_on(sample, "training_rows", where, fitted, sample, recipe)
-    if roles.time is None and _takes_turns(recipe, prepared):
+    if may_take_turns and roles.time is None and _takes_turns(recipe, prepared):
         return _cross_validated(recipe, prepared, progress)
 
     train, held = sample.split(HELD_OUT_SHARE)

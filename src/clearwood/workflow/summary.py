@@ -12,7 +12,7 @@ from clearwood._text import counted, display_width, one_line, pad, printable, sh
 from clearwood.export import to_text
 from clearwood.metrics.registry import Metric
 from clearwood.workflow import decisions
-from clearwood.workflow.result import ColumnUse, Result
+from clearwood.workflow.result import ColumnUse, Result, Search
 from clearwood.workflow.subgroups import Subgroup
 
 WIDTH = 100
@@ -27,7 +27,7 @@ def as_text(result: Result) -> str:
     sections = [
         f"{paragraph(_headline(result))}\n\n{_columns(result.columns)}",
         _comparison(result),
-        "\n".join(filter(None, [printable(repr(result.model)), paragraph(result.choice)])),
+        _choice(result),
         _model(result.model),
         _by_class(result) if result.task == "classification" else "",
         _subgroups(result),
@@ -39,7 +39,7 @@ def as_text(result: Result) -> str:
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    """Values that `json.dumps` takes. The same input gives the same values."""
+    """Values that `json.dumps` takes. Without `minutes`, the same input gives the same values."""
     held_out = result.held_out
     values = {
         "model": result.model_name,
@@ -64,6 +64,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "scored_by": held_out.method,
         "scored_rows": len(held_out.truth),
         "comparison": [asdict(contender) for contender in result.comparison],
+        "search": result.search and _search_as_json(result.search),
         "columns": [asdict(column) for column in result.columns],
         "warnings": [asdict(note) for note in result.warnings],
         "findings": [
@@ -74,6 +75,10 @@ def as_json(result: Result) -> dict[str, Any]:
         "notes": [asdict(note) for note in result.table.notes],
     }
     return dict(_without_nan(values | decisions.as_json(result)))
+
+
+def _search_as_json(search: Search) -> dict[str, Any]:
+    return {"minutes": search.minutes, "tried": search.n_tried, "options": search.options}
 
 
 def _subgroup_as_json(subgroup: Subgroup) -> dict[str, Any]:
@@ -111,6 +116,14 @@ def listing(rows: Iterable[Sequence[str]]) -> str:
     widths = (display_width(name) for name, _ in pairs)
     width = max((each for each in widths if each <= _WIDEST_ALIGNED), default=0)
     return "\n".join(f"  {pad(name, width)}  {words}" for name, words in pairs)
+
+
+def _choice(result: Result) -> str:
+    if result.search is None:
+        return "\n".join(filter(None, [printable(repr(result.model)), paragraph(result.choice)]))
+    advice = "For the same model without a search, replace --minutes, --model and --set by:"
+    # The options stay on one line, to be copied.
+    return f"{paragraph(result.choice)}\n{advice}\n  {printable(result.search.options)}"
 
 
 def _verdict(result: Result) -> str:
@@ -204,7 +217,7 @@ def _comparison(result: Result) -> str:
         rows.append([each.name])
         for metric in metrics:
             score, spread = each.scores[metric.name], each.spreads[metric.name]
-            rows[-1] += _with_margin(metric, score, spread, result.scores[metric.name])
+            rows[-1] += _with_margin(metric, score, spread or math.nan, result.scores[metric.name])
         rows[-1].append("← chosen" * each.chosen)
     return "\n".join(filter(None, [tabulate(rows), paragraph(result.readability)]))
 

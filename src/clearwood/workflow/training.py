@@ -1,6 +1,7 @@
 """`train`: from a table to a model, its score on unseen rows, and the reasons to doubt it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -23,6 +24,8 @@ from clearwood.workflow.result import ColumnUse, Result
 from clearwood.workflow.sample import Sample
 from clearwood.workflow.scorecard import Judge
 from clearwood.workflow.scoring import Scored, fit_and_score
+from clearwood.workflow.search.budget import Budget, OutOfTimeError
+from clearwood.workflow.search.recipe import check_searchable, search_and_score
 from clearwood.workflow.subgroups import subgroups
 
 
@@ -47,6 +50,7 @@ def train(
     costs: Mapping[str, float] | None = None,
     interval: float | None = None,
     log_target: bool = False,
+    minutes: float | Budget | None = None,
 ) -> Result:
     """Check a table, fit a model on all its rows, and score it on rows that it never saw.
 
@@ -66,7 +70,10 @@ def train(
     costs: of mistakes, as in {"missed": 10, "false_alarm": 1}. They set the model's threshold.
     interval: the share of targets, such as 0.9, that the model's `predict_interval` should hold.
     log_target: whether to fit on the logarithm. Predictions and scores keep the target's units.
+    minutes: the time for the whole call, which it spends on a search for better settings and, with
+        "best", on a blend of a few models. Ctrl-C keeps the best so far.
     """
+    budget = minutes if isinstance(minutes, Budget | None) else Budget(minutes)
     check_number("The seed", seed, at_least=0, whole=True)
     if not isinstance(settings, Mapping | None):
         raise ParameterError(f"settings must be a dict of name to value, not {settings!r}.")
@@ -83,34 +90,56 @@ def train(
     check_choice("log_target", log_target, (True, False))
     decisions.check_options(sample.task, costs, interval, log_target, sample)
     recipe = replace(recipe, costs=costs, interval=interval, log_target=log_target)
+    if budget is not None:
+        check_searchable(recipe)
     test_sample, about_test = (None, []) if test is None else rows_to_test(test, prepared)
 
     # The models' own warnings would come once for each fold. What matters is among the findings.
-    with ignoring(ClearwoodWarning):
+    with ignoring(ClearwoodWarning), budget.catching_interrupt() if budget else nullcontext():
         notes = find_leaks(sample)
         if test is None and time is None and group is None:
             notes += optimistic_scores(sample, prepared.columns, recipe.judge.headline)
-        scored = fit_and_score(recipe, prepared, test_sample, report)
+        if budget is None:
+            scored = fit_and_score(recipe, prepared, test_sample, report)
+            later = _quick_trials(scored.fitted.model.innermost, prepared, log_target)
+        else:
+            later = _quick_trials(None, prepared, log_target)  # A search leaves no time after it.
+            scored, about_search = search_and_score(
+                recipe, settings or {}, budget, prepared, test_sample, report
+            )
+            later += about_search
         if test_sample is not None:
             notes += shared_rows(
                 sample, test_sample, scored.held_out.answers, recipe.judge.headline
             )
-        notes += _about_deriving(scored.fitted.model.innermost, prepared, log_target)
+        notes += [*deriving.offset_notes(scored.fitted.model.innermost, sample.X), *later]
         result = result_of(
             scored, prepared, recipe, [*notes, *prepared.notes, *about_test], positive
         )
         report("Diagnosing the training")
+        if budget is not None and result.search is not None:
+            return decisions.assess(_diagnosed_in_time(result, sample, budget))
         return decisions.assess(diagnosed(result, sample))
 
 
-def _about_deriving(model: Any, prepared: Prepared, log_target: bool) -> list[Note]:
+def _quick_trials(model: Any, prepared: Prepared, log_target: bool) -> list[Note]:
+    """What unused texts and a logarithm would gain a model like this one, or for None boosting."""
     sample = prepared.sample
     unused = [note.column for note in prepared.notes if note.kind == "identifier" and note.column]
     return [
-        *deriving.offset_notes(model, sample.X),
         *text_notes(sample, prepared.columns, unused, model),
         *([] if log_target else skew_notes(sample, model)),
     ]
+
+
+def _diagnosed_in_time(result: Result, sample: Sample, budget: Budget) -> Result:
+    try:
+        with budget.within(budget.left):
+            result = diagnosed(result, sample)
+    except OutOfTimeError:
+        return replace(result, unchecked="No time was left to diagnose the training.")
+    # The search has tried simpler settings on more rows than a diagnosis looks at.
+    return replace(result, findings=tuple(f for f in result.findings if f.kind != "overfitting"))
 
 
 def recipe_for(
@@ -165,6 +194,7 @@ def result_of(
         y=sample.y,
         n_rows=len(sample),
         comparison=fitted.comparison,
+        search=fitted.search,
         scores=card.scores,
         baselines=card.baselines,
         margins=card.margins,

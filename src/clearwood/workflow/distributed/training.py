@@ -51,6 +51,7 @@ _LOCAL_OPTIONS = {
     "costs": ("--cost", _IN_MEMORY.format("choosing a cut-off")),
     "interval": ("--interval", _IN_MEMORY.format("calibrating an interval")),
     "log_target": ("--log-target", _IN_MEMORY.format("its smearing factor")),
+    "minutes": ("--minutes", _IN_MEMORY.format("a search")),
 }
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 10_000_000
 _NEGLIGIBLE = 0.01  # If a smaller share of the rows was held out, they are not worth a second fit.
