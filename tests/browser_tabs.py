@@ -41,6 +41,9 @@ class Tab:
             self.ask(f"one({json.dumps(css)}).scrollIntoView({{inline: 'center', block: 'start'}})")
         if not self.shows(css):
             self.ask("scrollBy(0, -60)")  # From under the picture's buttons.
+        # Let the page settle after the scroll.
+        self.ask("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        assert self.shows(css)
         box = self.box(css)
         self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
 

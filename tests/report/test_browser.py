@@ -176,7 +176,7 @@ def test_paper_gets_a_few_pages_with_the_whole_tree_and_matrix(trained, written,
     page = opened(written(trained("boosting")))
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 6
     x = np.arange(600)
-    result = with_tree({"x": x}, [f"a long name, number {n}" for n in x // 20])
+    result = with_tree({"x": x}, np.array([f"a long name, number {n}" for n in x // 20]))
     page = opened(written(result), 688)  # A4 less its margins
     before = page.locator(".node").count()
     page.emulate_media(media="print")

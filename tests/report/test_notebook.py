@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 from html import escape
@@ -22,12 +23,16 @@ def nodes_of(model):
     "name", [name for name in clearwood.__all__ if re.search("Classifier|Regress|KMeans", name)]
 )
 def test_every_fitted_model_shows_its_columns_as_text(name):
-    model = getattr(clearwood, name)()
+    kind = getattr(clearwood, name)
+    wraps = "model" in inspect.signature(kind).parameters
+    inner = clearwood.LinearRegression if "Regress" in name else clearwood.LogisticRegression
+    model = kind(inner()) if wraps else kind()
     model.set_params(**{key: SETTINGS[key] for key in SETTINGS.keys() & model.get_params().keys()})
     assert model._repr_html_() is None
-    x = np.arange(30.0)
-    html = model.fit(pl.DataFrame({NAME: x}), x // 10)._repr_html_()
-    assert name in html and escape(NAME) in html and NAME not in html
+    x = np.arange(120.0)
+    html = model.fit(pl.DataFrame({NAME: x}), 1 + x // (60 if wraps else 40))._repr_html_()
+    assert ("Additive model" if "Additive" in name else name) in html
+    assert escape(NAME) in html and NAME not in html
 
 
 def test_a_linear_model_shows_its_coefficients():

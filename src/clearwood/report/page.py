@@ -13,7 +13,7 @@ from clearwood.report.mistakes import confusion, residuals
 from clearwood.report.query import query
 from clearwood.report.ranking import curves, ranked_rows, slider
 from clearwood.report.reasons import explained_picture
-from clearwood.report.score import score, subgroups, title_of
+from clearwood.report.score import score, subgroups, title_of, weakest
 from clearwood.report.training import loss_curves
 from clearwood.report.vocabulary import word_lists
 from clearwood.report.weak_spots import biased_ranges, worst_rows
@@ -39,6 +39,7 @@ def _sections(result: Result) -> dict[str, Any]:
     columns = list(dict.fromkeys([*ranking.order, *result.X.names]))
     worst, of_classes = worst_rows(held_out, columns), result.task == "classification"
     biases = biased_ranges(held_out, columns, result.target) if ranked or not of_classes else None
+    groups = subgroups(result)
     return {
         "result": result,
         "family": title_of(result),
@@ -59,7 +60,8 @@ def _sections(result: Result) -> dict[str, Any]:
         "residuals": None if of_classes else residuals(held_out, [each.row for each in worst]),
         "worst": worst,
         "biases": biases,
-        "subgroups": subgroups(result),
+        "subgroups": groups,
+        "weakest": weakest(groups),
         "loss": loss_curves(result),
         "query": query(result.model),
     }

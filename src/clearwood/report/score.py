@@ -11,6 +11,7 @@ from clearwood.report.figures import score_text
 from clearwood.workflow.result import Result
 from clearwood.workflow.subgroups import Subgroup
 
+FEWEST_ROWS = 20  # In a subgroup that is named as the weakest.
 _STANDINGS = {True: "better", None: "unclear", False: "worse"}
 
 
@@ -56,6 +57,12 @@ def subgroups(result: Result) -> list[tuple[Subgroup, Row]]:
         (group, _row(result, group, result.deciding_metric, str(group.name)))
         for group in result.subgroups
     ]
+
+
+def weakest(groups: list[tuple[Subgroup, Row]]) -> tuple[Subgroup, Row] | None:
+    """The first of those whose score is more than luck, if there are two such to compare."""
+    large = [each for each in groups if each[0].n_rows >= FEWEST_ROWS and each[1].interval]
+    return large[0] if len(large) > 1 else None
 
 
 def _row(result: Result, of: Result | Subgroup, name: str, label: str) -> Row:

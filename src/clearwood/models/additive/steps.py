@@ -64,7 +64,8 @@ def _finished(
 
     cost *= _PAIR_FACTOR if len(features) > 1 else 1
     steps = [_steps(table, axis, each, cost) for axis, each in enumerate(cells)]
-    values, error = _merged(table, steps)
+    is_curve = len(cells) == 1 and cells[0].n_ranges > 0
+    values, error = _merged(table, steps, is_curve)
 
     axes, step_of_place, row_places = [], [], []
     for feature, each, step, own in zip(features, cells, steps, codes, strict=True):
@@ -84,7 +85,6 @@ def _finished(
         for place in _unknown_places(place_weight.swapaxes(0, axis), each):
             values.swapaxes(0, axis)[place] = error.swapaxes(0, axis)[place] = 0
 
-    is_curve = len(cells) == 1 and cells[0].n_ranges
     histogram = Histogram(cells[0].centres, cell_weight[:-1]) if is_curve else None
     columns = tuple(schema.features[feature] for feature in features)
     return Term(columns, Lookup(tuple(axes), values, place_weight), error, histogram), mean
@@ -181,7 +181,7 @@ def _best_starts(
                 starts[last], least[last + 1] = first, total
 
 
-def _merged(table: _Table, steps: list[Indices]) -> tuple[Floats, Floats]:
+def _merged(table: _Table, steps: list[Indices], is_curve: bool) -> tuple[Floats, Floats]:
     """Each step's value, and its standard error, which counts how far the cells lie from it."""
     shape, step_of_cell = [each.max() + 1 for each in steps], np.ix_(*steps)
 
@@ -190,10 +190,14 @@ def _merged(table: _Table, steps: list[Indices]) -> tuple[Floats, Floats]:
         np.add.at(sums, step_of_cell, cells)
         return sums
 
-    share = table.precision / summed(table.precision)[step_of_cell]
-    values = summed(share * table.values)
-    squares = table.variance + (table.values - values[step_of_cell]) ** 2
-    return values, np.sqrt(summed(share * squares))
+    precision = summed(table.precision)
+    share = table.precision / precision[step_of_cell]
+    values, variance = summed(share * table.values), summed(share * table.variance)
+    if is_curve:
+        # The noise of a long step's cells averages out: at most that of its rows' mean is left.
+        centred = (1 / precision - 1 / precision.sum(axis=0)).clip(min=0)
+        variance = np.minimum(variance, centred)
+    return values, np.sqrt(variance + summed(share * (table.values - values[step_of_cell]) ** 2))
 
 
 def _unknown_places(weight: Floats, cells: Cells) -> list[int]:
