@@ -12,7 +12,11 @@ PLACE = "<!-- The docstrings go here. -->"
 # Not to be imported, but public as what a public function returns.
 RETURNED = {
     "clearwood": ["table.table.Table", "table.grid.Note", "workflow.result.Result",
-                  "workflow.result.HeldOut", "workflow.result.Search"],
+                  "workflow.result.HeldOut", "workflow.result.Search",
+                  "workflow.subgroups.Subgroup",
+                  "workflow.decisions.calibration.Calibration", "workflow.decisions.costs.Decision",
+                  "workflow.decisions.coverage.Coverage", "models.additive.terms.Term",
+                  "drift.result.Check", "drift.result.Drift"],
     "clearwood.debug": ["debug.findings.Diagnosis", "debug.findings.Finding",
                         "debug.gradients.GradientCheck", "debug.differential.Comparison"],
     "clearwood.explain": ["explain.contributions.Contributions", "explain.permutation.Importances",
