@@ -30,6 +30,8 @@ class Tab:
 
     def shows(self, css):
         """Whether the element's middle is on the screen, with nothing over it."""
+        # After a scroll, Firefox moves the picture's sticky buttons only with the next frame.
+        self.ask("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         return self.ask(
             f"""((it, box = it.getBoundingClientRect()) => it.contains(it.getRootNode()
             .elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)))
@@ -41,8 +43,6 @@ class Tab:
             self.ask(f"one({json.dumps(css)}).scrollIntoView({{inline: 'center', block: 'start'}})")
         if not self.shows(css):
             self.ask("scrollBy(0, -60)")  # From under the picture's buttons.
-        # Let the page settle after the scroll.
-        self.ask("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         assert self.shows(css)
         box = self.box(css)
         self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))

@@ -111,7 +111,7 @@ def test_what_cannot_be_drawn_is_explained(monkeypatch):
     with pytest.raises(ParameterError, match="no loss_history_"):
         debug.plot_loss_history(line)
     with pytest.raises(ParameterError, match="permutation_importance"):
-        debug.plot_importances(line)
+        debug.plot_importances(cw.KMeans(2, random_state=0).fit(X))
     with pytest.raises(DataError, match="two numeric columns"):
         debug.plot_decision_boundary(line, X, Y > 0)
     with monkeypatch.context() as patch, pytest.raises(MissingExtraError, match=r"\[plot\]"):

@@ -177,12 +177,14 @@ def test_paper_gets_a_few_pages_with_the_whole_tree_and_matrix(trained, written,
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 6
     x = np.arange(600)
     result = with_tree({"x": x}, np.array([f"a long name, number {n}" for n in x // 20]))
-    page = opened(written(result), 688)  # A4 less its margins
-    before = page.locator(".node").count()
+    page = opened(written(result))
+    before, screen = page.locator(".tree.diagram .node").count(), page.viewport_size
     page.emulate_media(media="print")
     page.locator(".tree.outline").wait_for()
+    page.set_viewport_size(screen | {"width": 688})  # A4 less its margins
     assert page.locator(".node.leaf").count() == 30 and not sticks_out(page)
     assert page.locator(".matrix").bounding_box()["width"] <= 688
+    page.set_viewport_size(screen)
     page.emulate_media(media="screen")
     page.locator(".tree.diagram").wait_for()
     assert page.locator(".node").count() == before

@@ -172,4 +172,5 @@ def test_honest_tables_have_no_leak_and_no_identifier(tables, file, target):
 
 def test_titanics_numbers_and_names_are_left_out_and_its_passengers_are_no_copies(tables):
     names = ["PassengerId", "Name", "Ticket", "Cabin"]
-    assert warned(train(tables / "titanic.csv", "Survived")) == [("identifier", n) for n in names]
+    expected = [*(("identifier", name) for name in names), ("unused_text", "Name")]
+    assert warned(train(tables / "titanic.csv", "Survived")) == expected
