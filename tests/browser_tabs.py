@@ -39,10 +39,9 @@ class Tab:
         )
 
     def click(self, css):
-        if not self.shows(css):
-            self.ask(f"one({json.dumps(css)}).scrollIntoView({{inline: 'center', block: 'start'}})")
-        if not self.shows(css):
-            self.ask("scrollBy(0, -60)")  # From under the picture's buttons.
+        if not self.shows(css):  # The middle is free of the picture's buttons and of its panel.
+            middle = "{inline: 'center', block: 'center'}"
+            self.ask(f"one({json.dumps(css)}).scrollIntoView({middle})")
         assert self.shows(css)
         box = self.box(css)
         self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
