@@ -12,6 +12,7 @@ SUITES = (
     "forests",
     "boosting",
     "defaults",
+    "scores",
     "additive",
     "default_tree",
     "derived",
