@@ -12,13 +12,10 @@ from format_1.make import CHECKPOINT, HERE, TABLE_MODELS, ZOO_MODELS, answers, i
 
 import clearwood
 from clearwood import zoo
-from clearwood.base import TableModel
 
 
-def test_every_kind_of_model_has_a_file():
-    found = [getattr(clearwood, name) for name in clearwood.__all__]
-    classes = [each for each in found if isinstance(each, type) and issubclass(each, TableModel)]
-    assert TABLE_MODELS.keys() == {each.__name__ for each in classes}
+def test_every_kind_of_network_has_a_file():
+    """test_format_2.py does the same for the models of tables."""
     assert ZOO_MODELS.keys() == set(zoo.__all__) - {"load"}
 
 

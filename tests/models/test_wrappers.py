@@ -295,7 +295,7 @@ def test_a_saved_model_and_its_forms_give_its_answers(model, tmp_path):
 def test_a_wrapped_tree_shows_the_wrappers_own_answers():
     X, y = np.repeat([[0.0], [1]], 100, axis=0), np.arange(200) % 10 < np.repeat([0, 3], 100)
     flagging = ThresholdClassifier(DecisionTreeClassifier(), COSTS).fit(X, y)
-    assert "True  (30% of 100 rows)" in to_text(flagging)
+    assert "True  (30% estimated, 100 rows)" in to_text(flagging)
     logarithmic = LogTargetRegressor(DecisionTreeRegressor()).fit(X, 5 + 995 * X[:, 0])
     assert "1000  (100 rows)" in to_text(logarithmic)
 

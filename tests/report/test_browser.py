@@ -224,3 +224,12 @@ def test_a_phone_has_room_for_a_finger_and_the_verdict_in_view(trained, written,
     )
     assert min(heights) >= 44
     assert page.locator(".answers").bounding_box()["y"] < 600
+
+
+def test_a_flagged_leaf_has_the_colour_of_its_answer(written, opened):
+    x = np.arange(2000) % 2
+    frame = pl.DataFrame({"x": x, "y": np.where(x & (np.arange(2000) % 5 == 0), "rare", "usual")})
+    page = opened(written(train(frame, "y", costs={"missed": 10})))
+    colours = "(keys) => keys.map((key) => [key.textContent, key.style.cssText])"
+    legend = page.locator(".legend .key").evaluate_all(colours)
+    assert sorted(page.locator(".leaf .answer").evaluate_all(colours)) == legend

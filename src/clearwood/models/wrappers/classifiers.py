@@ -45,7 +45,7 @@ class ClassifierWrapper(Wrapper, Classifier):
     def _outcome(self, answer: Floats, rows: str) -> str:
         (code,) = self._chosen(answer[None])
         share = ">99%" if 0.995 <= answer[code] < 1 else f"{answer[code]:.0%}"
-        return f"{self.classes_[code]}  ({share} of {rows})"
+        return f"{self.classes_[code]}  ({share} estimated, {rows})"
 
     def _check_model(self) -> None:
         super()._check_model()

@@ -37,7 +37,7 @@
     }));
   }
 
-  function readNodes(records) {
+  function readNodes({ nodes: records, classes }) {
     const nodes = new Map();
     for (const [number, above, rows, below, condition, answer, support, value, whole] of records) {
       const parent = nodes.get(above);
@@ -46,7 +46,9 @@
       if (Array.isArray(value)) node.parts = value.map(([code, share]) => [classColour(code), share]);
       else node.parts = value === null ? [] : [[scaleColour(value), 0.03 + 0.97 * value]];
       if (typeof value === "number") node.answer = answer.replace(/^-?\d{5,}/, grouped);
-      node.colour = node.parts[0]?.[0];
+      // Under a threshold, the answer need not be the commonest class.
+      const answered = Array.isArray(value) ? value.findIndex(([code]) => classes[code] === answer) : 0;
+      node.colour = node.parts[Math.max(answered, 0)]?.[0];
       parent?.children.push(node);
       nodes.set(number, node);
     }
@@ -128,7 +130,7 @@
   class Picture {
     constructor(host) {
       this.data = JSON.parse(host.querySelector('script[type="application/json"]').textContent);
-      this.nodes = readNodes(this.data.nodes);
+      this.nodes = readNodes(this.data);
       this.root = this.nodes.get(0);
       // A shadow root takes the place of the host's own content, the tree as text.
       const shadow = host.attachShadow({ mode: "open" });

@@ -100,7 +100,7 @@ def _nodes(shown: ShownTree, tree: Tree, drawn: Indices, has_shares: bool) -> li
 
 
 def _shares(values: Any) -> list[Any]:
-    """For each node, [class, share] of its commonest classes, the predicted one first."""
+    """For each node, [class, share] of its commonest classes, the commonest first."""
     commonest = np.argsort(-values, axis=1, kind="stable")[:, :_MOST_SHARES]
     shares = np.take_along_axis(values, commonest, axis=1).round(4)
     return [
