@@ -1,11 +1,13 @@
-"""A training step (forward, loss, backward, Adam) against PyTorch's, on equal threads.
+"""A training step (forward, loss, backward, Adam) and ResNet-18's forward pass, against PyTorch's.
 
-Both start from the same weights and see the same batches. PyTorch runs eagerly with its fused Adam,
-and its better memory format counts.
+Both have equal threads, the same weights and the same batches. PyTorch runs eagerly with its fused
+Adam, and its better memory format counts.
 """
 
 import resource
+from collections import OrderedDict
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -15,6 +17,7 @@ from benchmarks.measure import THREADS, race, report, times
 from clearwood import nn
 
 generator = np.random.default_rng(0)
+FORMATS = {"PyTorch": torch.contiguous_format, "channels last": torch.channels_last}
 
 
 def mlp(layers):
@@ -137,9 +140,7 @@ def compare(name, n_threads):
     build, inputs, labels, count = NETWORKS[name]
     nn.manual_seed(0)
     ours = nn.Sequential(*build(nn))
-    formats = {"PyTorch": torch.contiguous_format}
-    if inputs.ndim == 4:
-        formats["channels last"] = torch.channels_last
+    formats = FORMATS if inputs.ndim == 4 else {"PyTorch": torch.contiguous_format}
     steps = {"ours": our_step(ours, inputs, labels)}
     steps |= {key: their_step(build, ours, inputs, labels, form) for key, form in formats.items()}
     torch.set_num_threads(n_threads)
@@ -151,6 +152,62 @@ def compare(name, n_threads):
         best["ours"] / min(best[key] for key in formats),
         at_most=1.15,
         detail=f"{times(best)}; loss {losses['ours']:.4f}, PyTorch {losses['PyTorch']:.4f}",
+    )
+
+
+class TheirBlock(torch.nn.Module):
+    """A block of ResNet-18, with the names and the in-place operations of torchvision's."""
+
+    def __init__(self, n_in, n_out):
+        super().__init__()
+        layers, stride = torch.nn, n_out // n_in
+        self.conv1 = layers.Conv2d(n_in, n_out, 3, stride, 1, bias=False)
+        self.conv2 = layers.Conv2d(n_out, n_out, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = layers.BatchNorm2d(n_out), layers.BatchNorm2d(n_out)
+        self.downsample = layers.Sequential()
+        if stride > 1:
+            self.downsample.append(layers.Conv2d(n_in, n_out, 1, stride, bias=False))
+            self.downsample.append(layers.BatchNorm2d(n_out))
+
+    def forward(self, images):
+        residual = self.bn2(self.conv2(self.bn1(self.conv1(images)).relu_()))
+        return residual.add_(self.downsample(images)).relu_()
+
+
+def their_resnet():
+    layers = torch.nn
+    torch.manual_seed(0)
+    parts = OrderedDict(
+        conv1=layers.Conv2d(3, 64, 7, 2, 3, bias=False),
+        bn1=layers.BatchNorm2d(64),
+        relu=layers.ReLU(inplace=True),
+        pool=layers.MaxPool2d(3, 2, 1),
+    )
+    for stage, (n_in, n_out) in enumerate(pairwise((64, 64, 128, 256, 512)), start=1):
+        parts[f"layer{stage}"] = layers.Sequential(
+            TheirBlock(n_in, n_out), TheirBlock(n_out, n_out)
+        )
+    return layers.Sequential(parts).eval()
+
+
+def compare_resnet(batch, height, width, n_threads):
+    """The features of images, with random weights, which cost what trained ones do."""
+    images, weights = noise(batch, height, width, 3), their_resnet().state_dict()
+    ours = nn.ResNet.from_pytorch({name: array.numpy() for name, array in weights.items()})
+    runners = {"ours": lambda: ours(images)[-1].data}
+    for key, form in FORMATS.items():
+        inputs = torch.tensor(images).permute(0, 3, 1, 2).contiguous(memory_format=form)
+        runners[key] = partial(their_resnet().to(memory_format=form), inputs)
+    torch.set_num_threads(n_threads)
+    count = 1 + 3 // batch
+    with threadpool_limits(n_threads, "blas"), nn.no_grad(), torch.inference_mode():
+        best, found = race({key: partial(repeat, run, count) for key, run in runners.items()}, 5)
+    np.testing.assert_allclose(found["ours"], found["PyTorch"].permute(0, 2, 3, 1), atol=1e-5)
+    report(
+        f"ResNet-18, {batch} of {height} x {width}, {n_threads} thread(s): time / PyTorch's",
+        best["ours"] / min(best[key] for key in FORMATS),
+        at_most=1.3,
+        detail=times({key: seconds / count for key, seconds in best.items()}),
     )
 
 
@@ -172,3 +229,5 @@ if __name__ == "__main__":
     for n_threads in (THREADS, 1):
         for name in NETWORKS:
             compare(name, n_threads)
+        compare_resnet(32, 128, 128, n_threads)
+        compare_resnet(1, 192, 256, n_threads)
