@@ -8,7 +8,7 @@ share: from X and y to encoded `Rows`, and from a fitted model to plain values a
 import copy
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from clearwood._archive import checked_array
 from clearwood._checks import suggest
+from clearwood._reuse import reused
 from clearwood._sklearn import CONFIGURATION, Conventions
 from clearwood.derived.setting import requested
 from clearwood.description import Description, Section
@@ -240,7 +241,9 @@ class TableModel(BaseEstimator):
         weight = row_weights(sample_weight, source.shape[0])
         kept = None if weight.all() else np.flatnonzero(weight)
         marked = getattr(self, "categorical_features", None)
-        self.schema_, matrix = learn_schema(source, marked, kept, request.texts if request else {})
+        texts = request.texts if request else {}
+        learn = partial(learn_schema, source, marked, kept, texts)
+        self.schema_, matrix = reused(learn, [X, sample_weight], repr(marked), *texts)
         affordable = affordable_rows(*matrix.shape, getattr(self, "n_estimators", 0))
         self.profile_ = Profile.of(self.schema_, matrix, affordable)
         if self.task == "clustering":
@@ -255,7 +258,8 @@ class TableModel(BaseEstimator):
         if request:
             from clearwood.derived.learning import derive
 
-            self.schema_, matrix = derive(self, self._derives, rows, request)
+            add = partial(derive, self, self._derives, rows, request)
+            self.schema_, matrix = reused(add, [matrix, y, splitter], self._derives, *request.plain)
         return rows._replace(X=matrix)
 
     def learn_columns(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:

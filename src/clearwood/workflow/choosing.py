@@ -13,6 +13,7 @@ from clearwood.metrics.registry import METRICS
 from clearwood.metrics.uncertainty import gain
 from clearwood.models.trees import DecisionTreeClassifier
 from clearwood.models.wrappers import LogTargetRegressor
+from clearwood.splitting import Split
 from clearwood.workflow import decisions
 from clearwood.workflow.comparison import contenders
 from clearwood.workflow.result import Contender, Search
@@ -21,6 +22,13 @@ from clearwood.workflow.scorecard import Judge
 from clearwood.workflow.tree_size import fit_sized
 
 MOST_ROWS_COMPARED = 40_000
+# On a table of more rows, `best` would take minutes. So it compares on fewer folds, and gives the
+# two slow families these settings.
+MANY_ROWS, FOLDS_OF_MANY_ROWS = 100_000, 2
+_FOR_MANY_ROWS: dict[str, dict[str, Any]] = {
+    "forest": {"n_estimators": 50},
+    "boosting": {"tol": 0.004},
+}
 VALIDATION_SHARE = 1 / 3
 
 Progress = Callable[[str], None]
@@ -71,13 +79,24 @@ class Recipe:
         """Choose and fit, with no other rows than these."""
         if len(self.estimators) == 1:
             return self.fit_estimator(*next(iter(self.estimators.items())), sample, progress)
+        is_large = len(sample) > MANY_ROWS
+        recipe = self._hurried() if is_large else self
         compared = self.rows_that_choose(sample).at_most(MOST_ROWS_COMPARED)
-        comparison, winning = self._compare(compared, progress)
+        splits = compared.folds()[-FOLDS_OF_MANY_ROWS if is_large else 0 :]
+        comparison, winning = recipe.compare(compared, splits, progress)
         family = next(each.name for each in comparison if each.chosen)
-        fitted = self.fit_estimator(
-            family, self.estimators[family], sample, within(progress, family)
-        )
+        estimator = recipe.estimators[family]
+        if repr(estimator) != repr(self.estimators[family]):
+            winning += f" Its settings save time on so many rows: --model {family} may do better."
+        fitted = self.fit_estimator(family, estimator, sample, within(progress, family))
         return replace(fitted, comparison=comparison, winning=winning)
+
+    def _hurried(self) -> "Recipe":
+        estimators = {name: clone(estimator) for name, estimator in self.estimators.items()}
+        for family, settings in _FOR_MANY_ROWS.items():
+            free = settings.keys() - set(self.given or ())
+            estimators[family].set_params(**{name: settings[name] for name in free})
+        return replace(self, estimators=estimators)
 
     def refit(self, earlier: Fitted, sample: Sample, progress: Progress) -> Fitted:
         """What was chosen earlier, on more rows."""
@@ -130,9 +149,11 @@ class Recipe:
             return sample
         return sample.take(decisions.rows_for_choosing(sample, self.interval))
 
-    def _compare(self, sample: Sample, progress: Progress) -> tuple[tuple[Contender, ...], str]:
+    def compare(
+        self, sample: Sample, splits: list[Split], progress: Progress
+    ) -> tuple[tuple[Contender, ...], str]:
         """Every family's scores on the same folds, and why one of them is chosen."""
-        if not (splits := sample.folds()):
+        if not splits:
             raise DataError(
                 "So few different rows, groups or times cannot compare models. Name one with "
                 "--model."

@@ -7,12 +7,16 @@
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from statistics import median_low
 from typing import Any
 
+from clearwood import families
 from clearwood._jit import on_first_compile
+from clearwood._reuse import Store, reusing
 from clearwood.errors import ClearwoodError
 from clearwood.workflow.choosing import Progress
 from clearwood.workflow.sample import Sample
@@ -57,6 +61,7 @@ class Race:
         self.choice: Choice | None = None
         self.n_folds, self.n_tried = 1, 0
         self.spent = dict.fromkeys(proposers, 0.0)
+        self.stores: dict[Sample, Store] = defaultdict(partial(Store, budget.clock))
 
     @property
     def defaults(self) -> list[Trial]:
@@ -172,18 +177,24 @@ class Race:
                 return timed
         if not compiled:
             raise OutOfTimeError
+        self.stores.pop(rows, None)
         return self._fit_within(trial, rows, min(allowance, self._allowance(trial)))
 
     def _fit_within(self, trial: Trial, rows: Sample, allowance: float) -> tuple[Any, float]:
-        started, stage = self.budget.clock(), self._stage(trial)
-        with self.budget.within(allowance) as check:
+        """The seconds include the work that it was spared, since a final fit will have to do it."""
+        # A tree makes folds of its own, and another's family may write to its matrix.
+        shares = families.is_ours(trial.family) and trial.family != "tree"
+        store, stage = self.stores[rows], self._stage(trial)
+        started = self.budget.clock() + store.saved
+        with self.budget.within(allowance) as check, reusing(store) if shares else nullcontext():
 
             def step(_: str) -> None:
                 self.progress(stage)
                 check()
 
             self.progress(stage)
-            return self.fit(trial, rows, step), self.budget.clock() - started
+            model = self.fit(trial, rows, step)
+        return model, self.budget.clock() + store.saved - started
 
     def _stage(self, trial: Trial) -> str:
         if self.choice is None:
