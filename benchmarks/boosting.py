@@ -1,9 +1,10 @@
-"""Boosting beside LightGBM, XGBoost and scikit-learn, on equal settings."""
+"""Boosting beside LightGBM, XGBoost and scikit-learn, on equal settings; predicting, CatBoost."""
 
 import time
 from functools import partial
 from typing import Any
 
+import catboost
 import lightgbm
 import numpy as np
 import xgboost
@@ -46,14 +47,15 @@ def for_scikit_learn(task: Task) -> Task:
     return task._replace(X=X, X_test=X_test)
 
 
-def fit(name: str, task: Task, leaves: int, is_large: bool) -> dict[str, Any]:
-    models = contenders(leaves)
+def fit(name: str, task: Task, leaves: int, goal: float | None = None) -> dict[str, Any]:
+    """A large table has a `goal` beside LightGBM."""
+    models, is_large = contenders(leaves), goal is not None
     tasks = dict.fromkeys(models, task) | {"scikit-learn": for_scikit_learn(task)}
     best, _ = race({n: partial(model.fit, *tasks[n][:2]) for n, model in models.items()}, 2)
     loss = {n: log_loss(task.y_test, m.predict_proba(tasks[n].X_test)) for n, m in models.items()}
     work, ours = f"{name}, {leaves} leaves:", best["ours"]
     if is_large:
-        report(f"{work} times faster than LightGBM", best["LightGBM"] / ours, at_least=1.8)
+        report(f"{work} times faster than LightGBM", best["LightGBM"] / ours, at_least=goal)
     fastest = min(list(best.values())[2 if is_large else 1 :])
     report(
         f"{work} times faster than the fastest {'other ' * is_large}peer",
@@ -67,27 +69,39 @@ def fit(name: str, task: Task, leaves: int, is_large: bool) -> dict[str, Any]:
     return models
 
 
-def predict(models: dict[str, Any], X: np.ndarray, leaves: int) -> None:
-    ours, light, booster = models["ours"], models["LightGBM"].booster_, models["XGBoost"]
-    best, _ = race(
-        {
-            "ours": lambda: ours.predict_proba(X),
-            "XGBoost": lambda: booster.get_booster().inplace_predict(X),
-        },
-        repeats=5,
-    )
-    work = f"{leaves} leaves, predict 100k rows: times faster than XGBoost"
-    report(work, best["XGBoost"] / best["ours"], at_least=2, detail=times(best))
-    rows = X[:1000, None]
+def predict(name: str, models: dict[str, Any], X: Any, goal: float) -> None:
+    ours, booster = models["ours"], models["XGBoost"].get_booster()
+    runners = {
+        "ours": partial(ours.predict_proba, X),
+        "XGBoost": partial(booster.inplace_predict, X),
+    }
+    if "CatBoost" in models:
+        runners["CatBoost"] = partial(models["CatBoost"].predict_proba, X, thread_count=THREADS)
+    best, _ = race(runners, repeats=10)
+    for peer in list(best)[1:]:
+        work = f"{name}, predict {len(X):,} rows: times faster than {peer}"
+        least = goal if peer == "XGBoost" else 1
+        report(work, best[peer] / best["ours"], at_least=least, detail=times(best))
+
+
+def predict_one_row(name: str, models: dict[str, Any], X: np.ndarray) -> None:
+    ours, light, rows = models["ours"], models["LightGBM"].booster_, X[:1000, None]
     best, _ = race(
         {
             "ours": lambda: [ours.predict_proba(row) for row in rows],
             "LightGBM": lambda: [light.predict(row) for row in rows],
         },
-        repeats=5,
+        repeats=10,
     )
-    work = f"{leaves} leaves, predict one row: times faster than LightGBM"
-    report(work, best["LightGBM"] / best["ours"], at_least=2, detail=f"1,000 times: {times(best)}")
+    work = f"{name}, predict one row: times faster than LightGBM"
+    report(work, best["LightGBM"] / best["ours"], at_least=3, detail=f"1,000 times: {times(best)}")
+
+
+def fitted_catboost(task: Task) -> Any:
+    """100 trees of depth 5, which have 32 leaves."""
+    settings = {"learning_rate": 0.1, "thread_count": THREADS, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(iterations=100, depth=5, verbose=False, **settings)
+    return model.fit(task.X, task.y)
 
 
 def memory_and_scale(task: Task) -> None:
@@ -109,10 +123,15 @@ def memory_and_scale(task: Task) -> None:
 
 if __name__ == "__main__":
     threadpool_limits(THREADS)
-    fit("Adult", real("adult"), 31, is_large=False)
-    fit("letter", real("letter_recognition"), 31, is_large=False)
+    adult = real("adult")
+    predict("Adult", fit("Adult", adult, 31), adult.X_test, goal=3)
+    fit("letter", real("letter_recognition"), 31)
     large, flights = generated(500_000), real("nyc_flights_2013")
-    for leaves in (31, 255):
-        fit("flights", flights, leaves, is_large=True)
-        predict(fit("500k × 28", large, leaves, is_large=True), large.X_test, leaves)
+    for leaves, for_fit, for_predict in ((31, 2.5, 5), (255, 2, 3)):
+        fit("flights", flights, leaves, goal=1.8)
+        models = fit("500k × 28", large, leaves, goal=for_fit)
+        if leaves == 31:
+            models["CatBoost"] = fitted_catboost(large)
+        predict(f"{leaves} leaves", models, large.X_test, goal=for_predict)
+        predict_one_row(f"{leaves} leaves", models, large.X_test)
     memory_and_scale(large)

@@ -12,7 +12,7 @@ import numpy as np
 
 
 class Peak(NamedTuple):
-    """Megabytes above a process that has imported the library and fitted 2,000 rows."""
+    """Megabytes above a process that has imported the library and fitted the first few rows."""
 
     total: float
     table: float
@@ -21,7 +21,7 @@ class Peak(NamedTuple):
         return f"{self.total:.0f} MB ({self.total - self.table:.0f} beside the table)"
 
 
-def peak_memory(model: Any, X: np.ndarray, y: np.ndarray) -> Peak:
+def peak_memory(model: Any, X: np.ndarray, y: np.ndarray, n_first: int = 2000) -> Peak:
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
@@ -29,7 +29,7 @@ def peak_memory(model: Any, X: np.ndarray, y: np.ndarray) -> Peak:
         paths = [Path(folder, name) for name in ("X.npy", "y.npy")]
         np.save(paths[0], X)
         np.save(paths[1], y)
-        total = process.submit(_fit, model, X[:2000], y[:2000], paths).result()
+        total = process.submit(_fit, model, X[:n_first], y[:n_first], paths).result()
     return Peak(total, (X.nbytes + y.nbytes) / 2**20)
 
 

@@ -32,5 +32,5 @@ if __name__ == "__main__":
     report("clearwood --help: seconds", seconds([CLEARWOOD, "--help"], 3), at_most=0.5)
     for name, command in FIRST_FITS.items():
         with tempfile.TemporaryDirectory() as cache:
-            report(f"{name}, cold: seconds", seconds(command, 1, NUMBA_CACHE_DIR=cache), at_most=15)
+            report(f"{name}, cold: seconds", seconds(command, 1, NUMBA_CACHE_DIR=cache), at_most=10)
             report(f"{name}, warm: seconds", seconds(command, 3, NUMBA_CACHE_DIR=cache), at_most=2)

@@ -6,6 +6,24 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import codegen, compiler, registry
 
+# Numba's passes for what kernels do without, such as closures, array expressions and the freeing
+# of memory. They would take an eighth of the time.
+_SPARED = {
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "inline_inlinables",
+    "find_literally",
+    "literal_unroll",
+    "LiteralPropagation",
+    "Rewrite dynamic raises",
+    "nopython_rewrites",
+    "nopython_supported_feature_validation",
+    "ir_legalization",
+    "annotate_types",
+    "dump_parfor_diagnostics",
+}
+
 
 def _target_machine() -> Any:
     """The processor that Numba compiles for, as the optimiser should see it."""
@@ -39,7 +57,11 @@ class _Library(codegen.JITCodeLibrary):
             self._shared_module = self._final_module.clone()  # What its callers will link in.
         # What is internal is dropped if unused, and is free to lose arguments.
         _relink(self._final_module, "linkonce_odr", "internal")
-        if self.unroll and self.for_python:
+        if not self.for_python:
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_global_dead_code_eliminate_pass()
+            return passes.run(self._final_module, self._codegen._pass_builder())
+        if self.unroll:
             return super()._optimize_final_module()
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling, tuning.loop_vectorization = False, True
@@ -56,6 +78,13 @@ def _relink(module: Any, old: str, new: str) -> None:
 
 class Compiler(compiler.Compiler):
     unroll = True
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if not self.state.flags.nrt:  # A user's function may need them all.
+            pipeline.passes[:] = [each for each in pipeline.passes if each[0].name() not in _SPARED]
+            pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         library = _Library(self.state.targetctx.codegen(), function.__qualname__)

@@ -29,7 +29,7 @@ from clearwood.models.trees import (
 )
 from clearwood.splitting import Splitter
 from clearwood.tree.criteria import statistics_of
-from clearwood.tree.exact import bin_few_values, keep_rows, sort_columns
+from clearwood.tree.exact import FEW_VALUES, bin_few_values, keep_rows, sort_columns
 from clearwood.tree.grow import Grower
 from clearwood.tree.predict import add_values
 from clearwood.tree.pruning import prune_by_cost
@@ -125,7 +125,13 @@ class Forest(ExactTreeModel):
     def _grow(self, rows: Rows, rules: Rules, seeds: list[int], threads: Threads) -> None:
         n_rows, y = len(rows.X), rows.y.reshape(len(rows.X), -1)
         info = column_info(self.schema_, n_rows)
-        columns = bin_few_values(sort_columns(rows.X, info, threads))
+        # The fewer columns a node searches, the less it repays to keep them all sorted. But a bin
+        # adds its rows in another order, which leaves only sums of whole counts as they are.
+        is_whole = rules.n_classes and (rows.weight == 1).all()
+        few = min(FEW_VALUES * max(1, len(info) // rules.max_features), 255)
+        columns = bin_few_values(
+            sort_columns(rows.X, info, threads), few if is_whole else FEW_VALUES
+        )
         own = threading.local()
         # A pruned tree has few leaves, each of many classes, so it gains nothing by being sparse.
         sparse = rules.n_classes > MOST_DENSE and not self.ccp_alpha

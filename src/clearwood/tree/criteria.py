@@ -234,7 +234,8 @@ def node_values(totals: Floats, means: Floats, rules: Any) -> Floats:
     weights = totals[:, WEIGHT : WEIGHT + rules.n_outputs * rules.n_classes]
     weight = node_weights(totals, rules)
     shares = weights / weight[:, None]
-    if (weight != totals[:, ROWS]).any():
+    is_counted = (weight == totals[:, ROWS]).all()
+    if not (is_counted or (weight.max() < 0.1 / TIE and (weights == np.rint(weights)).all())):
         # Rounding must not break a tie between classes, which goes to the first.
         each = shares.reshape(-1, rules.n_classes)
         top = each.max(axis=1, keepdims=True)

@@ -131,16 +131,14 @@ def _compile_loop(impurity: Any, rules: Rules) -> Any:
     n_weights = max(1, rules.n_classes)
 
     @checked_inline
-    def cost_of(cells: Floats, first: int) -> float:
-        vector, weight = numba.carray(on_stack(block), block), 0.0
-        for lane in range(block):
-            vector[lane] = cells[np.uint64(first + lane)]
+    def cost_of(vector: Floats, has_rows: bool) -> float:
+        weight = 0.0
         for lane in range(n_weights):
             # Subtraction can leave an absent class with a weight of -1e-17.
             vector[lane] = vector[lane] if vector[lane] > 0 else 0.0
             weight += vector[lane]
         try:
-            return weight * impurity(vector) if weight > 0 else 0.0
+            return weight * impurity(vector) if has_rows & (weight > 0) else 0.0
         except Exception:  # An error cannot cross into C, so Python repeats the call later.
             return np.nan
 
@@ -149,12 +147,13 @@ def _compile_loop(impurity: Any, rules: Rules) -> Any:
         cells = numba.carray(as_pointer(cells_address), n_cells * width, np.float64)
         costs = numba.carray(as_pointer(costs_address), n_cells, np.float64)
         failed = numba.carray(as_pointer(failed_address), width, np.float64)
-        n_failed = 0
+        vector, n_failed = numba.carray(on_stack(block), block), 0
         for cell in range(n_cells):
             cost = 0.0
-            if cells[np.uint64(cell * width + ROWS)]:
-                for output in range(n_outputs):
-                    cost += cost_of(cells, cell * width + WEIGHT + output * block)
+            for output in range(n_outputs):
+                for lane in range(block):
+                    vector[lane] = cells[np.uint64(cell * width + WEIGHT + output * block + lane)]
+                cost += cost_of(vector, cells[np.uint64(cell * width + ROWS)] != 0)
             costs[cell] = cost
             n_failed += not math.isfinite(cost)
         if not n_failed:

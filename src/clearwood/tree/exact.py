@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from clearwood._jit import Record, inline, kernel, read_only, signed, subroutine
 from clearwood._jit.simd import LANES, load, store, zero_quad
 from clearwood._threads import Threads
-from clearwood._types import Floats
+from clearwood._types import Floats, Indices
 from clearwood.tree.criteria import (
     ROWS,
     Bytes,
@@ -65,7 +65,7 @@ def sort_columns(X: Floats, info: NDArray[np.void], threads: Threads) -> SortedC
         # NumPy sorts small integers by their digits, in linear time.
         digits = np.uint8 if largest < 2**8 else np.uint16 if largest < 2**16 else None
         order = values.astype(digits).argsort(kind="stable") if digits else values.argsort()
-        _mark_new_values(values, order, columns.order[some])
+        _mark_new_values(values, order, columns.info[some], columns.order[some])
 
     step = max(1, 2**16 // len(X))
     threads.map(sort, [slice(first, first + step) for first in range(0, X.shape[1], step)])
@@ -92,20 +92,21 @@ def _copy_columns(X: Floats, first: int, info: NDArray[np.void], values: Floats)
 
 
 @kernel
-def _mark_new_values(values: Floats, order: NDArray[np.intp], marked: Rows) -> None:
+def _mark_new_values(values: Floats, order: Indices, info: NDArray[np.void], marked: Rows) -> None:
     for column in range(len(values)):
-        previous = np.nan
+        previous, has_ties = np.nan, False
         for place in range(values.shape[1]):
             row = order[column, place]
             value = values[column, np.uint64(row)]
             marked[column, place] = row + NEW_VALUE * (value != previous)
-            previous = value
+            previous, has_ties = value, has_ties | (value == previous)
+        info[column].has_ties = has_ties
 
 
-def bin_few_values(columns: SortedColumns) -> SortedColumns:
+def bin_few_values(columns: SortedColumns, few: int = FEW_VALUES) -> SortedColumns:
     """Give each sorted column that has few values a bin for each."""
     shape = columns.order.shape
-    bins, bin_values = np.empty(shape, np.uint8), np.empty((shape[0], FEW_VALUES + 1))
+    bins, bin_values = np.empty(shape, np.uint8), np.empty((shape[0], few + 1))
     columns = columns._replace(bins=bins, bin_values=bin_values)
     _number_values(columns)
     return columns
@@ -118,7 +119,7 @@ def _number_values(columns: SortedColumns) -> None:
         for entry in columns.order[feature]:
             if entry & NEW_VALUE:
                 bin_ += 1
-                if bin_ == FEW_VALUES or columns.info[feature].is_cross_checked:
+                if bin_ + 1 == len(values) or columns.info[feature].is_cross_checked:
                     break
                 values[bin_], values[bin_ + 1] = columns.X[entry & ROW, feature], np.nan
             bins[entry & ROW] = bin_
@@ -183,7 +184,17 @@ def summarise(
     """
     weight, class_lane, vectors = statistics.weight, statistics.class_lane, statistics.vectors
     cell = start = -1 if len(entries) and entries[0] & NEW_VALUE else 0  # The first row's is 0.
-    for output in range(len(class_lane)):  # Classes.
+    if len(vectors):
+        for quad in range(width // LANES):
+            cell = start
+            for entry in entries:
+                cell = _cell_of(entry, cell, bins)
+                if bins is None and cell == most:
+                    break
+                at, vector = cell * width + quad * LANES, (entry & ROW) * width + quad * LANES
+                store(cells, at, load(cells, at) + load(vectors, vector))
+        return min(cell + 1, most)
+    for output in range(len(class_lane)):  # Of many classes, a row adds to only one.
         cell, lane_of, n_equal = start, class_lane[output], 0
         for entry in entries:
             cell = _cell_of(entry, cell, bins)
@@ -196,15 +207,6 @@ def summarise(
             elif output == 0:
                 cells[np.uint64(cell * width + ROWS)] += 1
             cells[np.uint64(cell * width + lane_of[entry & ROW])] += weight[entry & ROW]
-    if len(vectors):  # Numbers.
-        for quad in range(width // LANES):
-            cell = start
-            for entry in entries:
-                cell = _cell_of(entry, cell, bins)
-                if bins is None and cell == most:
-                    break
-                at, vector = cell * width + quad * LANES, (entry & ROW) * width + quad * LANES
-                store(cells, at, load(cells, at) + load(vectors, vector))
     return min(cell + 1, most)
 
 
@@ -229,8 +231,15 @@ def sum_rows(
             node_weight += weight[row]
         mean[output] = origin + offset / node_weight
     all_equal = centre_vectors(rows, statistics, mean, rules.width)
-    clear(total, rules.width)
-    summarise(rows, None, statistics, rules.width, total, 1)
+    if len(statistics.vectors):  # As `summarise` would, but in a register.
+        for lane in range(0, rules.width, LANES):
+            quad = zero_quad()
+            for row in rows:
+                quad = quad + load(statistics.vectors, row * rules.width + lane)
+            store(total, lane, quad)
+    else:
+        clear(total, rules.width)
+        summarise(rows, None, statistics, rules.width, total, 1)
     return has_one_class(total, rules) if rules.n_classes else all_equal
 
 
@@ -308,16 +317,18 @@ def search_few_values(
     summarise(rows, columns.bins[feature], statistics, width, cells, CHUNK)
 
     # Move the cells that have rows to the front, so that thresholds lie between this node's values.
-    count = 0
-    for bin_ in range(column.n_bins + 1):
-        if cells[np.uint64(bin_ * width + ROWS)]:
-            if count < bin_:
-                for quad in range(width // LANES):
-                    lane = quad * LANES
-                    store(cells, count * width + lane, load(cells, bin_ * width + lane))
-                    store(cells, bin_ * width + lane, zero_quad())
-            values[count] = columns.bin_values[feature, bin_]
-            count += bin_ < column.n_bins  # The missing values' cell is not counted.
+    count, used = 0, scratch.ranking
+    for bin_ in range(column.n_bins):
+        used[np.uint64(count)] = bin_
+        count += cells[np.uint64(bin_ * width + ROWS)] > 0
+    used[count] = column.n_bins  # The missing values' cell comes last, and is not counted.
+    for cell in range(count + 1):
+        bin_ = np.uint32(used[cell])
+        values[cell] = columns.bin_values[feature, bin_]
+        for lane in range(0, width, LANES):
+            quad = load(cells, bin_ * width + lane)
+            store(cells, bin_ * width + lane, zero_quad())
+            store(cells, cell * width + lane, quad)
     if not column.n_categories:  # Each value gives way to the threshold that would follow it.
         for cell in range(count):
             values[cell] = midpoint(values[cell], values[cell + 1]) if cell + 1 < count else np.inf
@@ -403,6 +414,7 @@ def sum_node(state: "TreeState", scratch: ThreadScratch, index: int, parent: int
     """Find a new node's total. True if its rows all have the same target."""
     nodes, node = state.nodes, state.nodes.growing[index]
     rows = state.rows[node.start : node.end]
+    node.constant = nodes.growing[parent].constant if parent >= 0 else 0
     return sum_rows(rows, state.statistics, state.rules, nodes.totals[index], nodes.means[index])
 
 
@@ -411,10 +423,15 @@ def can_be_drawn(state: "TreeState", feature: int, node: Record) -> bool:
     """Whether a column has more than one value in a node."""
     if not state.columns.info[feature].n_bins:
         return not is_constant(state.columns.order[feature][node.start : node.end])
-    bins, rows, place = state.columns.bins[feature], state.rows, signed(node.start)
-    while place < node.end and bins[rows[place]] == bins[rows[node.start]]:
-        place += 1
-    return place < node.end
+    bit = 1 << feature if feature < 63 else 0
+    if not node.constant & bit:
+        bins, rows = state.columns.bins[feature], state.rows[node.start : node.end]
+        first = bins[rows[0]]
+        for row in rows:
+            if bins[row] != first:
+                return True
+    node.constant |= bit  # The nodes below need not look again.
+    return False
 
 
 @subroutine
@@ -455,8 +472,16 @@ def partition(state: "TreeState", scratch: ThreadScratch, parent: int) -> int:
     columns, branches = state.columns, state.branches
     if columns.info[test.feature].n_bins:
         bins, values = columns.bins[test.feature], columns.bin_values[test.feature]
-        for row in state.rows[node.start : node.end]:
-            branches[row] = branch_of(test, values[bins[row]], listed)
+        rows, n_bins = state.rows[node.start : node.end], columns.info[test.feature].n_bins
+        if len(rows) > n_bins:  # Test each bin or each row, whichever are fewer.
+            by_bin = scratch.goes_left
+            for bin_ in range(n_bins + 1):
+                by_bin[bin_] = branch_of(test, values[bin_], listed) == 0
+            for row in rows:
+                branches[row] = not by_bin[bins[row]]
+        else:
+            for row in rows:
+                branches[row] = branch_of(test, values[bins[row]], listed)
     else:
         # The tested column is sorted, so few of its values have to be fetched from the table.
         X, order = columns.X, columns.order[test.feature][node.start : node.end]
@@ -491,30 +516,34 @@ def prepare_children(state: "TreeState", scratch: ThreadScratch, parent: int) ->
 def _split_columns(state: "TreeState", scratch: ThreadScratch, parent: int, part: int) -> None:
     node = state.nodes.growing[parent]
     for feature in columns_of(state, part):
+        column = state.columns.info[feature]
+        if column.n_bins:
+            continue
         order = state.columns.order[feature][node.start : node.end]
+        if not column.has_ties:  # The same call, compiled apart for speed.
+            _split_order(order, state.branches, scratch.rows, False)
         # A constant column is constant in every node below, and nothing will read its rows.
-        if not (state.columns.info[feature].n_bins or is_constant(order)):
-            _split_order(order, state.branches, scratch.rows)
+        elif not is_constant(order):
+            _split_order(order, state.branches, scratch.rows, True)
 
 
-@subroutine
-def _split_order(order: Rows, branches: Bytes, right_side: Rows) -> None:
+@inline
+def _split_order(order: Rows, branches: Bytes, right_side: Rows, has_ties: bool) -> None:
     """Move the rows of branch 0 to the front of a sorted column, so both parts stay sorted.
 
     Each entry is written to both sides, and only its own side moves on. That costs less than an
     `if`, which the processor would guess wrongly half of the time.
     """
-    n_right = 0
+    n_left = n_right = 0
     new_left = new_right = NEW_VALUE  # Set if the value has changed since that side's last row.
-    for place in range(len(order)):
-        entry = signed(order[place])
-        left, right = entry | new_left, entry | new_right
-        order[np.uint64(place - n_right)], right_side[np.uint64(n_right)] = left, right
-        branch = signed(branches[np.uint64(entry & ROW)])
-        n_right += branch
+    for entry in order:
+        left, right = entry | new_left * has_ties, entry | new_right * has_ties
+        order[np.uint64(n_left)], right_side[np.uint64(n_right)] = left, right
+        branch = signed(branches[entry & ROW])
+        n_left, n_right = n_left + (branch ^ 1), n_right + branch
         # The side that took the row clears its bit, and the other side keeps it for its next row.
         new_left, new_right = left & branch * NEW_VALUE, right & (branch * NEW_VALUE ^ NEW_VALUE)
-    copy_rows(right_side, order[len(order) - n_right :], n_right)
+    copy_rows(right_side, order[n_left:], n_right)
 
 
 @inline

@@ -16,11 +16,19 @@ from numpy.typing import NDArray
 
 from clearwood._jit import Record, heap, inline, kernel, signed, subroutine
 from clearwood._jit.pointers import by_reference
-from clearwood._jit.simd import aligned_zeros
+from clearwood._jit.simd import LANES, aligned_zeros
 from clearwood._threads import Threads
 from clearwood._types import Floats
 from clearwood.tree import exact, histogram
-from clearwood.tree.criteria import Bytes, Rows, compute_costs, node_values, step_of, weight_of
+from clearwood.tree.criteria import (
+    ROWS,
+    Bytes,
+    Rows,
+    compute_costs,
+    node_values,
+    step_of,
+    weight_of,
+)
 from clearwood.tree.parallel.rows import copy_rows
 from clearwood.tree.parallel.subtrees import grow_subtrees, lengthened, rows_for_one_thread
 from clearwood.tree.parallel.team import Team, in_parallel, make_team, with_helpers
@@ -107,6 +115,8 @@ class Grower:
     def __init__(self, columns: Any, statistics: Any, rules: Rules, threads: Threads) -> None:
         self.rules, self.threads = rules, threads
         self.is_exact = isinstance(columns, exact.SortedColumns)
+        if rules.n_classes and rules.width == LANES:  # So few classes are summed as whole vectors.
+            statistics = statistics._replace(vectors=aligned_zeros(LANES * len(statistics.weight)))
         self.state = state = _make_state(columns, statistics, rules, self.is_exact, threads.count)
         sizes = (columns.info["n_categories"].max(), len(state.rows)) if self.is_exact else (0, 0)
         self.scratches = [make_scratch(sizes[0], rules.width, sizes[1]) for _ in state.team.n_left]
@@ -115,7 +125,11 @@ class Grower:
 
     def grow_tree(self, rows: NDArray[Any], seed: int = 0, sparse: bool = False) -> Tree:
         """Grow a tree on classes or numbers."""
-        nodes, rules = self.grow_nodes(rows, seed), self.rules
+        rules, (weight, class_lane, _, vectors, _) = self.rules, self.state.statistics
+        if len(class_lane) and len(vectors):
+            vectors[ROWS::LANES] = 1
+            vectors[np.arange(0, len(vectors), LANES) + class_lane] = weight
+        nodes = self.grow_nodes(rows, seed)
         values: Any = (
             sparse_shares(nodes, rules) if sparse else node_values(nodes.totals, nodes.means, rules)
         )

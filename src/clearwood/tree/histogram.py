@@ -4,7 +4,7 @@ A node's *histogram* has a cell for each bin of each column. Only the smaller ch
 summed from its rows: the larger one's histogram is its parent's less its sibling's.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,9 @@ if TYPE_CHECKING:
 # columns would compete for the same few lines of the processor's cache.
 COLUMN_SIZE = 264 * LANES
 _AHEAD = 24  # How many rows before its turn a row is fetched from memory.
-_COLUMNS_AT_ONCE = 48  # The histograms of more would not stay in the cache.
+_CELLS_IN_CACHE = 1500  # In the nearest one.
+_COLUMNS_AT_ONCE = 48  # The histograms of more would not stay in the second cache either.
+_ROWS_AT_ONCE = 4096
 
 
 class Gradients(NamedTuple):
@@ -64,32 +66,66 @@ def build_histogram(
 ) -> None:
     """histogram[column, bin] = the sum of the vectors of the rows in that bin, for some columns.
 
-    Algorithm 1 of Ke et al. Boosting spends most of its time here. So unlike `exact.summarise`,
-    this reads a row once for all columns, eight bins at a time.
+    Algorithm 1 of Ke et al. Boosting spends most of its time here, and most of that in waiting for
+    memory. So there are two orders of the same additions, which give the same sums.
     """
-    bins, n_features = columns.bins, len(columns.info)
-    weight, pairs = statistics.weight, statistics.vectors
+    n_cells = 0
     for feature in range(first, last):
         clear(histogram[feature * COLUMN_SIZE :], (columns.info[feature].n_bins + 1) * LANES)
-    for start in range(first, last, _COLUMNS_AT_ONCE):
-        end = min(start + _COLUMNS_AT_ONCE, last)
-        for place in range(len(rows)):
-            soon = rows[np.uint64(min(place + _AHEAD, len(rows) - 1))]
-            prefetch(bins, soon * n_features + start, 1)
-            prefetch(bins, soon * n_features + end - 1, 1)
-            prefetch(pairs, soon * 2, 1)
-            row = rows[place]
-            vector = load_pair(pairs, row * 2, 1.0, weight[row] if len(weight) else 1.0)
-            feature = start
-            while feature < end:
-                eight = eight_bytes(bins, row * n_features + feature)
-                for step in range(8):
-                    bin_ = eight >> 8 * step & 255
-                    cell = (feature + step) * COLUMN_SIZE + bin_ * LANES
-                    store(histogram, cell, load(histogram, cell) + vector)
-                    if feature + step + 1 == end:
-                        break
-                feature += 8
+        n_cells += columns.info[feature].n_bins + 1
+    if n_cells > _CELLS_IN_CACHE and len(rows) and rows[-1] - rows[0] < 6 * len(rows):
+        # Where the rows lie close together, four columns' cells can stay in the nearest cache.
+        for place in range(0, len(rows), _ROWS_AT_ONCE):
+            some, four = rows[place : place + _ROWS_AT_ONCE], first
+            while four + 4 <= last:
+                _add_by_columns(columns, four, 4, some, statistics, histogram)
+                four += 4
+            if four < last:
+                _add_by_columns(columns, four, last - four, some, statistics, histogram)
+    else:
+        for start in range(first, last, _COLUMNS_AT_ONCE):
+            end = min(start + _COLUMNS_AT_ONCE, last)
+            _add_by_rows(columns, start, end, rows, statistics, histogram)
+
+
+@inline
+def _add_by_columns(
+    columns: BinnedColumns, first: int, count: int, rows: Rows, statistics: Gradients, cells: Floats
+) -> None:
+    bins, cells = columns.bins_by_column[first:], cells[first * COLUMN_SIZE :]
+    for row in rows:
+        vector = _vector_of(row, statistics)
+        for column in range(count):
+            cell = column * COLUMN_SIZE + bins[column, row] * LANES
+            store(cells, cell, load(cells, cell) + vector)
+
+
+@inline
+def _add_by_rows(
+    columns: BinnedColumns, first: int, last: int, rows: Rows, statistics: Gradients, cells: Floats
+) -> None:
+    """Each row is fetched ahead of time, once for all columns, and read eight bins at a time."""
+    bins, n_features = columns.bins, len(columns.info)
+    for place in range(len(rows)):
+        row, soon = rows[place], rows[np.uint64(min(place + _AHEAD, len(rows) - 1))]
+        prefetch(bins, soon * n_features + first, 1)
+        prefetch(bins, soon * n_features + last - 1, 1)
+        prefetch(statistics.vectors, soon * 2, 1)
+        vector, feature = _vector_of(row, statistics), first
+        while feature < last:
+            eight = eight_bytes(bins, row * n_features + feature)
+            for step in range(8):
+                cell = (feature + step) * COLUMN_SIZE + (eight >> 8 * step & 255) * LANES
+                store(cells, cell, load(cells, cell) + vector)
+                if feature + step + 1 == last:
+                    break
+            feature += 8
+
+
+@inline
+def _vector_of(row: int, statistics: Gradients) -> Any:
+    weight = statistics.weight[row] if len(statistics.weight) else 1.0
+    return load_pair(statistics.vectors, row * 2, 1.0, weight)
 
 
 @inline

@@ -89,6 +89,7 @@ COLUMN = np.dtype(
         ("n_bins", "i8"),  # 0 if sorted. Not counting the last bin, which is for missing values.
         ("monotone", "i8"),  # 1: the prediction must not fall as the value rises. -1: not rise.
         ("has_missing", "?"),
+        ("has_ties", "?"),  # Whether two rows of a sorted column have the same value.
         ("has_pool", "?"),  # Whether the last bin stands for all the rarer categories.
         ("is_unused", "?"),  # Whether columns that are derived from it have taken its place.
         ("is_cross_checked", "?"),  # Whether its splits must also gain on held-out rows.
@@ -102,6 +103,7 @@ GROWING = np.dtype(
         ("cost", "f8"),
         ("lower", "f8"),  # Monotone constraints keep the node's value between these two.
         ("upper", "f8"),
+        ("constant", "i8"),  # A bit for each of the first columns that is known to have one value.
         ("start", "i4"),  # Its rows are rows[start:end].
         ("end", "i4"),
         ("n_below", "i4"),  # In a sorted column, how many are below its best split's threshold.

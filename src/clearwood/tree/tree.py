@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import Record, inline, signed
+from clearwood._jit import Record, inline, kernel, signed
 from clearwood._types import Floats, Indices
 from clearwood.tree.criteria import ROWS, node_weights
 from clearwood.tree.shares import SparseShares, join_values
@@ -200,21 +200,13 @@ class Tree:
     def pruned(self, collapse: NDArray[np.bool_] | None = None) -> "Tree":
         """The same trees with the marked nodes as leaves, renumbered level by level."""
         splits = ~self.is_leaf if collapse is None else ~self.is_leaf & ~collapse
-        kept = np.concatenate(list(self.levels(splits)))
-        if len(self.roots) > 1:
-            kept = kept[np.argsort(self.tree_of[kept], kind="stable")]
-        number = np.zeros(self.node_count, np.intp)
-        number[kept] = np.arange(len(kept))
-
-        splits = splits[kept]
-        nodes, tests = np.zeros(len(kept), NODE), self.nodes.take(kept)
-        for name in SAVED_FIELDS.values():
-            np.copyto(nodes[name], tests[name], where=splits)
-        nodes["first_child"] = number[nodes["first_child"]]
+        nodes, (kept, roots) = np.zeros(self.node_count, NODE), np.empty((2, len(splits)), np.intp)
+        count = _renumber(self.nodes, splits, self.roots, nodes, kept, roots)
+        nodes, kept = nodes[:count].copy() if count < len(nodes) else nodes, kept[:count]
         listed = self.listed[ranges(nodes["first_listed"], nodes["n_listed"])]
         nodes["first_listed"] = np.cumsum(nodes["n_listed"]) - nodes["n_listed"]
         per_node = {name: getattr(self, name).take(kept, axis=0) for name in PER_NODE}
-        return Tree(nodes, listed, roots=number[self.roots], **per_node)
+        return Tree(nodes, listed, roots=roots[: len(self.roots)].copy(), **per_node)
 
     def only(self, first: int, last: int) -> "Tree":
         """The trees from number `first` up to, but not including, number `last`."""
@@ -231,6 +223,29 @@ class Tree:
         if isinstance(value := arrays["value"], SparseShares):
             arrays["value"] = {key: getattr(value, key) for key in SAVED_SHARES}
         return arrays | {key: tree.nodes[field] for key, field in SAVED_FIELDS.items()}
+
+
+@kernel(unroll=False)
+def _renumber(
+    old: NDArray[np.void],
+    splits: NDArray[np.bool_],
+    old_roots: Indices,
+    new: NDArray[np.void],
+    kept: Indices,
+    new_roots: Indices,
+) -> int:
+    """Copy each tree's splits level by level, and note the old number of each node that is kept."""
+    place = count = 0
+    for tree in range(len(old_roots)):
+        kept[count], new_roots[tree], count = old_roots[tree], count, count + 1
+        while place < count:  # The nodes from `place` on are a queue.
+            if splits[kept[place]]:
+                new[place] = node = old[kept[place]]
+                new[place].first_child = count
+                for child in range(node.first_child, node.first_child + node.n_children):
+                    kept[count], count = child, count + 1
+            place += 1
+    return count
 
 
 def make_tree(

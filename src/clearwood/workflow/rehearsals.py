@@ -34,6 +34,7 @@ def trees() -> None:
     forest.predict(X)
     forest.predict_quantiles(X[:5], [0.5])
     cw.explain.contributions(forest, X[:5])
+    cw.RandomForestClassifier(n_estimators=1).fit(X, np.arange(len(X)) % 40).predict(X)
 
 
 def boosting() -> None:

@@ -41,12 +41,12 @@ def split_rows(rows: Rows, bins: Bytes | None, branches: Bytes, left: Rows, righ
 
     A row is written to both sides, and only its own side moves on, which spares an `if`.
     """
-    n_right = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        left[np.uint64(place - n_right)] = right[np.uint64(n_right)] = row
-        n_right += branches[row] if bins is None else branches[bins[row]]
-    return len(rows) - n_right
+    n_left = n_right = 0
+    for row in rows:
+        left[np.uint64(n_left)] = right[np.uint64(n_right)] = row
+        branch = branches[row] if bins is None else branches[bins[row]]
+        n_left, n_right = n_left + (branch ^ 1), n_right + branch
+    return n_left
 
 
 @subroutine
