@@ -23,6 +23,7 @@ SUITES = (
     "distributed",
     "diagnosis",
     "reading",
+    "size",
     "scaling",
     "networks",
     "minutes",

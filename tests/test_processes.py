@@ -80,12 +80,14 @@ def test_a_forked_child_uses_tables_or_says_why_not_and_never_hangs(tmp_path):
         for given in X, coded, pl.concat([X.frame[:99], X.frame[99:]], rechunk=False):
             in_child(lambda: np.array_equal(model.fit(given, y).predict(given), expected))
         in_child(lambda: model.fit(X, y).score(X, y) > 0.5)
+        some, labels = X.take(np.arange(4999, 0, -2)), y.to_numpy()[:0:-2]
+        in_child(lambda: model.fit(some, labels).score(some.frame, labels) > 0.5)
         in_child(lambda: clearwood.read_table(path))
         in_child(lambda: clearwood.train(table, "churn"))
         in_child(lambda: table.split("churn"))
         in_child(lambda: X.take([3, 1]))
     """)
-    assert output.splitlines() == ["True"] * 4 + ["spawn"] * 4
+    assert output.splitlines() == ["True"] * 5 + ["spawn"] * 4
 
 
 @pytest.mark.parametrize(

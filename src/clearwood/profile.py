@@ -61,7 +61,7 @@ class Profile:
         n_present = np.full(n_columns, n_sampled)
         with_gaps = np.flatnonzero(np.isnan(ordered[:, -1]))
         n_present[with_gaps] -= np.isnan(ordered[with_gaps]).sum(axis=1)
-        quantiles = ordered[:, _ranks(np.array(n_sampled))]
+        quantiles = ordered.take(_ranks(np.array(n_sampled)), axis=1)
         quantiles[with_gaps] = ordered[with_gaps[:, None], _ranks(n_present[with_gaps, None])]
         shares = [np.empty(0)] * n_columns
         for place, column in enumerate(schema.columns):

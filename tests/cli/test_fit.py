@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -198,6 +199,16 @@ def test_the_demo_shows_the_gain_table_and_its_next_steps_work(run):
 def test_long_work_shows_its_steps(run, monkeypatch):
     monkeypatch.setattr(terminal, "SECONDS_BETWEEN_LINES", 0)
     assert "choosing its size, fold 5" in run(*FIT)[2]
+
+
+def test_one_long_step_is_named_again_and_again(monkeypatch):
+    said, twice = [], threading.Event()
+    monkeypatch.setattr(terminal, "SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_LOOKS", 0.001)
+    monkeypatch.setattr(terminal, "say", lambda line: twice.set() if said else said.append(line))
+    with terminal.working("Waiting"):
+        assert twice.wait(60)
+    assert said[0].startswith("Waiting ...")
 
 
 def test_compiling_is_announced_once(capsys):

@@ -3,7 +3,15 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from clearwood import DecisionTreeClassifier, KMeans, LinearRegression, metrics, read_table
+from clearwood import (
+    DecisionTreeClassifier,
+    KMeans,
+    LinearRegression,
+    LogisticRegression,
+    ThresholdClassifier,
+    metrics,
+    read_table,
+)
 from clearwood.errors import DataError, ParameterError
 from clearwood.explain import permutation_importance
 
@@ -72,3 +80,38 @@ def test_bad_input_is_named():
         permutation_importance(model, X, Y, n_repeats=0)
     with pytest.raises(ParameterError, match="adjusted_rand_index"):
         permutation_importance(KMeans(2).fit(X[:20]), X, Y > 0)
+
+
+class Opaque:
+    """A model with its form hidden, so that each shuffle is predicted in full."""
+
+    def __init__(self, model):
+        names = ("predict", "predict_proba", "classes_", "positive_", "task")
+        vars(self).update({name: getattr(model, name) for name in names if hasattr(model, name)})
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes", "metric"),
+    [
+        (LinearRegression(), 0, "mae"),
+        (LogisticRegression(), 2, "f1"),
+        (LogisticRegression(), 3, "log_loss"),
+        (ThresholdClassifier(LogisticRegression(), costs={"missed": 4}), 2, "accuracy"),
+    ],
+)
+def test_the_shortcut_for_linear_models_gives_what_predicting_does(model, n_classes, metric):
+    frame = pl.DataFrame(
+        {
+            "gaps": np.where(X[:300, 2] > 1, np.nan, X[:300, 0]),
+            "band": np.array(list("abc"))[np.digitize(X[:300, 1], [-0.5, 0.5])],
+            "noise": X[300:600, 2],
+        }
+    )
+    y = Y[:300]
+    y = np.array(list("zyx"))[np.digitize(y, [2, 4][: n_classes - 1])] if n_classes else y
+    quick, full = (
+        permutation_importance(each, frame, y, metric=metric, sample_weight=1 + np.arange(300) % 3)
+        for each in (model.fit(frame, y), Opaque(model))
+    )
+    assert quick.importances[0].min() > 0.05
+    np.testing.assert_allclose(quick.importances, full.importances, atol=1e-9)

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from clearwood.errors import DataError, ParameterError
-from clearwood.table import limits
+from clearwood.table import files, limits
 
 
 def workbook(**sheets):
@@ -134,13 +134,13 @@ def test_the_first_sheet_with_a_table_is_read_and_the_others_are_named(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (",".join(f"c{n}" for n in range(20_001)) + "\n1\n", "20,001 columns"),
-        (",".join(f"c{n}" for n in range(2_000)) + "\n1" * 60_000, "100,000,000 cells"),
+        (",".join(f"c{n}" for n in range(200_001)) + "\n1\n", "200,001 columns"),
+        (",".join(f"c{n}" for n in range(2_000)) + "\n1" * 60_000, "33,554,432 cells.*--scheduler"),
         ("a," * 2_000_000, "2,000,001 columns"),
         ("a,b\n1," + "x" * 100_001, "'b'.*100,000 characters, in line 2"),
         ("a,b\n1," + "x" * 200_000, "'b'.*100,000 characters, in line 2"),
         ("a,b\n1," + "x" * 20_000_001, "Line 2.*20,000,000 characters"),
-        (workbook(one={(0, 0): "a", (1, 0): 1, (1_000_000, 16_000): 1}), "100,000,000 cells"),
+        (workbook(one={(0, 0): "a", (1, 0): 1, (1_000_000, 16_000): 1}), "4,194,304 cells"),
     ],
     ids=[
         "columns",
@@ -152,13 +152,37 @@ def test_the_first_sheet_with_a_table_is_read_and_the_others_are_named(read):
         "far-off cell",
     ],
 )
-def test_a_table_past_a_limit_is_refused(read, content, message):
+def test_a_table_past_a_limit_is_refused(read, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "memory", lambda: 2**30)
     with pytest.raises(DataError, match=message):
         read(content)
 
 
+def test_a_file_that_is_far_too_large_is_refused_before_its_end(read, monkeypatch):
+    monkeypatch.setattr(limits, "memory", lambda: 32 * 10_000)
+    monkeypatch.setattr(files, "_BYTES_AT_ONCE", 4000)
+    with pytest.raises(DataError, match=r"10,000 cells.*--scheduler local"):
+        read(b"a,b\n" + b"1,2\n" * 2500 + b"\xff" * 50_000)
+
+
+@pytest.mark.parametrize(
+    ("groups", "contents", "found"),
+    [
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "500\n"}, [500]),
+        ("4:memory:/docker/abc\n3:cpu:/", {"memory/memory.limit_in_bytes": "700\n"}, [700]),
+        ("0::/", {}, []),
+    ],
+)
+def test_a_containers_limit_is_found(tmp_path, groups, contents, found):
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in contents.items()}
+    for name, text in {"proc/self/cgroup": groups, **contents}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert set(limits.container_limits(tmp_path)) == set(found)
+
+
 def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(limits, "memory", lambda: 20_000 * limits.PER_BYTE)
     for content in (gzip.compress(b"a\n" * 20_000), workbook(one=[["a"]] * 1000)):
         assert len(content) < 20_000
         with pytest.raises(DataError, match="Unpacked"):

@@ -6,13 +6,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_score
 
 from clearwood import LogisticRegression, load, save
 from clearwood.errors import DataError, DataWarning
-from clearwood.table.encode import encode
+from clearwood.table.encode import Source, encode, learn_schema
 from clearwood.table.schema import UNSEEN, Schema
 
 TRAINING = """Price;Zip Code;Since;Colour;Grade
@@ -120,3 +121,15 @@ def test_scikit_learn_can_split_a_table(read):
 def test_a_model_of_arrays_does_not_import_polars():
     code = "import sys, clearwood.base; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("n_columns", [3, 120])
+def test_rows_that_are_taken_twice_are_encoded_as_themselves(read, n_columns):
+    values = np.arange(6.0 * n_columns).reshape(6, -1) + 0.5
+    values[3, 1] = np.nan
+    frame = pl.DataFrame(values, nan_to_null=True).with_columns(word=pl.Series(list("ababab")))
+    table = read(frame.write_csv()).take([5, 3, 0, 1]).take([1, 2])
+    schema, matrix = learn_schema(Source(table))
+    np.testing.assert_array_equal(matrix, np.column_stack([values[[3, 0]], [1, 0]]))
+    assert [column.has_missing for column in schema.columns[:3]] == [False, True, False]
+    np.testing.assert_array_equal(encode(schema, table.select(table.names[::-1])), matrix)

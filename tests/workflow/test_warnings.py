@@ -3,7 +3,11 @@ import polars as pl
 import pytest
 
 from clearwood import datasets, read_table, train
+from clearwood.table.frames import as_table
+from clearwood.workflow.checks import leaks
+from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.screening import why_useless
+from clearwood.workflow.preparing import prepare
 
 N = 400
 
@@ -172,5 +176,23 @@ def test_honest_tables_have_no_leak_and_no_identifier(tables, file, target):
 
 def test_titanics_numbers_and_names_are_left_out_and_its_passengers_are_no_copies(tables):
     names = ["PassengerId", "Name", "Ticket", "Cabin"]
+<<<<<<< HEAD
     expected = [*(("identifier", name) for name in names), ("unused_text", "Name")]
     assert warned(train(tables / "titanic.csv", "Survived")) == expected
+=======
+    assert warned(train(tables / "titanic.csv", "Survived")) == [("identifier", n) for n in names]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_the_bound_that_spares_columns_a_tree_hides_no_leak(task, generator, monkeypatch):
+    signal = generator.normal(size=300)
+    noisy = {f"x{n}": signal + 0.02 * n * generator.normal(size=300) for n in range(20)}
+    frame = pl.DataFrame({**noisy, "noise": generator.normal(size=300)})
+    frame = frame.with_columns(y=signal > 0 if task == "classification" else signal)
+    options = {"drop": (), "keep": (), "positive": None, "seed": 0}
+    sample = prepare(as_table(frame), "y", task, Roles(), **options).sample
+    bounded = leaks.find_leaks(sample)
+    monkeypatch.setattr(leaks._Trial, "may_give_away", lambda _, X: np.ones(X.shape[1], bool))
+    assert bounded == leaks.find_leaks(sample)
+    assert 0 < len(bounded) < 20
+>>>>>>> e658976 (wip)

@@ -36,9 +36,10 @@ def cluster(
     with working("Clustering"):
         table = read_table(file, **reading)
         clustering = cluster_table(table, clusters, drop=drop or (), keep=keep or (), seed=seed)
+        content = out and to_csv(with_clusters(table, clustering), out.name)
     for note in clustering.notes:
         say(f"Warning: {note.message}")
     print(clustering)
-    if out is not None:
-        write_atomically(out, to_csv(with_clusters(table, clustering), out.name))
+    if out and content:
+        write_atomically(out, content)
         say(f"Wrote each row with its cluster to {out}.")

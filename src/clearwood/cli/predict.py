@@ -1,8 +1,9 @@
 """`clearwood predict`: a model's answer for each row of a file."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,37 +34,31 @@ def predict(
     """Write a file's rows as CSV, each with its prediction and any probabilities or interval."""
     from clearwood._checks import check_number
     from clearwood._files import write_atomically
-    from clearwood._spreadsheet import to_csv
     from clearwood.store import load
     from clearwood.table.notes import one_of_each_kind
-    from clearwood.workflow.predict import predict_file
+    from clearwood.workflow.predict import FilePredictions
 
     check_number("--reasons", reasons, at_least=1, at_most=100, whole=True, optional=True)
     files = input_files(file, scheduler)
     check_table_output(out)
     check_outputs({"--out": out}, [model, *files])
-    if scheduler is None:
-        with working("Predicting"):
-            predictions = predict_file(load(model), file, reasons=reasons or 0, **reading)
-        if out is None:
-            sys.stdout.buffer.write(to_csv(predictions.frame))
-        else:
-            write_atomically(out, to_csv(predictions.frame, out.name))
-        n_rows, notes = len(predictions.frame), list(predictions.notes)
-    else:
-        from clearwood.workflow.distributed.predicting import StreamedPredictions
-        from clearwood.workflow.distributed.scheduler import connect
-
+    # A spinner would be drawn over rows that go to the terminal.
+    may_spin = out is not None or not sys.stdout.isatty()
+    with working("Predicting", may_spin) as progress, ExitStack() as stack:
         fitted = load(model)
-        with working("Predicting"), connect(scheduler) as client:
-            streamed = StreamedPredictions(client, fitted, files, reading, reasons or 0)
-            if out is None:
-                sys.stdout.buffer.writelines(streamed.chunks())
-            else:
-                write_atomically(out, streamed.chunks(out.name))
-        n_rows, notes = streamed.n_rows, streamed.notes
+        predictions: Any = FilePredictions(fitted, file, reading, reasons or 0, progress)
+        if scheduler is not None:
+            from clearwood.workflow.distributed.predicting import StreamedPredictions
+            from clearwood.workflow.distributed.scheduler import connect
+
+            client = stack.enter_context(connect(scheduler))
+            predictions = StreamedPredictions(client, fitted, files, reading, reasons or 0)
+        if out is None:
+            sys.stdout.buffer.writelines(predictions.chunks())
+        else:
+            write_atomically(out, predictions.chunks(out.name))
     sys.stdout.flush()
-    for note in one_of_each_kind(notes):
+    for note in one_of_each_kind(predictions.notes):
         say(f"Warning: {note.message}")
     if out is not None:
-        say(f"Wrote {n_rows:,} predictions to {out}.")
+        say(f"Wrote {predictions.n_rows:,} predictions to {out}.")

@@ -1,11 +1,14 @@
 """`clearwood show`: a saved model in words."""
 
 from clearwood.cli.options import ModelFile
+from clearwood.cli.terminal import working
 
 
 def show(model: ModelFile) -> None:
     """Print a saved model, and the columns that it needs."""
-    from clearwood.store import load
-    from clearwood.workflow.summary import describe_model
+    with working("Describing the model"):
+        from clearwood.store import load
+        from clearwood.workflow.summary import describe_model
 
-    print(describe_model(load(model)))
+        text = describe_model(load(model))
+    print(text)

@@ -1,13 +1,15 @@
 """What commands say on standard error: progress, warnings and errors. All of it is plain text."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from clearwood._text import printable
 
 SECONDS_BETWEEN_LINES = 5
+_SECONDS_BETWEEN_LOOKS = 0.5
 _COMPILING = "Compiling Clearwood's loops for this machine. It takes some seconds, and only once."
 
 
@@ -17,12 +19,13 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def working(first_step: str) -> Iterator[Callable[[str], None]]:
+def working(first_step: str, may_spin: bool = True) -> Iterator[Callable[[str], None]]:
     """A function that shows the step in hand: a spinner on a terminal, else a line at times."""
     from clearwood._jit import on_first_compile
 
+    display = _spinner if may_spin and sys.stderr.isatty() else _lines
     with (
-        _spinner(first_step) if sys.stderr.isatty() else _lines() as progress,
+        display(first_step) as progress,
         on_first_compile(lambda: say(_COMPILING)),
     ):
         yield progress
@@ -41,13 +44,28 @@ def _spinner(first_step: str) -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def _lines() -> Iterator[Callable[[str], None]]:
-    last = time.monotonic()
+def _lines(current: str) -> Iterator[Callable[[str], None]]:
+    start = last = time.monotonic()
+    is_done, lock = threading.Event(), threading.Lock()
 
-    def progress(step: str) -> None:
-        nonlocal last
-        if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            say(f"{step} ...")
+    def progress(step: str | None = None) -> None:
+        nonlocal current, last
+        with lock:
+            current, now = step or current, time.monotonic()
+            if now - last >= SECONDS_BETWEEN_LINES:
+                last = now
+                say(f"{current} ... ({now - start:.0f} s)")
 
-    yield progress
+    def repeat() -> None:
+        """One step can take minutes, and a log that stays silent looks like a hang."""
+        while not is_done.wait(_SECONDS_BETWEEN_LOOKS):
+            with suppress(OSError):  # Nobody reads the lines any more.
+                progress()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield progress
+    finally:
+        is_done.set()
+        thread.join()

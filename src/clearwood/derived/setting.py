@@ -39,7 +39,8 @@ def requested(model: Any, source: Source) -> Request | None:
 
     texts = {}
     for index, name in enumerate(names):
-        if roles.get(index, "text") != "text":
+        is_number = name in source.readings and source.readings[name].kind == "number"
+        if roles.get(index, None if is_number else "text") != "text":
             continue
         strings = source.strings(index, name)
         if strings is None and index in roles:

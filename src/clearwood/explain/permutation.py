@@ -11,6 +11,7 @@ from clearwood._checks import check_number, random_generator
 from clearwood._text import tabulate
 from clearwood.errors import DataError, ParameterError
 from clearwood.explain.inputs import Inputs
+from clearwood.explain.linear_shuffles import LinearShuffles
 from clearwood.explain.parts import features_read
 from clearwood.metrics.registry import Metric, metric_for
 from clearwood.model_selection import METRICS, count_rows, task_of
@@ -70,7 +71,13 @@ def permutation_importance(
         raise DataError(f"Shuffling needs two rows or more, but X has {n_rows}.")
     inputs, measure = Inputs(model, X), metric_for(metric or METRICS[task], task, model)
 
+    linear = None
+    if not hasattr(measure, "function"):  # A user's function gets the labels as they were given.
+        linear = LinearShuffles.of(model, X, y, sample_weight, positive)
+
     def scored(features: list[int], order: NDArray[np.intp]) -> float:
+        if linear is not None:
+            return measure(linear.answers(features, order))
         with inputs.changed(features, inputs, order) as shuffled:
             return measure.of(model, shuffled, y, sample_weight, positive=positive)
 

@@ -61,7 +61,7 @@ def reasons(model: Any, X: Any, n: int = 3, *, positive: Any = None) -> Reasons:
     texts, columns = (np.full((len(matrix), n), "", object) for _ in range(2))
     sizes, names = np.zeros((len(matrix), n)), np.array(schema.names, object)
     n_found = min(n, len(names))
-    for rows in blocks(len(matrix), max(256, _VALUES_AT_ONCE // matrix.shape[1] // form.n_scores)):
+    for rows in blocks(len(matrix), max(16, _VALUES_AT_ONCE // matrix.shape[1] // form.n_scores)):
         values, expected = parts_of(form, matrix[rows], getattr(model, "n_jobs", None))
         if model.task == "regression":
             sign = np.where(values.sum(axis=(1, 2)) < 0, -1.0, 1.0)

@@ -122,6 +122,9 @@ def pooled(parts: Sequence[Answers]) -> Answers:
 def positions(labels: Array, classes: Any) -> Array:
     """Each label's position among the classes, or -1."""
     if labels.dtype.kind == classes.dtype.kind == "i" and (np.diff(classes) > 0).all():
+        count_up = len(labels) > 0 and (classes[0], classes[-1]) == (0, len(classes) - 1)
+        if count_up and 0 <= labels.min() <= labels.max() < len(classes):
+            return labels.astype(np.intp)  # They are positions already.
         place = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
         return np.where(classes[place] == labels, place, -1)
     cells = distinct_values(labels, "y")

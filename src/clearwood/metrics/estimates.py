@@ -168,5 +168,6 @@ def _probabilities(answers: Answers) -> Array:
 
 
 def _of_true_class(answers: Answers) -> Array:
-    codes = answers.true_codes
-    return np.where(codes >= 0, _probabilities(answers)[np.arange(len(codes)), codes], 0)
+    codes, probabilities = answers.true_codes, _probabilities(answers)
+    starts = np.arange(0, probabilities.size, probabilities.shape[1])
+    return np.where(codes >= 0, probabilities.take(starts + codes), 0)

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clearwood.table.grid import Note
+    from clearwood.table.notes import Note
     from clearwood.table.read import read_table
     from clearwood.table.table import Table
 
@@ -15,7 +15,7 @@ __all__ = ["Note", "Table", "read_table"]
 
 
 def __getattr__(name: str) -> Any:
-    homes = {"Note": "grid", "Table": "table", "read_table": "read"}
+    homes = {"Note": "notes", "Table": "table", "read_table": "read"}
     if name not in homes:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{homes[name]}"), name)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from clearwood._text import contrasted, option, quoted, shorten
+from clearwood._text import option, quoted, shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked
 from clearwood.table.missing import DOUBTFUL_MARKERS, TEXT_MARKERS, meant_as_values
@@ -78,7 +78,7 @@ def follow_category(column: RawColumn, reading: Reading, trained: Column) -> Typ
         return _respelt(column, {}, reading)
     if reading.exact and (column.is_text or trained.kind == "text"):
         return _exactly(column, reading)
-    values = column.present(reading.missing).drop_nulls().unique().sort().to_list()
+    values = column.present(reading.missing).drop_nulls().unique(maintain_order=True).to_list()
     strangers = [value for value in values if value not in trained.codes]
     find = trained.spelling_of if column.is_text else trained.meant_by
     changes = {value: known for value in strangers if (known := find(value)) is not None}
@@ -113,6 +113,4 @@ def _respelt(column: RawColumn, changes: dict[str, str], reading: Reading) -> Ty
 
 
 def _note_changes(column: RawColumn, changes: dict[str, str], hint: str = "") -> None:
-    pairs = [" as ".join(contrasted(old, new)) for old, new in list(changes.items())[:5]]
-    more = f", and {len(changes) - 5:,} more" if len(changes) > 5 else ""
-    column.note("merged_spellings", f"read {', '.join(pairs)}{more}.{hint}")
+    column.count("merged_spellings", "read {values}.{hint}", [], list(changes.items()), hint=hint)

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
 import polars as pl
 
-from clearwood._text import counted, option, quoted, shorten
-from clearwood.errors import DataError
+from clearwood._text import option, shorten
 from clearwood.table.dtypes import number_or_text, seconds_in
-from clearwood.table.grid import Grid, Note, blanked, stripped, unread
+from clearwood.table.grid import Grid, blanked, stripped, unread
 from clearwood.table.missing import NUMBER_MARKERS, spellings
+from clearwood.table.notes import ColumnError, Note, Tally
 from clearwood.table.numerals import as_text, find_unit, parse_numbers, shown_mark
 from clearwood.table.schema import Kind, Reading
+
+# What a file's cells have shown so far, by column ("" for all) and by question.
+Shown = dict[tuple[str, str], Any]
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,20 @@ class Typed(NamedTuple):
 
 @dataclass(frozen=True)
 class RawFile:
-    """What the columns of one file share."""
+    """What the columns of one file share. The pieces of a file share `shown` too."""
 
     grid: Grid
     options: Options
+    shown: Shown = field(default_factory=dict)
 
-    @cached_property
+    @property
     def marks(self) -> set[str]:
-        """The decimal marks that the file's columns of numbers show."""
+        """The decimal marks that the file's columns of numbers show in their first rows."""
+        if ("", "marks") not in self.shown:
+            self.shown["", "marks"] = self._find_marks()
+        return self.shown["", "marks"]
+
+    def _find_marks(self) -> set[str]:
         marks = set()
         for column in self.grid.cells.head(200):
             if column.dtype != pl.String or column.name in self.options.exact:
@@ -96,6 +106,12 @@ class RawColumn:
             self._present[markers] = blanked(self.text, self.text.is_in(list(spellings(markers))))
         return self._present[markers]
 
+    def anywhere(self, question: str, here: Any) -> Any:
+        """The first answer that any piece of the file has found. `here` is this piece's, if any."""
+        key = (self.name, question)
+        self.file.shown[key] = self.file.shown.get(key) or here
+        return self.file.shown[key]
+
     def has_only_strays(self, text: pl.Series, values: pl.Series, kind: Kind) -> bool:
         """Whether the unread cells are slips in a column of `kind`. If not, it holds categories."""
         rest, read = text.gather(unread(text, values)), values.count()
@@ -117,19 +133,16 @@ class RawColumn:
             words = text.gather(strays).unique(maintain_order=True).to_list()
             if not reading.lenient:
                 self._refuse_strays(strays, words[0], reading)
-            self.note(
-                "unreadable_cells",
-                f"{counted(len(strays), 'cell')} with no {reading.kind} read as missing: "
-                f"{quoted(words)} ({self.grid.place(strays.to_numpy())}).",
-            )
+            wording = f"{{cells}} with no {reading.kind} read as missing: {{values}} ({{place}})."
+            self.count("unreadable_cells", wording, strays, words)
         if values.null_count() > self.cells.null_count() + len(strays):
-            gaps = self.text.filter(values.is_null().scatter(strays, False) & (self.text != ""))
+            gaps = (values.is_null().scatter(strays, False) & (self.text != "")).arg_true()
             if len(gaps):
-                words = gaps.unique(maintain_order=True).to_list()
-                message = f"{quoted(words)} read as missing ({counted(len(gaps), 'cell')})."
+                words, hint = self.text.gather(gaps).unique(maintain_order=True).to_list(), ""
                 if not (self.is_settled or set(words) <= spellings(self.options.missing)):
-                    message += f" To fit on such values, pass {option('exact', self.name)}."
-                self.note("missing_markers", message)
+                    hint = f" To fit on such values, pass {option('exact', self.name)}."
+                wording = "{values} read as missing ({cells}).{hint}"
+                self.count("missing_markers", wording, gaps, words, hint=hint)
         return Typed(values.alias(self.name), reading, tuple(self.notes))
 
     def as_type(self, kind: Kind) -> str:
@@ -138,12 +151,20 @@ class RawColumn:
     def note(self, kind: str, message: str) -> None:
         self.notes.append(Note(kind, self.name, f"Column {self.name!r}: {message}"))
 
+    def count(self, kind: str, wording: str, rows: Any, values: list[Any], **words: str) -> None:
+        """A note on some rows. The wording is a `Tally`'s."""
+        tally = self._tally(f"Column {{name!r}}: {wording}", rows, values, **words)
+        self.notes.append(Note.of(kind, self.name, tally))
+
     def refuse(self, row: int, what: str, way_out: str) -> NoReturn:
-        raise DataError(f"Column {self.name!r}, {self.grid.place([row])}, holds {what}. {way_out}")
+        message = f"Column {self.name!r}, {self.grid.place([row])}, holds {what}. {way_out}"
+        raise ColumnError.of(Note("refusal", self.name, message))
+
+    def _tally(self, wording: str, rows: Any, values: list[Any], **words: str) -> Tally:
+        return self.grid.tally(wording, np.asarray(rows, np.intp), values, name=self.name, **words)
 
     def _refuse_strays(self, rows: pl.Series, first: str, reading: Reading) -> NoReturn:
         noun: str = "percentage" if reading.unit == "%" else reading.kind
-        others = f" ({len(rows):,} such cells)" if len(rows) > 1 else ""
         date_format = ", or --date-format with its format" if reading.kind == "date" else ""
         noun += f" in {reading.unit}" * (reading.unit not in ("", "%"))
         way_out = (
@@ -157,7 +178,10 @@ class RawColumn:
                 f" {self.as_type(reading.kind)} reads all such cells as missing, and "
                 f"{self.as_type('category')} reads the column as categories."
             )
-        self.refuse(rows[0], f"{shorten(first)}, which is no {noun}{others}", way_out)
+        what = f"{self.grid.place([rows[0]])}, holds {shorten(first)}, which is no {noun}"
+        wording = "Column {name!r}, {what}{such_cells}. {way_out}"
+        tally = self._tally(wording, rows, [], what=what, way_out=way_out)
+        raise ColumnError.of(Note.of("strays", self.name, tally))
 
 
 def sample_of(text: pl.Series) -> pl.Series:

@@ -80,10 +80,10 @@ def follow_date(column: RawColumn, reading: Reading) -> Typed:
     text, given = column.present(reading.missing), column.options.date_format
     known = given or reading.date_format
     values = parse_dates(text, known)
-    if not given and len(unread(text, values)):
+    if not given and (len(unread(text, values)) or column.anywhere("other order", False)):
         day_first, month_first = (parse_dates(text, order) for order in (DAY_FIRST, MONTH_FIRST))
         either = values.fill_null(day_first).fill_null(month_first)
-        if either.count() > values.count():
+        if column.anywhere("other order", either.count() > values.count()):
             reason = f"Other dates here are not in the training file's format, {known}. "
             _refuse_open_order(column, text, day_first != month_first, reason if known else "")
         values = either

@@ -10,7 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,19 +19,28 @@ import polars as pl
 from clearwood._text import shorten
 from clearwood.errors import DataError, ParameterError
 from clearwood.table import limits
-from clearwood.table.grid import Grid, Note, name_lines
+from clearwood.table.grid import Grid
 from clearwood.table.layout import TOP_ROWS, find_header, skipped_above
+from clearwood.table.notes import Note, Tally
 from clearwood.table.spaced import is_spaced, single_spaced
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}  # The first wins a tie.
 
 
-def read_delimited(data: bytes, separator: str | None, expected: Collection[str]) -> Grid:
-    """The header and the rows below it. `data` is UTF-8."""
+class Lines(NamedTuple):
+    """Some whole lines of a file, in UTF-8 and each ending in \\n."""
+
+    text: bytes
+    is_last: bool
+
+
+def read_delimited(
+    texts: Iterator[Lines], separator: str | None, expected: Collection[str]
+) -> Iterator[Grid]:
+    """The header and the rows below it, in pieces. The first of `texts` has the top rows."""
     # The csv module has one limit for the whole process, and it is too low for a cell of remarks.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNUSED_CELL_LENGTH))
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data, is_last = next(texts)
     top = [line.decode() for line in islice(io.BytesIO(data), TOP_ROWS)]
     if top and "\0" in top[0].rstrip("\0\n"):
         raise DataError("This is not a text file, or not in UTF-8. Try --encoding utf-16-le.")
@@ -38,29 +48,67 @@ def read_delimited(data: bytes, separator: str | None, expected: Collection[str]
         separator = separator or stated[1]
         data, top[0] = data[len(top[0].encode()) - 1 :], "\n"
     separator = separator or ("space" if is_spaced(top, expected) else _guess_separator(top))
-    if (separator := _checked(separator)) == " ":
-        data = single_spaced(data)
+    separator = _checked(separator)
+    pieces = _whole_rows(chain([Lines(data, is_last)], texts), separator)
 
+    data = next(pieces, b"")
     records = list(islice(_records(data, separator), TOP_ROWS))
     header = find_header([cells for _, _, cells in records], expected)
-    first_line, width = records[header][0], len(records[header][2])
+    header_line, width = records[header][0], len(records[header][2])
     start = 0
-    for _ in range(first_line - 1):
+    for _ in range(header_line - 1):
         start = data.index(b"\n", start) + 1
-    body = data[start:]
+    data = data[start:]
     notes = skipped_above([(line, cells) for line, _, cells in records[:header]], "line")
-    if _has_row_names([cells for _, _, cells in records[header:]], body, separator):
-        body, width = b'""' + separator.encode() + body, width + 1
+    if _has_row_names([cells for _, _, cells in records[header:]], data, separator):
+        data, width = b'""' + separator.encode() + data, width + 1
         message = "The header is one cell short, so the first column is read as the rows' names."
         notes.append(Note("row_names", None, message))
-    n_lines = body.count(b"\n") + (not body.endswith(b"\n"))
-    limits.check_shape(n_lines, width)
+    grid, line = _grid(data, separator, width, header_line, header_line)
+    yield replace(grid, notes=(*notes, *grid.notes))
 
-    if grid := _parse_regular(body, separator, width, n_lines):
+    # polars takes the first row for the measure of the others, so each piece gets a full one.
+    full_row = separator.join(["y" if separator == "x" else "x"] * width).encode() + b"\n"
+    for data in pieces:
+        grid, line = _grid(full_row + data, separator, width, line - 1, header_line)
+        yield grid.take(slice(1, None))
+
+
+def _whole_rows(texts: Iterator[Lines], separator: str) -> Iterator[bytes]:
+    """The same text, cut only between rows. A quote that is never closed is left to the parser."""
+    rest = b""
+    for text, is_last in texts:
+        text = rest + (single_spaced(text) if separator == " " else text)
+        is_overlong = len(rest) > limits.MAX_UNUSED_CELL_LENGTH
+        end = len(text) if is_last else end_of_rows(text, separator) or is_overlong * len(text)
+        if end:
+            yield text[:end]
+        rest = text[end:]
+
+
+def end_of_rows(lines: bytes, separator: str) -> int:
+    """Where the last row ends, of lines that start with a row and may stop inside a quoted cell."""
+    last_quote, mark = lines.rfind(b'"'), separator.encode()
+    if last_quote < 0 or lines[max(last_quote - 1, 0)] not in b'"\n ' + mark:
+        return len(lines)  # That quote closes a cell, or is a plain character as in 5".
+    unquoted = rb"[^\n%s]*+" % re.escape(mark)
+    cell = rb'(?: *+"[^"]*+(?:""[^"]*+)*+"|(?! *+"))' + unquoted
+    rows = re.match(rb'(?:[^"\n]*+\n|%s(?:%s%s)*+\n)*+' % (cell, re.escape(mark), cell), lines)
+    assert rows is not None
+    return rows.end()
+
+
+def _grid(
+    data: bytes, separator: str, width: int, first_line: int, header_line: int
+) -> tuple[Grid, int]:
+    """The rows, and the line that follows them."""
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    limits.check_shape(n_lines, width)
+    if grid := _parse_regular(data, separator, width, n_lines):
         grid = replace(grid, lines=grid.lines + first_line)
     else:
-        grid = _parse_irregular(body, separator, width, first_line)
-    return replace(grid, notes=(*notes, *grid.notes))
+        grid = _parse_irregular(data, separator, width, first_line, header_line)
+    return grid, first_line + n_lines
 
 
 def _has_row_names(top: list[list[str]], body: bytes, separator: str) -> bool:
@@ -93,7 +141,8 @@ def _guess_separator(top: list[str]) -> str:
     """The separator that cuts most lines alike, the first of them into words and not numbers."""
 
     def merit(separator: str) -> tuple[bool, bool, int, int]:
-        rows = [_split(line[:100_000], separator) for line in top if line.strip()]
+        lines = [line[:100_000] for line in top if line.strip()]
+        rows = [_split(line, separator) if separator in line else [line] for line in lines]
         cut = [row for row in rows if len(row) > 1]
         # A mark in a few cells of a single column is no separator.
         if not cut or (2 * len(cut) < len(rows) and (len(cut) == 1 or len(rows[-1]) == 1)):
@@ -154,14 +203,16 @@ def _has_padded_quote(body: bytes, mark: bytes) -> bool:
     return bool(re.match(b' +"', body)) or any(re.search(pattern, body) for pattern in patterns)
 
 
-def _parse_irregular(body: bytes, separator: str, width: int, first_line: int) -> Grid:
+def _parse_irregular(
+    body: bytes, separator: str, width: int, first_line: int, header_line: int
+) -> Grid:
     mended = io.StringIO()
     writer = csv.writer(mended, lineterminator="\n")
     lines, short, swallowing = [], [], []
     for line, n_lines, cells in _records(body, separator, first_line):
         if len(cells) > width and (extra := [cell for cell in cells[width:] if cell.strip()]):
             raise DataError(
-                f"Line {line} has {len(cells)} cells, but the header in line {first_line} has "
+                f"Line {line} has {len(cells)} cells, but the header in line {header_line} has "
                 f"{width}: {shorten(extra[0])} is left over. Put quotes around a cell that holds "
                 f"{separator!r}, or pass the right --separator."
             )
@@ -174,11 +225,11 @@ def _parse_irregular(body: bytes, separator: str, width: int, first_line: int) -
     frame = _parse(mended.getvalue().encode(), ",", width)
     grid = Grid(frame, np.array(lines), separator=separator, short_lines=tuple(short))
     if swallowing:
-        grid = grid.noting(
-            "long_quote",
-            f"A quoted cell runs over several lines and looks like rows of the table "
-            f"({name_lines(swallowing)}). If the quotes are strays, remove them.",
+        wording = (
+            "A quoted cell runs over several lines and looks like rows of the table ({place}). If "
+            "the quotes are strays, remove them."
         )
+        grid = grid.noting("long_quote", Tally.of(wording, swallowing, "line"))
     return grid
 
 

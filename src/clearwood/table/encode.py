@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -30,8 +31,11 @@ class Source:
         self.target: Column | None = None
         self.table = X if _is_table(X) else None
         if _is_table(X):
-            self.readings, self.target, X = X.readings, X.target_column, X.frame
-        if hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose names need not be text or unique
+            self.readings, self.target = X.readings, X.target_column
+            names = X.names
+            self.names, self.shape = names, X.shape
+            self._column = lambda index: X.target(names[index])
+        elif hasattr(X, "iloc") and X.ndim == 2:  # pandas, whose names need not be text or unique
             self.names, self.shape = [str(name) for name in X.columns], X.shape
             self._column = lambda index: X.iloc[:, index]
         elif hasattr(X, "to_series") and hasattr(X, "get_columns"):  # polars
@@ -50,6 +54,16 @@ class Source:
     @property
     def is_numeric(self) -> bool:
         return self.array is not None and self.array.dtype.kind in "iuf"
+
+    def numbers(self, indices: list[int]) -> tuple[NDArray[np.float64], list[bool]]:
+        """A matrix for these columns, and which of them it has already: a table's numbers.
+
+        A table can have thousands of those, which are not worth a step each.
+        """
+        if self.table is None or self.names is None:
+            return np.empty((len(indices), self.shape[0])).T, [False] * len(indices)
+        are_numbers = [self.readings[self.names[index]].kind == "number" for index in indices]
+        return self.table.numbers(indices), are_numbers
 
     def cells(self, index: int, name: str) -> Cells:
         return cells_of(self._column(index), f"column {name!r}")
@@ -93,29 +107,32 @@ def learn_schema(
     marked = marked_columns(categorical_features, names)
     if source.array is not None and source.is_numeric and not marked:
         given = source.array if rows is None else source.array[rows]
-        matrix, counts = np.ascontiguousarray(given, dtype=np.float64), [0] * len(names)
+        matrix = np.ascontiguousarray(given, dtype=np.float64)
+        counts = np.zeros(len(names), np.intp)
         if not np.isfinite(matrix).all():  # Most tables need only this one pass.
-            counts = np.isnan(_finite(matrix, names, rows)).sum(axis=0).tolist()
-        numbers = [
-            Column(name, "number", has_missing=count > 0, is_empty=count == len(matrix))
-            for name, count in zip(names, counts, strict=True)
-        ]
-        return Schema(tuple(numbers), named=False), matrix
+            counts = np.isnan(_finite(matrix, names, rows)).sum(axis=0)
+        return _schema_of_numbers((counts > 0).tobytes(), (counts == len(matrix)).tobytes()), matrix
 
     columns = []
-    matrix = np.empty((len(names), source.shape[0] if rows is None else len(rows)))
+    matrix, are_numbers = source.numbers(list(range(len(names))))
+    matrix = matrix if rows is None else matrix[rows]
+    n_gaps = np.isnan(matrix).sum(axis=0).tolist() if any(are_numbers) else []
     for index, name in enumerate(names):
-        if texts and index in texts:
-            matrix[index] = _lengths(texts[index] if rows is None else texts[index].gather(rows))
-            has_missing = bool(np.isnan(matrix[index]).any())
-            columns.append(Column(name, "text", (), has_missing, source.readings.get(name)))
-            continue
-        cells = source.cells(index, name)
-        cells = cells if rows is None else cells.take(rows)
         if ROW_INDEX.fullmatch(name):
             message = f"Column {name!r} only numbers a frame's rows. Drop it, or it is learnt from."
             warnings.warn(message, DataWarning, stacklevel=2)
         reading = source.readings.get(name)
+        if are_numbers[index] and index not in marked and index not in (texts or ()):
+            count = n_gaps[index]
+            columns.append(Column(name, "number", (), count > 0, reading, count == len(matrix)))
+            continue
+        if texts and index in texts:
+            strings = texts[index] if rows is None else texts[index].gather(rows)
+            matrix[:, index] = _lengths(strings)
+            columns.append(Column(name, "text", (), strings.has_nulls(), reading))
+            continue
+        cells = source.cells(index, name)
+        cells = cells if rows is None else cells.take(rows)
         if index in marked or (reading and reading.kind == "category"):
             if cells.kind == "date":
                 raise ParameterError(f"Column {name!r} holds dates. As categories, pass text.")
@@ -134,9 +151,18 @@ def learn_schema(
         )
         if source.table is not None and cells.kind == "category":
             columns[-1] = columns[-1].with_spellings(source.table.texts(name))
-        matrix[index] = _encode_column(columns[-1], cells)
+        matrix[:, index] = _encode_column(columns[-1], cells)
     schema = Schema(tuple(columns), source.names is not None, source.target)
-    return schema, _finite(matrix.T, names, rows)
+    return schema, _finite(matrix, names, rows)
+
+
+@lru_cache(maxsize=1)  # The folds of a wide array share one.
+def _schema_of_numbers(has_missing: bytes, is_empty: bytes) -> Schema:
+    columns = (
+        Column(f"x{index}", "number", has_missing=bool(gaps), is_empty=bool(empty))
+        for index, (gaps, empty) in enumerate(zip(has_missing, is_empty, strict=True))
+    )
+    return Schema(tuple(columns), named=False)
 
 
 def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float64]:
@@ -150,10 +176,10 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         matrix = np.ascontiguousarray(X, dtype=np.float64)
         if not np.count_nonzero(np.isinf(matrix)):
             return matrix
-    source = Source(_read_again(X, schema) if _is_table(X) else X)
     names = schema.names
-    if schema.named and source.names is not None:
-        position = {name: index for index, name in enumerate(source.names)}
+    source = Source(_read_again(X, schema) if _is_table(X) else X)
+    if schema.named and source.names not in (None, names):
+        position = {name: index for index, name in enumerate(source.names or ())}
         if not all(name in position for name in names):
             position |= {n: position[found] for n, found in match_names(names, position).items()}
         if absent := [name for name in names if name not in position]:
@@ -176,19 +202,24 @@ def encode(schema: Schema, X: Any, owner: str = "the model") -> NDArray[np.float
         return _finite(source.array, names)
     else:
         indices = list(range(len(names)))
-    matrix, texts = np.empty((len(names), source.shape[0])), {}
+    (matrix, are_numbers), texts = source.numbers(indices), {}
     for place, (column, index) in enumerate(zip(schema.columns, indices, strict=True)):
+        if are_numbers[place] and column.kind == "number":
+            continue
         if column.kind != "text":
-            matrix[place] = _encode_column(column, _cells_for(column, source, index))
+            matrix[:, place] = _encode_column(column, _cells_for(column, source, index))
         elif (strings := source.strings(index, column.name)) is not None:
-            matrix[place], texts[place] = _lengths(strings), strings
+            matrix[:, place], texts[place] = _lengths(strings), strings
         else:
             raise DataError(
                 f"Column {column.name!r} held text in training, but holds none here. Convert the "
                 "column to strings."
             )
-    inputs = _finite(matrix.T, names)
-    derived = [each.compute(texts.get(each.source, matrix[each.source])) for each in schema.derived]
+    inputs = _finite(matrix, names)
+    derived = [
+        each.compute(texts.get(each.source, np.ascontiguousarray(matrix[:, each.source])))
+        for each in schema.derived
+    ]
     return np.ascontiguousarray(np.hstack([inputs, *derived])) if derived else inputs
 
 
@@ -287,7 +318,8 @@ def warn_of_similar(name: str, categories: tuple[Any, ...]) -> None:
 def _read_again(table: Any, schema: Schema) -> Any:
     """A table by the model's decisions. The caller never sees it, so its doubts become warnings."""
     again = table.read_as(schema)
-    _warn_of_doubts(note for note in again.notes if note not in table.notes)
+    if again is not table:
+        _warn_of_doubts(note for note in again.notes if note not in table.notes)
     return again
 
 

@@ -5,23 +5,27 @@ Titles, empty rows, repeated headers, totals and footnotes are left out, each wi
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearwood._text import counted, quoted, shorten
+from clearwood._text import quoted, shorten
+from clearwood._threads import blocks
 from clearwood.errors import DataError
+from clearwood.table import limits
 from clearwood.table.dtypes import number_or_text
-from clearwood.table.grid import EmptyTableError, Grid, Note, name_lines, stripped
+from clearwood.table.grid import EmptyTableError, Grid, stripped
 from clearwood.table.missing import NUMBER_MARKERS
+from clearwood.table.notes import Note, name_lines
 from clearwood.table.numerals import MARKS, find_unit, parse_numbers
 from clearwood.table.spelling import UNUSABLE_NAME, fold, match_names, tidy
 
 TOP_ROWS = 60  # The header is looked for among these.
+_END_ROWS = 250  # Units, totals and footnotes are told by so many rows at a table's two ends.
 _NUMBER = re.compile(r"[-+($€£¥]*\d[\d.,:/ -]*(e[-+]?\d+)?[%)€]?", re.IGNORECASE)
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|suma|average|mean"
@@ -32,10 +36,44 @@ _TOTAL = re.compile(
 _GAPS = {"", *map(fold, NUMBER_MARKERS)}
 
 Row = Sequence[str | None]
+Rows = NDArray[np.intp]
+Pieces = Callable[[], Iterator[Grid]]  # Each call goes through a file from its start.
 
 
 def find_table(grid: Grid, expected: Collection[str]) -> Grid:
     """The data rows of a grid, under the names in its header."""
+    return next(find_pieces(lambda: iter([grid]), expected))
+
+
+def find_pieces(pieces: Pieces, expected: Collection[str]) -> Iterator[Grid]:
+    """The same for a grid that comes in pieces. A few questions take another pass over them."""
+    grids = pieces()
+    held, header, line, renaming = _below_header(next(grids), pieces, expected)
+    keeps_gaps, n_given = bool(expected), 0
+    for grid in grids:
+        # The last rows so far wait for the next piece, in case they are the table's last.
+        if len(rows := _kinds_of_row(held, header)[0]) > 2 * _END_ROWS:
+            end = int(rows[-_END_ROWS])
+            yield _without_other_rows(held.take(slice(end)), header, keeps_gaps, n_given == 0, None)
+            short = tuple(each for each in held.short_lines if each >= held.lines[end])
+            held = replace(held.take(slice(end, None)), notes=(), short_lines=short)
+            n_given += 1
+        held = held.followed_by(grid.renamed(renaming))
+        limits.check_shape(*held.cells.shape)
+
+    def earlier() -> Iterator[Grid]:
+        return islice(find_pieces(pieces, expected), n_given)
+
+    last = _without_other_rows(held, header, keeps_gaps, n_given == 0, earlier)
+    if last.cells.is_empty():
+        raise EmptyTableError(f"The table is empty: it has column names in {line}, but no rows.")
+    yield last
+
+
+def _below_header(
+    grid: Grid, pieces: Pieces, expected: Collection[str]
+) -> tuple[Grid, list[str], str, dict[str, str]]:
+    """The first piece's rows under their names, the header, its line, and the columns' names."""
     top = grid.cells.head(TOP_ROWS).rows()
     # A text file comes cut at its header, since a title need not have the table's width.
     header = 0 if grid.separator else find_header(top, expected)
@@ -47,19 +85,13 @@ def find_table(grid: Grid, expected: Collection[str]) -> Grid:
     if not expected and _look_like_data(names, grid):
         doubt = f"The column names in {line} look like data. If they are, add a line of names."
         grid = grid.noting("header", doubt)
-    grid = name_columns(grid, names, line, keeps_repeats=bool(expected))
+    blank = blank_columns(grid, names)
+    for later in islice(pieces(), 1, None) if blank else ():
+        blank &= blank_columns(later, names)
+    grid, renaming = name_columns(grid, names, line, bool(expected), blank)
     if doubt:
         grid = replace(grid, faults={name: f"{why} {doubt}" for name, why in grid.faults.items()})
-    grid = _without_other_rows(grid, names, keeps_gaps=bool(expected))
-    if grid.cells.is_empty():
-        raise EmptyTableError(f"The table is empty: it has column names in {line}, but no rows.")
-    if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
-        grid = grid.noting(
-            "short_rows",
-            f"{counted(len(short), 'row')} had fewer cells than the header ({grid.place(short)}). "
-            "The last columns are read as missing there.",
-        )
-    return grid
+    return grid, names, line, renaming
 
 
 def _look_like_data(names: list[str], grid: Grid) -> bool:
@@ -125,17 +157,26 @@ def skipped_above(rows: Sequence[tuple[int, Row]], word: str) -> list[Note]:
     return [Note("skipped_lines", None, message)]
 
 
-def name_columns(grid: Grid, header: list[str], place: str, keeps_repeats: bool) -> Grid:
-    """Give each column its name, and leave out those that have neither a name nor a value.
+def blank_columns(grid: Grid, header: list[str]) -> set[str]:
+    """Those that have neither a name nor a value."""
+    columns = zip(grid.cells.columns, header, strict=True)
+    unnamed = (grid.cells[column] for column, name in columns if not tidy(name))
+    return {each.name for each in unnamed if _is_blank(number_or_text(each).cast(pl.String)).all()}
+
+
+def name_columns(
+    grid: Grid, header: list[str], place: str, keeps_repeats: bool, blank: Collection[str]
+) -> tuple[Grid, dict[str, str]]:
+    """The grid with each column named and the `blank` ones left out, and each one's new name.
 
     A name that two columns have cannot be used. keeps_repeats: the second stays, as name_3 or so.
     """
     names: dict[str, str] = {}
     positions: dict[str, int] = {}
     taken, faults = set(header), dict[str, str]()
-    for position, (column, name) in enumerate(zip(grid.cells, header, strict=True), start=1):
+    for position, (column, name) in enumerate(zip(grid.cells.columns, header, strict=True), 1):
         name = " ".join(tidy(name).split())
-        if not name and _is_blank(number_or_text(column.alias("")).cast(pl.String)).all():
+        if column in blank:
             continue
         if UNUSABLE_NAME.fullmatch(name):
             name = _free(f"column_{position}", taken)
@@ -150,7 +191,7 @@ def name_columns(grid: Grid, header: list[str], place: str, keeps_repeats: bool)
             if not keeps_repeats:
                 continue
             name = _free(f"{name}_{position}", taken)
-        names[column.name], positions[name] = name, position
+        names[column], positions[name] = name, position
     if not names:
         raise DataError("The table is empty: no column has a name or a value.")
     alike: dict[str, str] = {}
@@ -158,7 +199,7 @@ def name_columns(grid: Grid, header: list[str], place: str, keeps_repeats: bool)
         if (first := alike.setdefault(fold(name), name)) != name:
             message = f"Columns {first!r} and {name!r} have nearly the same name. Both are kept."
             grid = grid.noting("similar_names", message, name)
-    return replace(grid.renamed(names), faults=faults)
+    return replace(grid.renamed(names), faults=faults), names
 
 
 def _free(name: str, taken: set[str]) -> str:
@@ -167,29 +208,55 @@ def _free(name: str, taken: set[str]) -> str:
     return name
 
 
-def _without_other_rows(grid: Grid, header: list[str], keeps_gaps: bool) -> Grid:
-    empty = _rows_equal_to(grid, [""] * grid.cells.width)
-    is_data = np.ones(len(grid.lines), bool)
-    is_data[empty] = False
-    if not is_data.any():
-        return grid.take(slice(0))
-
-    names = [name if name in header else "" for name in grid.cells.columns]
+def _kinds_of_row(grid: Grid, header: list[str]) -> tuple[Rows, Rows, Rows]:
+    """The rows that may be data, the empty ones, and those that repeat the header."""
+    empty, written = _rows_equal_to(grid, [""] * grid.cells.width), set(header)
+    names = [name if name in written else "" for name in grid.cells.columns]
     repeats = _rows_equal_to(grid, names) if len(names) > 1 else empty[:0]
-    if len(repeats):
-        is_data[repeats] = False
-        grid = grid.noting("skipped_lines", f"Skipped {grid.place(repeats)}: the header again.")
+    is_data = np.ones(len(grid.lines), bool)
+    is_data[empty] = is_data[repeats] = False
+    return np.flatnonzero(is_data), empty, repeats
 
-    rows = np.flatnonzero(is_data)
-    if footnotes := _count_footnotes(grid, rows):
+
+def _without_other_rows(
+    grid: Grid, header: list[str], keeps_gaps: bool, is_first: bool, earlier: Pieces | None
+) -> Grid:
+    """earlier: the data rows above, if this is the last piece of the table."""
+    rows, gaps, repeats = _kinds_of_row(grid, header)
+    if len(rows) == 0:
+        return grid.take(slice(0))
+    if len(repeats):
+        grid = grid.noting(
+            "skipped_lines", grid.tally("Skipped {place}: the header again.", repeats)
+        )
+    if earlier and (footnotes := _count_footnotes(grid, rows)):
         rows, below = rows[:-footnotes], rows[-footnotes:]
         text = shorten(" ".join(filter(None, _texts(grid.cells.row(int(below[0]))))))
         grid = grid.noting("skipped_lines", f"Skipped {grid.place(below)} below the table: {text}.")
-    if len(rows) > 3 and (units := _units_in(grid, rows)):
+    if is_first and len(rows) > 3 and (units := _units_in(grid, rows)):
         message = f"Skipped {grid.place(rows[:1])}, which holds units: {quoted(units)}."
         grid, rows = grid.noting("skipped_lines", message), rows[1:]
+    if earlier:
+        grid, rows = _without_totals(grid, rows, earlier)
+        gaps = gaps[gaps < rows[-1]]
+
+    if keeps_gaps and grid.cells.width == 1:  # A lone missing value is written as an empty line.
+        rows = np.union1d(rows, gaps)
+    elif len(gaps):
+        grid = grid.noting("empty_rows", grid.tally("Skipped {empty_rows} ({place}).", gaps))
+    grid = grid.take(slice(len(rows)) if rows[-1] == len(rows) - 1 else rows)
+    if grid.short_lines and len(short := np.flatnonzero(np.isin(grid.lines, grid.short_lines))):
+        wording = (
+            "{rows} had fewer cells than the header ({place}). The last columns are read as "
+            "missing there."
+        )
+        grid = grid.noting("short_rows", grid.tally(wording, short))
+    return grid
+
+
+def _without_totals(grid: Grid, rows: Rows, earlier: Pieces) -> tuple[Grid, Rows]:
     for _ in range(3):  # A sum can be followed by a mean.
-        is_total, label = _is_total(grid, rows) if len(rows) > 1 else (False, "")
+        is_total, label = _LastRow(grid, rows, earlier).is_total() if len(rows) > 1 else (False, "")
         if not is_total:
             break
         message = f"Skipped {grid.place(rows[-1:])}, which holds totals."
@@ -197,18 +264,10 @@ def _without_other_rows(grid: Grid, header: list[str], keeps_gaps: bool) -> Grid
     if label and not is_total:
         message = f"Kept {grid.place(rows[-1:])}: it says {label!r}, but holds no column's sum."
         grid = grid.noting("totals_row", f"{message} If it is no data, remove it.")
-
-    gaps = empty[empty < rows[-1]] if len(rows) else rows
-    if keeps_gaps and len(names) == 1:  # A lone missing value is written as an empty line.
-        rows = np.union1d(rows, gaps)
-    elif len(gaps):
-        message = f"Skipped {counted(len(gaps), 'empty row')} ({grid.place(gaps)})."
-        grid = grid.noting("empty_rows", message)
-    is_whole = len(rows) == 0 or rows[-1] == len(rows) - 1
-    return grid.take(slice(len(rows)) if is_whole else rows)
+    return grid, rows
 
 
-def _rows_equal_to(grid: Grid, texts: list[str]) -> NDArray[np.intp]:
+def _rows_equal_to(grid: Grid, texts: list[str]) -> Rows:
     rows = np.arange(len(grid.lines))
     for column, text in zip(grid.cells, texts, strict=True):
         if len(rows) == 0:
@@ -218,7 +277,7 @@ def _rows_equal_to(grid: Grid, texts: list[str]) -> NDArray[np.intp]:
     return rows
 
 
-def _count_footnotes(grid: Grid, rows: NDArray[np.intp]) -> int:
+def _count_footnotes(grid: Grid, rows: Rows) -> int:
     """Last rows with one cell of words each, after an empty row or marked as a remark."""
     count = 0
     for back in range(1, min(len(rows), 10)):
@@ -234,7 +293,7 @@ def _count_footnotes(grid: Grid, rows: NDArray[np.intp]) -> int:
     return count
 
 
-def _units_in(grid: Grid, rows: NDArray[np.intp]) -> list[str]:
+def _units_in(grid: Grid, rows: Rows) -> list[str]:
     """The first row's cells, if they are short words that stand over numbers and nowhere else."""
     first, *others = (_texts(row) for row in grid.cells[rows[:10]].rows())
     # A name is there too if its cell is merged with the one below.
@@ -251,47 +310,71 @@ def _units_in(grid: Grid, rows: NDArray[np.intp]) -> list[str]:
     return list(units.values()) if are_units and set(first) != {"-"} else []
 
 
-def _is_total(grid: Grid, rows: NDArray[np.intp]) -> tuple[bool, str]:
-    """Whether the last row sums up the others, and the label by which it claims to."""
-    last = dict(zip(grid.cells.columns, _texts(grid.cells.row(int(rows[-1]))), strict=True))
-    figures = [name for name, text in last.items() if _NUMBER.fullmatch(text)]
-    words = [name for name, text in last.items() if text and name not in figures]
-    has_gaps = not all(last.values())
-    sums = (_sums_up(grid.cells[name][rows]) for name in figures)
-    for name in words:
-        label = last[name]
-        if found := _TOTAL.fullmatch(fold(label)):
-            above = stripped(grid.cells[name][rows[:-1]])
-            if (above == label).any():  # A value like any other.
-                return False, ""
-            is_among_numbers = bool(_NUMBER.fullmatch(above[0] or ""))
-            if found["more"]:  # "Total sales" or "Total Recall": only a sum tells.
-                return is_among_numbers or any(sums), ""
-            return is_among_numbers or (has_gaps and len(words) == 1) or any(sums), label
-    # Without such a word, the sums alone must be beyond chance.
-    needed = 1 if has_gaps and not words else 2 if words else 3
-    is_likely = len(rows) > (3 if words or has_gaps else 10) and len(words) <= 1
-    return is_likely and len(figures) >= needed and all(sums), ""
+class _LastRow:
+    """The last of some `rows`, with all that stands above it."""
 
+    def __init__(self, grid: Grid, rows: Rows, earlier: Pieces) -> None:
+        self.cells, self.rows, self.earlier = grid.cells, rows, earlier
 
-def _sums_up(column: pl.Series) -> bool:
-    end = stripped(column.tail(200))
-    unit = find_unit(end)
-    for mark in MARKS:
-        sample = parse_numbers(end, mark, unit)
-        # Without negative numbers, a sum is larger than each of its terms.
-        if not sample[-1] or ((sample >= 0).all() and (sample[:-1] > sample[-1]).any()):
-            continue
-        values = parse_numbers(stripped(column), mark, unit)
-        if math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-4) and (
-            len(values) == 2 or values[-1] != values[:-1].max()
-        ):
-            return True
-    return False
+    def is_total(self) -> tuple[bool, str]:
+        """Whether it sums up the others, and the label by which it claims to."""
+        texts = _texts(self.cells.row(int(self.rows[-1])))
+        last = dict(zip(self.cells.columns, texts, strict=True))
+        figures = [name for name, text in last.items() if _NUMBER.fullmatch(text)]
+        words = [name for name, text in last.items() if text and not _NUMBER.fullmatch(text)]
+        has_gaps = not all(texts)
+        for name in words:
+            label = last[name]
+            if found := _TOTAL.fullmatch(fold(label)):
+                if any((part == label).any() for (part,) in self._above([name])):
+                    return False, ""  # A value like any other.
+                is_among_numbers = bool(_NUMBER.fullmatch(next(self._above([name]))[0][0] or ""))
+                # "Total sales" or "Total Recall": only a sum tells.
+                is_alone = has_gaps and len(words) == 1 and not found["more"]
+                is_total = is_among_numbers or is_alone or bool(self._sums(figures))
+                return is_total, "" if found["more"] else label
+        # Without such a word, the sums alone must be beyond chance.
+        needed = 1 if has_gaps and not words else 2 if words else 3
+        is_likely = len(self.rows) > (3 if words or has_gaps else 10) and len(words) <= 1
+        if not (is_likely and len(figures) >= needed and self._sums(figures[:1])):
+            return False, ""
+        return len(self._sums(figures)) == len(figures), ""
+
+    def _sums(self, names: list[str]) -> set[str]:
+        """Those of the columns in which it has the sum, under either decimal mark."""
+        claims = []
+        for name in names:
+            end = stripped(self.cells[name][self.rows[-200:]])
+            unit = find_unit(end)
+            for mark in MARKS:
+                sample = parse_numbers(end, mark, unit)
+                # Without negative numbers, a sum is larger than each of its terms.
+                if sample[-1] and not ((sample >= 0).all() and (sample[:-1] > sample[-1]).any()):
+                    claims.append((name, mark, unit, sample[-1]))
+        sums, largest = np.zeros(len(claims)), np.full(len(claims), np.nan)
+        for parts in self._above([name for name, *_ in claims]) if claims else ():
+            for at, (part, (_, mark, unit, _)) in enumerate(zip(parts, claims, strict=True)):
+                values = parse_numbers(part, mark, unit)
+                sums[at] += values.sum()
+                largest[at] = np.fmax(largest[at], np.float64(values.max()))
+        return {
+            name
+            for (name, _, _, claim), total, most in zip(claims, sums, largest, strict=True)
+            if math.isclose(total, claim, rel_tol=1e-4) and (len(self.rows) == 2 or claim != most)
+        }
+
+    def _above(self, names: list[str]) -> Iterator[list[pl.Series]]:
+        """These columns, a piece at a time."""
+        for grid in self.earlier():
+            yield [stripped(grid.cells[name]) for name in names]
+        for part in blocks(len(self.rows) - 1, 100_000):
+            yield [stripped(self.cells[name][self.rows[part]]) for name in names]
 
 
 def _texts(row: Row) -> list[str]:
-    return [tidy(cell) if cell else "" for cell in row]
+    joined = "".join(filter(None, row))
+    trim = str.strip if joined.isascii() and "\0" not in joined else tidy  # The same, but sooner.
+    return [trim(cell) if cell else "" for cell in row]
 
 
 def _is_blank(column: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """A column of numbers: which decimal mark it has, and which unit."""
 
+import math
 from dataclasses import replace
 from typing import NoReturn
 
@@ -9,6 +10,7 @@ import polars as pl
 from clearwood._text import option, shorten
 from clearwood.table.column import RawColumn, Typed, sample_of
 from clearwood.table.grid import blanked, unread
+from clearwood.table.missing import NUMBER_MARKERS
 from clearwood.table.numerals import (
     MARKS,
     SECONDS,
@@ -36,18 +38,27 @@ def decide_plain(column: RawColumn, reading: Reading) -> Typed | None:
         return Typed(_narrowed(column, stored), reading, ())
     if column.stored_numbers is not None or column.options.decimal == ",":
         return None
-    top = column.cells.head(100)
-    if top.cast(pl.Float64, strict=False).null_count() > top.null_count():
-        return None
+    top = column.cells.slice(0, 100)
+    if len(column.cells) > 1000 and _cast(top, pl.Float64) is None and top.count():
+        return None  # It spares a long column of words the attempt.
     if shown_mark(top) == ".":
-        values = column.cells.cast(pl.Float64, strict=False)
-    elif "," not in column.file.marks and not _padded(column.cells).any():
-        values = column.cells.cast(pl.Int64, strict=False)
-    else:
+        values = _cast(column.cells, pl.Float64)
+    elif (
+        (values := _cast(column.cells, pl.Int64)) is None
+        or "," in column.file.marks
+        or _padded(column.cells).any()
+    ):
         return None
-    if len(unread(column.cells, values)) or values.count() == 0 or not values.is_finite().all():
-        return None
-    return _typed(column, column.cells, values, reading)
+    if values is not None and column.options.missing:
+        return _typed(column, column.cells, values, reading)
+    return None if values is None else Typed(_narrowed(column, values), reading, ())
+
+
+def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    """The values, if there are any and each cell is empty or a finite number."""
+    values = cells.cast(dtype, strict=False)
+    are_all_read = len(cells) > values.null_count() == cells.null_count()
+    return values if are_all_read and math.isfinite(values.sum()) else None
 
 
 def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
@@ -64,7 +75,7 @@ def decide_number(column: RawColumn, reading: Reading) -> Typed | None:
     is_words = read[mark] < 0.1 * len(sample) and is_mostly_text and not reading.lenient
     if is_words and not _fit_other_mark(sample, mark, unit):
         return None
-    values, unit = _parse(text, mark, unit)
+    values, unit = _parse(column, text, mark, unit)
     if not given and (settled := _settle_mark(column, text, values, mark, unit)) != mark:
         mark, values = settled, parse_numbers(text, settled, unit)
     is_grouped = text.filter(values.is_not_null()).str.contains(_OTHER[mark], literal=True).any()
@@ -109,10 +120,13 @@ def follow_number(column: RawColumn, reading: Reading) -> Typed:
     if column.has_durations and reading.unit not in ("", SECONDS):
         way_out = f"In training it held numbers in {reading.unit}. Convert it to those."
         column.refuse(0, "a duration", way_out)
+    if (plain := _follow_plain(column, reading)) is not None:
+        return plain
     text = _written(column, reading)
     mark = column.options.decimal or reading.decimal
-    values, unit = _parse(text, mark, reading.unit)
-    if values.count() == 0 < text.count():  # Another program may have taken 0 and 1 for booleans.
+    values, unit = _parse(column, text, mark, reading.unit)
+    # Another program may have taken 0 and 1 for booleans.
+    if text.count() and not column.anywhere("numbers", values.count()):
         truths = {"false": 0.0, "true": 1.0}
         values = text.str.to_lowercase().replace_strict(
             truths, default=None, return_dtype=pl.Float64
@@ -122,9 +136,9 @@ def follow_number(column: RawColumn, reading: Reading) -> Typed:
 
     other, known = _OTHER[mark], f"The training file had a decimal {_NAME[mark]}"
     rest = text.gather(unread(text, values))
-    shows_other = (len(rest) > 0 and _fit_other_mark(rest, mark, unit)) or (
-        column.file.marks == {other} and shown_mark(sample_of(text)) != mark
-    )
+    shows_other = column.anywhere("other mark", len(rest) and _fit_other_mark(rest, mark, unit))
+    if not shows_other and column.file.marks == {other}:
+        shows_other = column.anywhere("mark", shown_mark(sample_of(text))) != mark
     # Semicolons are how a spreadsheet makes room for decimal commas.
     expects_commas = column.grid.separator == ";" and mark == "." and not reading.grouped
     if shows_other:
@@ -139,12 +153,26 @@ def follow_number(column: RawColumn, reading: Reading) -> Typed:
     return _typed(column, text, values, reading)
 
 
-def _parse(text: pl.Series, mark: str, unit: str) -> tuple[pl.Series, str]:
+def _follow_plain(column: RawColumn, reading: Reading) -> Typed | None:
+    """The commonest case again: plain numbers, and no reason to doubt their decimal point."""
+    is_usual = (reading.decimal, reading.unit, reading.missing) == (".", "", NUMBER_MARKERS)
+    if not (is_usual and column.is_text) or column.stored_numbers is not None:
+        return None
+    if column.options.decimal or "," in column.file.marks or column.anywhere("other mark", False):
+        return None
+    if (values := _cast(column.cells, pl.Float64)) is None:
+        return None
+    column.anywhere("numbers", True)
+    return Typed(_narrowed(column, values), reading, ())
+
+
+def _parse(column: RawColumn, text: pl.Series, mark: str, unit: str) -> tuple[pl.Series, str]:
     """The values and their unit. A currency sign may stand on just a few of the cells."""
     values = parse_numbers(text, mark, unit)
     rows = unread(text, values)
     if len(rows) and not unit and is_currency(sign := find_unit(sample_of(text.gather(rows)))):
-        return parse_numbers(text, mark, sign), sign
+        unit = column.anywhere("currency", sign)
+        values = parse_numbers(text, mark, unit)
     return values, unit
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
 import polars as pl
 
@@ -92,7 +93,8 @@ def is_currency(unit: str) -> bool:
 
 def shown_mark(text: pl.Series) -> str | None:
     """The decimal mark that some cell of a column of numbers leaves no doubt about."""
-    for cell in filter(None, text.to_list()):
+    parts = map(pl.Series.to_list, (text.slice(0, 1), text))  # The first cell often settles it.
+    for cell in filter(None, chain.from_iterable(parts)):
         found = ("." in cell or "," in cell) and len(cell) < 60 and _WITH_MARK.fullmatch(cell)
         if found and cell.count(found[1]) == 1 and not re.match(TWO_FACED, cell):
             return found[1]

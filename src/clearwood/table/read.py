@@ -1,7 +1,8 @@
 """`read_table`: file, then grid of cells, then a decision for each column, then typed frame."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,16 +12,19 @@ from clearwood._checks import check_choice
 from clearwood._files import FilePath
 from clearwood._threads import Threads
 from clearwood.errors import DataError, ParameterError
-from clearwood.table.column import Options, RawFile, Typed
-from clearwood.table.files import read_grid
+from clearwood.table.column import Options, RawFile, Shown, Typed
+from clearwood.table.files import TableFile, naming, open_table
 from clearwood.table.forks import require_polars
 from clearwood.table.grid import Grid
 from clearwood.table.kinds import decide, follow
-from clearwood.table.schema import KINDS, Column, Schema
+from clearwood.table.notes import ColumnError, Note
+from clearwood.table.schema import KINDS, Column, Reading, Schema
 from clearwood.table.spelling import match_names
 from clearwood.table.table import Table, find_column
+from clearwood.table.view import View
 
 _DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ",", None: None}
+_CELLS_WORTH_PACKING = 20_000_000
 
 
 def read_table(
@@ -49,6 +53,21 @@ def read_table(
     schema: a model's `schema_`. Its columns are read as they were in training.
     unused: columns that are worth no refusal. If one cannot be read, it is kept as text.
     """
+    with opened(path, schema, encoding, sheet, separator, is_limited=True) as file:
+        grid = file.whole()
+        return typed_table(grid, decimal, date_format, missing, types, exact, schema, unused)
+
+
+@contextmanager
+def opened(
+    path: FilePath,
+    schema: Schema | None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    is_limited: bool = False,
+) -> Iterator[TableFile]:
+    """The file, for a block whose errors get its name. is_limited: whether it must fit memory."""
     require_polars()
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"read_table takes a file's path, not a {type(path).__name__}.")
@@ -58,12 +77,9 @@ def read_table(
         raise ParameterError(f"separator must be a character or its name, not {separator!r}.")
     if not isinstance(schema, Schema | None):
         raise ParameterError("schema must be a fitted model's schema_, or a table's schema.")
-    try:
-        expected = schema.names if schema and schema.named else []
-        grid = read_grid(path, encoding, sheet, separator, expected)
-        return typed_table(grid, decimal, date_format, missing, types, exact, schema, unused)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
+    expected = schema.names if schema and schema.named else []
+    with naming(path), open_table(path, is_limited) as file:
+        yield TableFile(file, encoding, sheet, separator, expected)
 
 
 def typed_table(
@@ -75,8 +91,13 @@ def typed_table(
     exact: str | Iterable[str] | None = None,
     schema: Schema | None = None,
     unused: str | Iterable[str] | None = None,
+    shown: Shown | None = None,
 ) -> Table:
-    """Decide or follow each column's reading. The options are those of `read_table`."""
+    """Decide or follow each column's reading. The options are those of `read_table`.
+
+    shown: for a piece of a file, what all its pieces share. Nothing is decided from a piece, so
+        the columns that the schema lacks stay as they were written.
+    """
     if not isinstance(types, Mapping | None):
         raise ParameterError(f"types must be a dict of column name to kind, not {types!r}.")
     check_choice("--decimal", decimal, _DECIMALS)
@@ -109,15 +130,20 @@ def typed_table(
         {name: kinds[given] for given, name in resolved(kinds).items()},
         frozenset(resolved(_texts(exact)).values()),
     )
-    file = RawFile(grid, options)
+    file = RawFile(grid, options, {} if shown is None else shown)
     needed = set(known if schema else names) - set(match_names(_texts(unused), names).values())
-    columns = _read_columns(file, known, needed)
+    columns = _read_columns(file, known, needed, decides=shown is None)
+    if shown is None and len(grid.lines) * len(names) > _CELLS_WORTH_PACKING:
+        # As text, numbers take twice the memory of their values, and are seldom read again.
+        numbers = (each.values.name for each in columns if each.reading.kind == "number")
+        grid = grid.packing(name for name in numbers if grid.cells[name].dtype == pl.String)
     return Table(
-        pl.DataFrame([column.values for column in columns]),
+        View(pl.DataFrame([column.values for column in columns])),
         {name: column.reading for name, column in zip(names, columns, strict=True)},
         (*grid.notes, *(note for column in columns for note in column.notes)),
         grid,
         options,
+        file.marks if grid.packed else None,
     )
 
 
@@ -130,24 +156,29 @@ def _stored_columns(schema: Schema, names: list[str]) -> dict[str, Column]:
     return {found: columns[name] for name, found in match_names(columns, names).items()}
 
 
-def _read_columns(file: RawFile, stored: dict[str, Column], needed: set[str]) -> list[Typed]:
-    refusals: dict[str, DataError] = {}
+def _read_columns(
+    file: RawFile, stored: dict[str, Column], needed: set[str], decides: bool
+) -> list[Typed]:
+    refusals: dict[str, Note] = {}
 
     def read(name: str) -> Typed:
+        if not (decides or name in stored):
+            return Typed(file.grid.cells[name], Reading("category", exact=True), ())
         try:
             if name in file.grid.faults:
-                raise DataError(file.grid.faults[name])
+                raise ColumnError.of(Note("fault", name, file.grid.faults[name]))
             return follow(file, stored[name]) if name in stored else decide(file, name)
-        except DataError as error:
+        except ColumnError as error:
             if name in needed:
-                refusals[name] = error
+                refusals[name] = error.note
             return decide(RawFile(file.grid, Options(exact=frozenset([name]))), name)
 
     names = file.grid.cells.columns
     with Threads(None if len(file.grid.lines) > 20_000 else 1) as threads:
         columns = threads.map(read, names)
     if refusals:  # The leftmost, whichever thread came first.
-        raise refusals[min(refusals, key=names.index)]
+        position = min(map(names.index, refusals))
+        raise ColumnError.of(refusals[names[position]], position)
     return columns
 
 

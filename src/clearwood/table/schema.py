@@ -6,7 +6,7 @@ its length in characters: models read it through the columns that are derived fr
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
@@ -134,6 +134,11 @@ class Column:
             return str(moment).replace("T", " ").removesuffix(" 00:00:00")
         return f"{value:.15g}"
 
+    def state(self) -> dict[str, Any]:
+        """As `dataclasses.asdict` would give it, whose deep copies take a hundred times as long."""
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        return own | {"reading": self.reading and dict(vars(self.reading))}
+
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         reading = None if state["reading"] is None else Reading.restore(state["reading"])
@@ -194,7 +199,11 @@ class Schema:
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return list(self.readings)
+
+    @cached_property
+    def readings(self) -> dict[str, Reading | None]:
+        return {column.name: column.reading for column in self.columns}
 
     @cached_property
     def is_categorical(self) -> NDArray[np.bool_]:
@@ -207,7 +216,12 @@ class Schema:
 
     def state(self) -> dict[str, Any]:
         """Plain values for a model file."""
-        return asdict(replace(self, derived=())) | {"derived": [d.state() for d in self.derived]}
+        return {
+            "columns": tuple(column.state() for column in self.columns),
+            "named": self.named,
+            "target": self.target and self.target.state(),
+            "derived": [each.state() for each in self.derived],
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:

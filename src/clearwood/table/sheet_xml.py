@@ -27,15 +27,17 @@ Cell = tuple[int, int]  # Its column and its row, each from 0.
 def check_size(archive: zipfile.ZipFile) -> None:
     """A sheet is loaded as a full rectangle, so one far-off cell can ask for gigabytes."""
     limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+    per_cell = limits.PER_CELL_OF_A_WORKBOOK
     for member in archive.namelist():
         if not re.fullmatch(_SHEET, member):
             continue
         with archive.open(member) as file:
             start = file.read(4096)
             rows, columns = _extent(re.findall(rb'<dimension ref="\w+:%s"' % _ADDRESS, start))
-            if not 0 < rows * columns <= limits.MAX_CELLS:  # It counts formatted empty cells.
+            # The stated size counts formatted empty cells too.
+            if not 0 < rows * columns * per_cell <= limits.memory():
                 filled = re.finditer(rb'<(?:\w+:)?c r="%s"[^>/]*>' % _ADDRESS, start + file.read())
-                limits.check_shape(*_extent(cell.groups() for cell in filled))
+                limits.check_shape(*_extent(cell.groups() for cell in filled), per_cell)
 
 
 def with_errors_as_text(archive: zipfile.ZipFile) -> bytes | None:

@@ -13,7 +13,8 @@ def is_spaced(top: list[str], expected: Collection[str]) -> bool:
     """Whether these first lines are such a table, and not one with spaces inside its cells."""
     if len(expected) == 1 and match_names(expected, [line.strip() for line in top]):
         return False
-    lines = [re.sub(_QUOTED, '"', line[:100_000]).rstrip("\n") for line in top if line.strip()]
+    lines = [line[:100_000].rstrip("\n") for line in top if line.strip()]
+    lines = [re.sub(_QUOTED, '"', line) if '"' in line else line for line in lines]
     widths = [len(line.split()) for line in lines]
     start = len(lines)
     while start and widths[start - 1] == widths[-1]:

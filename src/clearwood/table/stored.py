@@ -18,7 +18,7 @@ from clearwood.errors import CellTypeError, DataError
 from clearwood.table import limits
 from clearwood.table.dtypes import plain
 from clearwood.table.grid import Declared, EmptyTableError, Grid
-from clearwood.table.layout import name_columns
+from clearwood.table.layout import blank_columns, name_columns
 from clearwood.table.spelling import ROW_INDEX
 
 
@@ -46,8 +46,7 @@ class ParquetFile:
                     self.declared[column["field_name"]] = "text"
 
     def grid(self, expected: Collection[str], rows: slice | None = None) -> Grid:
-        if rows is None:
-            limits.check_shape(self.n_rows, self.n_columns)
+        limits.check_shape(self.n_rows if rows is None else 0, self.n_columns)
         with _reading():
             frame = (self._scan if rows is None else self._scan[rows]).collect()
         if frame.is_empty():
@@ -60,7 +59,10 @@ class ParquetFile:
                 skipped[column.name] = str(error)
         categorical = [name for name, kind in self.declared.items() if kind == "category"]
         grid, names = stored_grid(columns, categorical, skipped, expected)
-        grid = name_columns(replace(grid, lines=grid.lines + 1), names, "the file", bool(expected))
+        grid = replace(grid, lines=grid.lines + 1 + (rows.start if rows else 0))
+        # A part of the rows cannot tell that a column is blank.
+        blank = blank_columns(grid, names) if rows is None else set()
+        grid, _ = name_columns(grid, names, "the file", bool(expected), blank)
         for name in names:
             if name in self._index and not expected:
                 message = f"Column {name!r} was the frame's index. {option('drop', name)} drops it."

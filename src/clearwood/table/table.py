@@ -16,11 +16,13 @@ from clearwood.table.column import Options, RawFile, Typed
 from clearwood.table.dates import DAY_FIRST, MONTH_FIRST
 from clearwood.table.dtypes import number_or_text
 from clearwood.table.forks import require_polars
-from clearwood.table.grid import Grid, Note
+from clearwood.table.grid import Grid
 from clearwood.table.kinds import decide, follow
+from clearwood.table.notes import Note, Tally
 from clearwood.table.numerals import as_clock
 from clearwood.table.schema import KINDS, Column, Kind, Reading, Schema
 from clearwood.table.spelling import match_names
+from clearwood.table.view import View, among
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,25 +35,30 @@ class Table:
     target_column: the column that `split` took out.
     """
 
-    frame: pl.DataFrame
+    _view: View
     readings: dict[str, Reading]
     notes: tuple[Note, ...]
     # The cells as written stay at hand, since a model may have read its columns in another way.
     _grid: Grid
     _options: Options
-    _rows: NDArray[np.intp] | None = None
+    _marks: set[str] | None = None  # The file's decimal marks, if its cells are packed.
+    _rows: NDArray[np.intp] | None = None  # Of the grid; None for all.
     target_column: Column | None = None
 
     @property
+    def frame(self) -> pl.DataFrame:
+        return self._view.frame
+
+    @property
     def names(self) -> list[str]:
-        return self.frame.columns
+        return list(self.readings)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.frame.shape
+        return len(self), self._view.whole.width
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self._view)
 
     @property
     def lines(self) -> NDArray[np.intp]:
@@ -60,18 +67,22 @@ class Table:
 
     def place(self, rows: Any) -> str:
         """Where the file has these rows, as "lines 4, 7"."""
-        return self._grid.place(rows if self._rows is None else self._rows[rows])
+        return self._grid.place(among(self._rows, rows))
+
+    def tally(self, wording: str, rows: Any, values: list[Any], **words: str) -> Tally:
+        """A sentence about these rows."""
+        return self._grid.tally(wording, among(self._rows, rows), values, **words)
 
     @property
     def as_typed(self) -> pl.DataFrame:
         """The cells and the column names as the file has them."""
-        grid = self._written()
+        grid = self._written(self.names)
         return pl.DataFrame([_shown(grid, name).alias(grid.header[name]) for name in self.names])
 
     @cached_property
     def accounts(self) -> dict[str, str]:
         """How each column was read, in plain words."""
-        return {name: _account(self.frame[name], self.readings[name]) for name in self.names}
+        return {name: _account(self.target(name), self.readings[name]) for name in self.names}
 
     @cached_property
     def schema(self) -> Schema:
@@ -102,29 +113,31 @@ class Table:
 
     def target(self, name: str) -> pl.Series:
         """One column's values, with null where one is missing."""
-        return self.frame[self.find(name)]
+        return self._view.column(self.find(name))
+
+    def numbers(self, positions: list[int]) -> NDArray[np.float64]:
+        """A new matrix of the columns at these positions. Those of no numbers are left unset."""
+        return self._view.numbers(positions)
 
     def split(self, target: str) -> tuple["Table", pl.Series]:
         """X and y. A model that is fitted on this X also keeps how the target was read."""
+        require_polars()
         name = self.find(target)
-        return replace(self.drop(name), target_column=self._describe(name)), self.frame[name]
+        return replace(self.drop(name), target_column=self._describe(name)), self.target(name)
 
     def take(self, rows: Any) -> "Table":
         """Some rows, given as positions, a mask or a slice."""
         require_polars()
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
         positions = np.arange(len(self))[rows if isinstance(rows, slice) or rows.size else slice(0)]
-        in_grid = positions if self._rows is None else self._rows[positions]
-        return replace(
-            self, frame=self.frame[np.atleast_1d(positions)], _rows=np.atleast_1d(in_grid)
-        )
+        positions = np.atleast_1d(positions)
+        return replace(self, _view=self._view.take(positions), _rows=among(self._rows, positions))
 
     def select(self, names: str | Iterable[str]) -> "Table":
         """Only these columns, in this order, with their notes."""
         readings = {name: self.readings[name] for name in self._find_all(names)}
         notes = tuple(note for note in self.notes if note.column is None or note.column in readings)
-        frame = pl.DataFrame([self.frame[name] for name in readings])
-        return replace(self, frame=frame, readings=readings, notes=notes)
+        return replace(self, _view=self._view.select(readings), readings=readings, notes=notes)
 
     def drop(self, names: str | Iterable[str]) -> "Table":
         names = self.without_skipped([names] if isinstance(names, str) else names)
@@ -135,11 +148,13 @@ class Table:
         """Read one column again, as if `types` had named it."""
         check_choice("The kind", kind, KINDS)
         name = self.find(name)
-        file = RawFile(self._written(), replace(self._options, types={name: kind}))
+        file = self._file([name], replace(self._options, types={name: kind}))
         return self._with([decide(file, name)])
 
     def read_as(self, schema: Schema) -> "Table":
         """The same rows, with each column that `schema` has read by the decisions stored there."""
+        if schema.readings == self.readings:
+            return self
         found = match_names(schema.names, self.names)
         if not schema.named and len(self.names) == len(schema.columns):
             found = dict(zip(schema.names, self.names, strict=True))
@@ -150,7 +165,7 @@ class Table:
         ]
         if not stale:
             return self
-        file = RawFile(self._written(), self._options)
+        file = self._file([column.name for column in stale], self._options)
         return self._with([follow(file, column) for column in stale])
 
     def __getitem__(self, key: Any) -> Any:
@@ -174,9 +189,13 @@ class Table:
     def _find_all(self, names: str | Iterable[str]) -> list[str]:
         return [self.find(name) for name in ([names] if isinstance(names, str) else names)]
 
-    def _written(self) -> Grid:
+    def _file(self, needed: list[str], options: Options) -> RawFile:
+        shown = {} if self._marks is None else {("", "marks"): self._marks}
+        return RawFile(self._written(needed), options, shown)
+
+    def _written(self, needed: list[str]) -> Grid:
         require_polars()
-        grid = self._grid.renamed({name: name for name in self.names})
+        grid = self._grid.unpacking(needed).renamed({name: name for name in self.names})
         return grid if self._rows is None else grid.take(self._rows)
 
     def _with(self, columns: list[Typed]) -> "Table":
@@ -184,14 +203,14 @@ class Table:
         notes = [note for note in self.notes if note.column not in readings]
         return replace(
             self,
-            frame=self.frame.with_columns(column.values for column in columns),
+            _view=View(self.frame.with_columns(column.values for column in columns)),
             readings=self.readings | readings,
             notes=(*notes, *(note for column in columns for note in column.notes)),
         )
 
     def _describe(self, name: str) -> Column:
         require_polars()
-        values, reading = self.frame[name], self.readings[name]
+        values, reading = self.target(name), self.readings[name]
         is_coded = reading.kind in ("category", "boolean")
         categories = tuple(values.drop_nulls().unique().sort().to_list()) if is_coded else ()
         return Column(

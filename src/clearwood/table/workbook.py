@@ -14,7 +14,8 @@ from clearwood._checks import suggest
 from clearwood._text import counted, option, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.table.dtypes import seconds_in
-from clearwood.table.grid import Declared, Grid, blanked, name_lines
+from clearwood.table.grid import Declared, Grid, blanked
+from clearwood.table.notes import name_lines
 from clearwood.table.numerals import as_text
 from clearwood.table.sheet_xml import Cell, SheetXml, check_size, with_errors_as_text
 from clearwood.table.spelling import match_names

@@ -33,6 +33,8 @@ GRADIENT, HESSIAN = 2, 3
 GINI, ENTROPY, VARIANCE, NEWTON, CUSTOM = range(5)
 
 TIE = 1e-12  # Costs that differ by less than this share of the node's cost are equal.
+# Without row weights, a small node needs only the logarithms of small whole numbers.
+_LOG2 = np.log2(np.arange(1024).clip(1))
 
 
 class Statistics(NamedTuple):
@@ -141,9 +143,12 @@ def gini(cells: Floats, first: int, n_classes: int) -> float:
 def entropy(cells: Floats, first: int, n_classes: int) -> float:
     """-W sum_k p_k log2(p_k), in bits."""
     total, cost = sum_and_squares(cells, first, n_classes)[0], 0.0
+    is_small = total < len(_LOG2) and total == np.floor(total)
     for lane in range(first, first + n_classes):
         weight = cells[np.uint64(lane)]
-        if 0 < weight < total:
+        if is_small and 0 <= weight <= total and weight == np.floor(weight):
+            cost += weight * (_LOG2[np.uint64(total)] - _LOG2[np.uint64(weight)])
+        elif 0 < weight < total:
             cost -= weight * math.log2(weight / total)
     return cost
 

@@ -46,7 +46,7 @@ def setting(estimator: Any, X: Table, texts: Iterable[str], only_text: bool = Fa
     family = families.of(estimator)
     if only_text or (family is not None and family.name in TEXTBOOK_FAMILIES):
         return bool(roles) and roles | dict.fromkeys(others)
-    for name in others:
+    for name in (name for name in others if X.readings[name].kind == "category"):
         known = X[name].drop_nulls()
         # A fold's sample of the cells can have more words than that of the whole.
         if known.dtype == pl.String and len(known) and words_per_text(known) >= FEWEST_WORDS / 2:

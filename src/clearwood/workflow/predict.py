@@ -1,5 +1,6 @@
 """Predicting a file: its rows as they were typed, with the model's answers beside them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,13 +8,18 @@ import numpy as np
 import polars as pl
 
 from clearwood._files import FilePath
-from clearwood._text import counted, quoted
+from clearwood._spreadsheet import to_csv
+from clearwood._threads import blocks
+from clearwood._types import Floats
 from clearwood.base import Encoded
-from clearwood.drift.glance import gross_drift
-from clearwood.errors import DataError
-from clearwood.table import Note, Table, read_table
-from clearwood.table.encode import encode
+from clearwood.drift.glance import glanced_rows, gross_drift
+from clearwood.table import Note, Table
+from clearwood.table.notes import added_up
+from clearwood.table.read import opened
 from clearwood.table.schema import UNSEEN, Schema
+from clearwood.table.streaming import Stream
+
+VALUES_AT_ONCE = 1_500_000  # Of rows times features and classes.
 
 
 @dataclass(frozen=True)
@@ -28,29 +34,76 @@ class Predictions:
     notes: tuple[Note, ...]
 
 
+class FilePredictions:
+    """A file's predictions, made a few rows at a time. `reading` has the options of `read_table`.
+
+    `n_rows` and `notes` are complete once all have been made.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        path: FilePath,
+        reading: dict[str, Any],
+        reasons: int = 0,
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.model, self.path, self.reading = model, path, reading
+        self.reasons, self.progress = reasons, progress
+        self.n_rows, self.notes = 0, list[Note]()
+
+    def chunks(self, name: str = "") -> Iterator[bytes]:
+        """The content of a file of that name. Gzip files that follow each other are one."""
+        for number, frame in enumerate(self.frames()):
+            yield to_csv(frame, name, with_header=number == 0)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """None comes before the whole file is known to be readable."""
+        # Whatever the file has in the target's column, such as "to do", is no reason to refuse it.
+        model, schema, options = (
+            self.model,
+            replace(self.model.schema_, target=None),
+            {**self.reading},
+        )
+        of_the_file = [options.pop(name, None) for name in ("encoding", "sheet", "separator")]
+        n_classes = sum(map(len, model.class_lists)) if model.task == "classification" else 0
+        size = max(1, VALUES_AT_ONCE // (len(schema.features) + n_classes + 10 * self.reasons))
+
+        with opened(self.path, schema, *of_the_file) as file:
+            stream = Stream(file, schema, options, self.progress)
+            glanced, sample = glanced_rows(stream.n_rows, len(schema.columns)), []
+            for piece in stream:
+                used = {None, *(schema.names if schema.named else piece.names)}
+                notes = [note for note in piece.notes if note.column in used]
+                for rows in blocks(len(piece), size):
+                    self.progress(f"Predicting row {self.n_rows + 1:,} of {stream.n_rows:,}")
+                    table = piece.take(rows)
+                    matrix = model.encode(table)
+                    found = predict_rows(model, table, matrix, self.reasons)
+                    here = glanced[(glanced >= self.n_rows) & (glanced < self.n_rows + len(table))]
+                    sample.append(matrix[here - self.n_rows, : len(schema.columns)])
+                    self.n_rows, notes = self.n_rows + len(table), added_up([*notes, *found.notes])
+                    yield found.frame
+                self.notes = added_up([*self.notes, *notes])
+        # In an order that does not depend on where the pieces end.
+        position = {name: place for place, name in enumerate(piece.names)}
+        self.notes.sort(key=lambda note: (position.get(note.column or "", -1), note.kind))
+        self.notes += gross_drift(model, np.vstack(sample))
+
+
 def predict_file(model: Any, path: FilePath, *, reasons: int = 0, **reading: Any) -> Predictions:
     """Predict every row of a file. `reading` takes the options of `read_table`."""
-    # Whatever the file has in the target's column, such as "to do", is no reason to refuse it.
-    schema = replace(model.schema_, target=None)
-    return predict_table(model, read_table(path, schema=schema, **reading), path, reasons)
+    predictions = FilePredictions(model, path, reading, reasons)
+    return Predictions(pl.concat(predictions.frames()), tuple(predictions.notes))
 
 
-def predict_table(model: Any, table: Table, path: FilePath, reasons: int = 0) -> Predictions:
-    schema = replace(model.schema_, target=None)
-    used = set(schema.names if schema.named else table.names)
-    try:
-        surprises = find_surprises(schema, table)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
-    notes = [note for note in table.notes if note.column is None or note.column in used] + surprises
-
-    rows = Encoded(model.encode(table))
-    if words := gross_drift(model, rows.matrix):
-        notes.append(Note("drift", None, words))
-    answers, typed = _answers(model, rows), table.as_typed
+def predict_rows(model: Any, table: Table, matrix: Floats, reasons: int) -> Predictions:
+    """matrix: the table, as the model encodes it."""
+    notes = find_surprises(model.schema_, table, matrix)
+    answers, typed = _answers(model, Encoded(matrix)), table.as_typed
     if reasons:
         answers = answers.hstack(_reasons(model, table, reasons))
-    for name in [name for name in answers.columns if name in typed.columns]:
+    for name in sorted(set(answers.columns) & set(typed.columns)):
         new = f"input_{name}"
         while new in typed.columns:
             new = f"input_{new}"
@@ -91,22 +144,22 @@ def _reasons(model: Any, table: Table, count: int) -> list[pl.Series]:
     ]
 
 
-def find_surprises(schema: Schema, table: Table) -> list[Note]:
-    """Values of a sort that the training rows never had."""
-    notes, schema = [], replace(schema, derived=())
-    names = schema.names if schema.named else table.names
-    for name, column, values in zip(names, schema.columns, encode(schema, table).T, strict=True):
+def find_surprises(schema: Schema, table: Table, matrix: Floats) -> list[Note]:
+    """Values of a sort that the training rows never had. matrix: the encoded table."""
+    notes, names = [], schema.names if schema.named else table.names
+    has_gaps = np.isnan(matrix).any(axis=0)
+    for place, (name, column) in enumerate(zip(names, schema.columns, strict=True)):
+        values = matrix[:, place]
         if column.is_categorical and len(rows := np.flatnonzero(values == UNSEEN)):
             unseen = table.target(name)[rows].unique(maintain_order=True).to_list()
-            message = (
-                f"Column {name!r}: {quoted(unseen)} never occurred in training "
-                f"({counted(len(rows), 'row')}: {table.place(rows)})."
+            wording = "Column {name!r}: {values} never occurred in training ({rows}: {place})."
+            notes.append(
+                Note.of("unseen_category", name, table.tally(wording, rows, unseen, name=name))
             )
-            notes.append(Note("unseen_category", name, message))
-        if not column.has_missing and len(rows := np.flatnonzero(np.isnan(values))):
-            message = (
-                f"Column {name!r} had no missing values in training, but has "
-                f"{len(rows):,} here ({table.place(rows)})."
+        if has_gaps[place] and not column.has_missing:
+            rows = np.flatnonzero(np.isnan(values))
+            wording = (
+                "Column {name!r} had no missing values in training, but has {count} here ({place})."
             )
-            notes.append(Note("new_missing", name, message))
+            notes.append(Note.of("new_missing", name, table.tally(wording, rows, [], name=name)))
     return notes

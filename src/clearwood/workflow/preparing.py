@@ -103,9 +103,9 @@ def rows_to_test(given: Any, prepared: Prepared) -> tuple[Sample, list[Note]]:
     try:
         roles = _roles_in_test(table, roles)
         columns, y, notes = _rows_in_use(table, table.find(target.name), sample.task, roles)
-        encode(schema, columns)  # It names the columns that are lacking.
+        matrix = encode(schema, columns)  # It names the columns that are lacking.
         X = columns.select(schema.names)
-        notes += find_surprises(schema, X)
+        notes += find_surprises(schema, X, matrix)
         if sample.classifies:
             notes += _unseen_classes(y, sample.y)
         elif y.n_unique() == 1:

@@ -22,7 +22,7 @@ from clearwood.metrics.uncertainty import gain, units_of
 from clearwood.splitting import Split
 from clearwood.tree.pruning import shrink, weakest_links
 from clearwood.tree.tree import Tree
-from clearwood.workflow.sample import Sample
+from clearwood.workflow.sample import N_FOLDS, Sample
 
 MOST_LEAVES = 60
 GROWN_LEAVES = 4 * MOST_LEAVES  # A weak split can open the way to strong ones, so look beyond it.
@@ -31,6 +31,9 @@ SIZE_SETTINGS = ("max_leaf_nodes", "max_nodes", "max_depth")
 SHRINKAGES = (1, 3, 10, 30, 100, 300, 1000, 3000)
 MOST_VALUES_JUDGED = 1_000_000  # Held-out rows times classes.
 MOST_ROWS_JUDGED = 100_000
+MOST_ROWS_TRIED = 500_000  # More would not change which of so few leaves hold up.
+# A tree's time goes with the columns, and a small table is sized anew in each fold of its score.
+MANY_COLUMNS, FOLDS_OF_MANY_COLUMNS = 2000, 3
 
 
 def fit_sized(
@@ -47,7 +50,9 @@ def fit_sized(
     is_capped = not any(name in given for name in SIZE_SETTINGS)
     if "ccp_alpha" in given:
         return sample.fit(clone(estimator, shrinkage=shrinkages[0])), ""
-    if len(sample.originals) < FEWEST_ROWS or not (splits := sample.folds()):
+    tried = sample.at_most(MOST_ROWS_TRIED) if is_capped else sample
+    n_folds = N_FOLDS if sample.X.shape[1] <= MANY_COLUMNS else FOLDS_OF_MANY_COLUMNS
+    if len(sample.originals) < FEWEST_ROWS or not (splits := tried.folds(n_folds)):
         limit = {"max_leaf_nodes": MOST_LEAVES} if is_capped and len(sample) > MOST_LEAVES else {}
         what = "rows" if len(sample.originals) < FEWEST_ROWS else "groups or times"
         choice = f"So few {what} cannot tell one size of tree from another, so it is not pruned."
@@ -64,11 +69,11 @@ def fit_sized(
     allowed = allowed or [max(sizes)]  # Forced splits alone can pass the limit.
     # Forced splits go by name, and each fold has to choose the words of a text for itself.
     if not (large.forced_splits or sample.texts):
-        sample = sample.with_matrix(model.encode(sample.X))
+        tried = tried.with_matrix(model.encode(tried.X))
         large.set_params(
             categorical_features=model.schema_.is_categorical, derive=bool(large.derive)
         )
-    trial = _Trial(large, sample, splits, metric, progress)
+    trial = _Trial(large, tried, splits, metric, progress)
     alpha, shrinkage = trial.choose(allowed, shrinkages)
 
     # With these settings, a new fit gives the same tree.

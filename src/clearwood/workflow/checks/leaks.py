@@ -1,6 +1,7 @@
 """Columns that give the target away, as a refund's date gives away who cancelled.
 
-For each column, a small tree learns from half of the rows and predicts the other half.
+For each column, a small tree learns from half of the rows and predicts the other half. A bound
+on its errors spares most columns of numbers the tree.
 """
 
 import math
@@ -34,10 +35,13 @@ def find_leaks(sample: Sample) -> list[Note]:
     trial = _Trial(replace(sample, y=ranks))
     schema, matrix = learn_schema(Source(sample.X))
     notes = []
-    for column, values in zip(schema.columns, matrix.T, strict=True):
-        if column.has_missing and (figure := trial.gives_away(1.0 * np.isnan(values), False)):
+    gaps_may = trial.may_give_away(np.isnan(matrix))
+    values_may = trial.may_give_away(matrix) | schema.is_categorical
+    for place, (column, values) in enumerate(zip(schema.columns, matrix.T, strict=True)):
+        by_gaps = column.has_missing and gaps_may[place]
+        if by_gaps and (figure := trial.gives_away(1.0 * np.isnan(values), False)):
             how = f"Whether {column.name!r} is missing"
-        elif figure := trial.gives_away(values, column.is_categorical):
+        elif values_may[place] and (figure := trial.gives_away(values, column.is_categorical)):
             how = f"Column {column.name!r} alone"
         else:
             continue
@@ -63,6 +67,21 @@ class _Trial:
             else len(tested) * tested.var()
         )
         self.n_leaves = 8 + 2 * sample.y.n_unique() if sample.classifies else 32
+
+    def may_give_away(self, matrix: NDArray[Any]) -> NDArray[np.bool_]:
+        """For each column of numbers, False if no tree of this size can be good enough.
+
+        Sort the tested rows by the column. A tree gives two neighbours one answer, but for one pair
+        at each leaf's end. If their classes differ, one of them is wrong; and their squared errors
+        add up to at least half of their squared difference. Each row is in two pairs.
+        """
+        least_errors = np.zeros(matrix.shape[1])
+        for _, test in self.halves:
+            steps = np.diff(self.y[test].astype(float)[matrix[test].T.argsort()])
+            costs = np.sort(1.0 * (steps != 0) if self.sample.classifies else steps**2 / 2)
+            least_errors += costs[:, : -self.n_leaves].sum(axis=1) / 2
+        share = WRONG_CLASSES_LEFT if self.sample.classifies else VARIANCE_LEFT
+        return least_errors <= share * self.plain_errors
 
     def gives_away(self, values: NDArray[Any], is_categorical: bool) -> str:
         """The column's score in words if it leaks, and else an empty string."""

@@ -7,6 +7,7 @@ A quick tree is cross-validated twice for each suspect column: at random, and as
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from clearwood.splitting import Split, Splitter
 from clearwood.table import Note, Table
 from clearwood.table.encode import Source, learn_schema
 from clearwood.workflow.checks.roles import group_numbers, time_order
-from clearwood.workflow.checks.screening import name_in_words
+from clearwood.workflow.checks.screening import is_surely_a_measurement, name_in_words
 from clearwood.workflow.sample import Sample
 
 FEWEST_ROWS, FEWEST_GROUPS = 100, 10
@@ -159,7 +160,7 @@ def _marks_of_things(frame: pl.DataFrame) -> list[_Suspect]:
 
 
 def _repeating_labels(frame: pl.DataFrame) -> Iterator[pl.Series]:
-    for column in frame:
+    for column in filterfalse(is_surely_a_measurement, frame):
         is_label = column.dtype == pl.String or column.dtype.is_integer()
         if column.dtype.is_float():
             is_label = not (column.drop_nulls().head(1000).to_numpy() % 1).any()

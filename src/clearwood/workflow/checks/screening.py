@@ -51,7 +51,8 @@ def screen(
     dropped, kept = named_columns(table, drop, keep)
     if target in dropped | kept:
         raise ParameterError(f"{target!r} is the target, so --drop and --keep cannot name it.")
-    inputs = [name for name in table.names if name not in {target, *dropped, *no_inputs}]
+    others = {target, *dropped, *no_inputs}
+    inputs = [name for name in table.names if name not in others]
     # A file that holds some rows twice holds their identifiers twice. But where each row comes up
     # many times, or by chance, the few that differ are kinds of case.
     frame, first = table.frame, table.frame.hash_rows().is_first_distinct()
@@ -98,6 +99,8 @@ def named_columns(
 
 
 def why_useless(column: pl.Series) -> Useless | None:
+    if is_surely_a_measurement(column):
+        return None
     if column.n_unique() == 1:
         return Useless(CONSTANT[column.has_nulls()])
     known = column.drop_nulls()
@@ -108,6 +111,12 @@ def why_useless(column: pl.Series) -> Useless | None:
     if column.dtype.is_numeric() and not (known.to_numpy() % 1).any():
         return _by_name(known) or _of_whole_numbers(known)
     return None
+
+
+def is_surely_a_measurement(column: pl.Series) -> bool:
+    """Whether it starts with two different numbers, not both whole. Most measurements do."""
+    values = set(column.slice(0, 2).to_list()) - {None} if column.dtype.is_float() else ()
+    return len(values) == 2 and any(value % 1 for value in values)
 
 
 def _of_text(known: pl.Series) -> Useless | None:

@@ -2,9 +2,9 @@
 
 import codecs
 import glob
+import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from pathlib import Path
@@ -16,9 +16,9 @@ import polars as pl
 from clearwood._files import STANDARD_STREAM, FilePath
 from clearwood.errors import DataError
 from clearwood.table import Note, Table
-from clearwood.table.files import PARQUET, WORKBOOK, grid_of, read_grid
+from clearwood.table.delimited import end_of_rows
+from clearwood.table.files import GZIP, PARQUET, WORKBOOK, TableFile, naming
 from clearwood.table.grid import Declared, EmptyTableError, Grid
-from clearwood.table.layout import TOP_ROWS
 from clearwood.table.read import typed_table
 from clearwood.table.schema import Schema
 from clearwood.table.stored import ParquetFile
@@ -26,7 +26,6 @@ from clearwood.table.stored import ParquetFile
 PIECE_BYTES = 16 << 20  # Of text.
 PIECE_CELLS = 4_000_000  # Of Parquet.
 _LONGEST_LINE = 1 << 24
-_LINES_IN_A_CELL = 1000  # A quote that is still open after so many is taken for a stray.
 _OF_THE_FILE = ("encoding", "sheet", "separator")
 
 Reading = dict[str, Any]  # The options of `read_table`.
@@ -74,7 +73,7 @@ def _with_partitions(grid: Grid, path: Path, declared: dict[str, Declared]) -> G
 class Piece:
     """span: rows of Parquet, or bytes of text that go below the first `head` bytes. None for all.
 
-    skipped: the rows or lines of the file that lie before the piece, but for those of the head.
+    skipped: the lines of a text file that lie before the piece, but for those of the head.
     """
 
     path: Path
@@ -89,7 +88,8 @@ class Piece:
         with naming(name):
             try:
                 if self.span is None:
-                    grid = read_grid(self.path, *options, expected)
+                    with self.path.open("rb") as file:
+                        grid = TableFile(file, *options, expected).whole()
                 elif self.head is None:
                     parquet = ParquetFile(self.path)
                     grid, declared = parquet.grid(expected, slice(*self.span)), parquet.declared
@@ -98,7 +98,7 @@ class Piece:
                         head = file.read(self.head)
                         file.seek(self.span[0])
                         text = head + file.read(self.span[1] - self.span[0])
-                    grid = grid_of(text, *options, expected)
+                    grid = TableFile(io.BytesIO(text), *options, expected).whole()
             except EmptyTableError:
                 return None
         grid = _with_partitions(grid, self.path, declared)
@@ -113,14 +113,6 @@ class Piece:
 def typed(grid: Grid, reading: Reading, schema: Schema | None = None) -> Table:
     options = {name: value for name, value in reading.items() if name not in _OF_THE_FILE}
     return typed_table(grid, schema=schema, **options)
-
-
-@contextmanager
-def naming(name: object) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{name}: {error}") from None
 
 
 def first_of_each_kind(notes: list[Note]) -> list[Note]:
@@ -143,9 +135,9 @@ def cut(path: Path, reading: Reading) -> list[Piece]:
         if start.startswith(PARQUET):
             parquet = ParquetFile(path)
             step = max(1, PIECE_CELLS // max(1, parquet.n_columns))
-            return [Piece(path, (at, at + step), None, at) for at in range(0, parquet.n_rows, step)]
+            return [Piece(path, (at, at + step)) for at in range(0, parquet.n_rows, step)]
         is_wide = b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if is_wide or start.startswith(b"\x1f\x8b") or path.stat().st_size <= PIECE_BYTES:
+        if is_wide or start.startswith(GZIP) or path.stat().st_size <= PIECE_BYTES:
             return [Piece(path)]
         return list(_cut_text(path, file, reading))
 
@@ -156,33 +148,23 @@ def _file_options(reading: Reading) -> tuple[Any, Any, Any]:
 
 
 def _cut_text(path: Path, file: IO[bytes], reading: Reading) -> Iterator[Piece]:
-    top = _whole_rows(file, b"".join(islice(_lines(file), TOP_ROWS)))
-    if b"\r" in top.replace(b"\r\n", b"") and b"\n" not in top:
+    top = file.readline(_LONGEST_LINE)
+    if b"\r" in top and b"\n" not in top:
         yield Piece(path)  # Its lines end as on an old Mac.
         return
-    n_above = grid_of(top, *_file_options(reading), ()).lines[0] - 1
-    head = file.seek(len(b"".join(top.splitlines(keepends=True)[:n_above])))
-    start, skipped = head, 0
-    while text := _whole_rows(file, file.read(PIECE_BYTES) + file.readline(_LONGEST_LINE)):
+    first = next(TableFile(file, *_file_options(reading), ()).pieces())
+    file.seek(0)
+    head = len(b"".join(islice(file, first.lines[0] - 1)))
+    start, skipped, text = file.seek(head), 0, b""
+    while more := file.read(PIECE_BYTES) + file.readline(_LONGEST_LINE):
+        text += more
+        # A quote that is never closed is left to the worker, which names its line.
+        is_overlong = len(text) > len(more) + _LONGEST_LINE
+        if end := end_of_rows(text, first.separator) or is_overlong * len(text):
+            yield Piece(path, (start, start + end), head, skipped)
+            start, skipped, text = start + end, skipped + text.count(b"\n", 0, end), text[end:]
+    if text:
         yield Piece(path, (start, start + len(text)), head, skipped)
-        start, skipped = start + len(text), skipped + text.count(b"\n")
-
-
-def _lines(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: file.readline(_LONGEST_LINE), b"")
-
-
-def _whole_rows(file: IO[bytes], text: bytes) -> bytes:
-    """Lines that were just read, and as many more as it takes to close a quoted cell."""
-    end, more, n_quotes = file.tell(), [], text.count(b'"')
-    lines = islice(_lines(file), _LINES_IN_A_CELL)
-    while n_quotes % 2:
-        if (line := next(lines, None)) is None:
-            file.seek(end)
-            return text
-        more.append(line)
-        n_quotes += line.count(b'"')
-    return b"".join([text, *more])
 
 
 def _named(name: object, notes: tuple[Note, ...]) -> tuple[Note, ...]:

@@ -11,11 +11,13 @@ from clearwood._spreadsheet import to_csv
 from clearwood._text import quoted
 from clearwood.dask.dataset import portable
 from clearwood.dask.partitions import sealed
+from clearwood.drift.glance import glanced_rows, gross_drift
 from clearwood.errors import DataError
 from clearwood.table import Note
+from clearwood.table.files import naming
 from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind
 from clearwood.workflow.distributed.scheduler import pieces_of
-from clearwood.workflow.predict import predict_table
+from clearwood.workflow.predict import predict_rows
 
 
 class StreamedPredictions:
@@ -61,7 +63,9 @@ def _predict(
     if (grid := piece.grid(reading, schema.names if schema.named else [])) is None:
         return None
     table = piece.table(grid, reading, schema)
-    predictions = predict_table(model, table, piece.path, reasons)
+    with naming(piece.path):
+        matrix = model.encode(table)
+    predictions = predict_rows(model, table, matrix, reasons)
     frame = predictions.frame
     if columns and (odd := sorted(set(columns) ^ set(frame.columns))):
         raise DataError(
@@ -71,8 +75,8 @@ def _predict(
     frame = frame[:, [frame.get_column_index(column) for column in columns or frame.columns]]
     # Only the first piece has the header. Gzip files that follow each other are one gzip file.
     content = to_csv(frame, name, with_header=not columns)
-    notes = [
-        note if note in table.notes else replace(note, message=f"{piece.path}: {note.message}")
-        for note in predictions.notes
-    ]
+    used = {None, *(schema.names if schema.named else table.names)}
+    notes = [note for note in table.notes if note.column in used]
+    for note in (*predictions.notes, *gross_drift(model, matrix[glanced_rows(*matrix.shape)])):
+        notes.append(replace(note, message=f"{piece.path}: {note.message}"))
     return frame.columns, content, len(frame), notes

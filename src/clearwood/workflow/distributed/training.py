@@ -25,6 +25,7 @@ from clearwood.dask.fitting import check_distributable, fit_partitions
 from clearwood.dask.partitions import Partition, each, sealed
 from clearwood.errors import ClearwoodWarning, DataError, ParameterError, ignoring
 from clearwood.table import Note, Table
+from clearwood.table.files import naming
 from clearwood.table.grid import Grid
 from clearwood.table.schema import Schema
 from clearwood.workflow import decisions, deriving
@@ -32,7 +33,7 @@ from clearwood.workflow.checks.leaks import find_leaks
 from clearwood.workflow.checks.roles import Roles
 from clearwood.workflow.checks.target import labelled_rows
 from clearwood.workflow.choosing import Fitted, Progress, Recipe, within
-from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind, naming, typed
+from clearwood.workflow.distributed.pieces import Piece, Reading, first_of_each_kind, typed
 from clearwood.workflow.distributed.scheduler import pieces_of
 from clearwood.workflow.preparing import prepare, rows_to_test
 from clearwood.workflow.result import Result
