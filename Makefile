@@ -61,6 +61,7 @@ zoo: .venv/installed-test
 	done
 	$(BIN)/clearwood zoo dqn --data Acrobot-v1 --resume --out out/dqn-acrobot
 	$(BIN)/python -m benchmarks.generative
+	$(BIN)/python -m benchmarks.pretrained
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,10 +11,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.measure import DATA, report
 from clearwood import zoo
-from clearwood.zoo.common.classifying import three_parts
+from clearwood.zoo.common.parts import parts_of_images
 from clearwood.zoo.generative import likeness
 from clearwood.zoo.readers.images import read_images
 
@@ -66,8 +67,10 @@ def faces() -> None:
     real, rows = images.pixels, np.arange(model.count)
     # Pixels shuffled among the images have the right colour in each place, and form no face.
     shuffled = np.random.default_rng(0).permuted(real[rows], axis=0)
-    ours, best, worst = (likeness.distance(x, real[2000:]) for x in (samples, real[rows], shuffled))
-    report("Faces: distance", ours, detail=f"real: {best:.3}, shuffled pixels: {worst:.3}")
+    for measure in (likeness.patch_distance, likeness.distance):
+        ours, best, worst = (measure(x, real[2000:]) for x in (samples, real[rows], shuffled))
+        detail = f"real: {best:.3}, shuffled pixels: {worst:.3}"
+        report(f"Faces: {measure.__name__}", ours, detail=detail)
     seen = np.concatenate([real, real[:, :, ::-1]])
     places, gaps = likeness.nearest(samples, seen)
     among_real = likeness.nearest(real[rows], seen, rows)[1]
@@ -106,7 +109,7 @@ def hair() -> None:
     folders = hair_folders()
     model = trained(zoo.DiscoGAN(steps=1500), folders, "discogan-hair")
     sets = [read_images([str(folder)], 32) for folder in folders]
-    parts = [three_parts(each.splits, np.zeros(len(each.splits), int)) for each in sets]
+    parts = [parts_of_images(each.pixels, each.splits, joins_copies=True)[0] for each in sets]
     colours = [
         each.pixels[train][CROWN].mean(axis=(0, 1, 2))
         for each, (train, _, _) in zip(sets, parts, strict=True)
@@ -128,7 +131,27 @@ def hair() -> None:
         report(f"{work}: face nearest to its own original", own.mean())
 
 
+def outlined(images):
+    """Each digit as the line around its stroke: a one-pixel dilation, less the stroke itself."""
+    windows = sliding_window_view(np.pad(images, ((0, 0), (1, 1), (1, 1))), (3, 3), axis=(1, 2))
+    return windows.max(axis=(3, 4)) - images
+
+
+def outlines() -> None:
+    """Both sets are white on black, so nothing is inverted. No digit is in both."""
+    train, fresh = (np.load(MNIST)[name] for name in ("x_train", "x_test"))
+    sets = [train[:6000], outlined(train[6000:12_000])]
+    model = trained(zoo.DiscoGAN(steps=1500, invert=False), sets, "discogan-outlines")
+    pairs = fresh[:2000], outlined(fresh[:2000])
+    for model.to, (before, truth) in (("b", pairs), ("a", pairs[::-1])):
+        after = model.apply(before).values["images"][..., 0]
+        now, was = (np.abs(each.astype(int) - truth).mean() for each in (after, before))
+        report(
+            f"Outlines, to {model.to}: error of a pixel, of 255", now, detail=f"before: {was:.3}"
+        )
+
+
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (digits, faces, usps, hair)}
+    runs = {run.__name__: run for run in (digits, faces, usps, hair, outlines)}
     for name in sys.argv[1:] or runs:
         runs[name]()

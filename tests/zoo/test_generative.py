@@ -254,6 +254,16 @@ def test_the_distance_of_single_pixels_is_wassersteins():
     assert likeness.distance(first, second) == pytest.approx(expected, rel=0.01)
 
 
+def test_patches_rank_real_digits_then_samples_then_noise_and_blur(drawer, digits):
+    real, fresh = digits[0][:300], digits[0][300:]
+    shuffled = np.random.default_rng(0).permuted(fresh, axis=0)
+    blur = np.broadcast_to(fresh.mean(axis=0).astype(np.uint8), fresh.shape)
+    sets = fresh, drawer.apply().values["images"], shuffled, blur, noise(*fresh.shape)
+    best, ours, *bad = (likeness.patch_distance(images, real) for images in sets)
+    assert best < ours < 0.8 * min(bad)
+    assert drawer.metrics_["patch_distance"] < 0.8 * min(bad)
+
+
 def test_copies_have_no_novelty_and_repeats_no_variety(digits):
     real, fresh, rows = digits[0][:300], digits[0][300:], np.arange(300)
     assert likeness.novelty(real[:50], real, rows) == 0

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from clearwood.cli.options import ModelFile, TableOptions, reads_table
-from clearwood.errors import ParameterError
+from clearwood.errors import ExportError, ModelFileError, ParameterError
 
 # The options that each form takes.
 _FORMS = {
@@ -30,7 +30,7 @@ def export(
     reading: TableOptions,
     out: Annotated[Path | None, _option("FILE", "Write here, not to standard output.")] = None,
     verify: Annotated[
-        Path | None, _option("FILE", "Run the SQL or ONNX on these rows, and report differences.")
+        Path | None, _option("FILE", "Run the SQL or ONNX on these rows or images, and compare.")
     ] = None,
     dialect: Annotated[
         str | None, _option("NAME", "SQL for duckdb (the default), sqlite or postgresql.")
@@ -49,7 +49,6 @@ def export(
     from clearwood._files import write_atomically
     from clearwood.cli.outputs import check_outputs
     from clearwood.cli.terminal import say, working
-    from clearwood.store import load
 
     settings = {"dialect": dialect, "table": table, "max_depth": max_depth, "tree": tree}
     settings = {name: value for name, value in settings.items() if value is not None}
@@ -63,9 +62,10 @@ def export(
         raise ParameterError("ONNX is no text. Name a file for it, as in --out model.onnx.")
     check_outputs({"--out": out}, [model, verify])
 
-    fitted = load(model)
-    exported = getattr(exports, f"to_{to}")(fitted, **settings)
-    content = exported.SerializeToString() if to == "onnx" else f"{exported}\n".encode()
+    with working("Exporting"):
+        fitted = _load(model, to)
+        exported = getattr(exports, f"to_{to}")(fitted, **settings)
+        content = exported.SerializeToString() if to == "onnx" else f"{exported}\n".encode()
     if to == "sql" and len(content) > _LARGE_QUERY:
         say(
             f"Warning: the query has {len(content) / 1e6:,.0f} MB, and a database may take minutes "
@@ -91,6 +91,22 @@ def export(
     elif is_printed:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
+
+
+def _load(path: Path, form: str) -> Any:
+    """A model of a table, or one of the zoo, which may be given by its folder."""
+    from clearwood import store, zoo
+
+    try:
+        if not path.is_dir():
+            return store.load(path)
+    except ModelFileError as error:
+        if "holds a saved zoo model" not in str(error):
+            raise
+    model = zoo.load(path)
+    if form != "onnx":
+        raise ExportError(f"{path} is a model of the zoo, whose only export is --to onnx.")
+    return model
 
 
 def _check_options(form: str, given: list[str]) -> None:

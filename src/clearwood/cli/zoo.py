@@ -47,6 +47,10 @@ def zoo(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")
     ] = False,
+    start: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Learn on from a saved model. Classes may be new."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Train a deep model on images or text, or run a trained one: zoo apply MODEL INPUT."""
@@ -55,7 +59,7 @@ def zoo(
 
     paths, data, assignments = paths or [], data or [], assignments or []
     if name == "apply":
-        if not paths or data or minutes is not None or resume:
+        if not paths or data or minutes is not None or resume or start:
             raise ParameterError("The form is: clearwood zoo apply MODEL [INPUT]... [--out FOLDER]")
         model = models.load(paths[0])
         vars(model).update(settings.parse(model, assignments, applying=True))
@@ -72,9 +76,9 @@ def zoo(
     model = chosen(**settings.parse(chosen, assignments))
     out = out or Path(f"zoo-{name}")
     try:
-        with _plain_warnings(), working("Reading the data") as show:
-            options = {"minutes": minutes, "seed": seed, "out": out, "resume": resume}
-            model.fit(data, callback=_reporter(show), **options, **reading)
+        with _plain_warnings(), working("Reading and preparing the data") as show:
+            options: Any = {"minutes": minutes, "seed": seed, "out": out, "resume": resume}
+            model.fit(data, start=start, callback=_reporter(show), **options, **reading)
     except KeyboardInterrupt:
         say("Stopped. To go on from the last checkpoint, run the same command with --resume.")
         raise typer.Exit(130) from None
@@ -91,9 +95,14 @@ def _show_settings(classes: list[Any]) -> None:
 
 def _show_result(model: Any, as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"metrics": model.metrics_, "steps": model.steps_, "files": model.files_}))
+        keys = ("metrics", "margins", "scored_by", "findings", "steps", "files")
+        print(json.dumps({key: getattr(model, f"{key}_") for key in keys}))
     else:
-        print(f"After {model.steps_:,} steps: {_figures(model.metrics_)}")
+        lead = f"After {model.steps_:,} steps" if model.steps_ else "With the head alone"
+        lead += ", by cross-validation" * (model.scored_by_ == "cross_validation")
+        print(f"{lead}: {_figures(model.metrics_, model.margins_)}")
+        if model.margins_:
+            print("The figure after ± is half the width of a 95% interval.")
         print("\n  ".join(["Wrote:", *model.files_]))
 
 
@@ -113,8 +122,9 @@ def _show_output(output: Any, as_json: bool) -> None:
         say(f"Wrote {path}.")
 
 
-def _figures(figures: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+def _figures(figures: dict[str, float], margins: dict[str, float] | None = None) -> str:
+    after = {name: f" ± {margin:.2g}" for name, margin in (margins or {}).items()}
+    return ", ".join(f"{name} {value:.4g}{after.get(name, '')}" for name, value in figures.items())
 
 
 @contextmanager
@@ -139,7 +149,8 @@ def _reporter(show: Callable[[str], None]) -> Callable[[Any], None]:
         if not clock:
             say(progress.summary)
             resumed = f"Resuming at step {step:,} of {steps:,}."
-            say(resumed if step else f"Training for {steps:,} steps.")
+            if steps:
+                say(resumed if step else f"Training for {steps:,} steps.")
         if len(clock) < 2:  # The first step, which loads the kernels, is no guide to the others.
             clock.append((step, now))
             return

@@ -3,6 +3,7 @@
 from clearwood.debug.diagnosis import diagnose
 from clearwood.debug.differential import compare
 from clearwood.debug.gradients import check_gradient
+from clearwood.debug.modules import check_module
 from clearwood.debug.plots import (
     plot_clusters,
     plot_confusion_matrix,
@@ -13,6 +14,7 @@ from clearwood.debug.plots import (
 
 __all__ = [
     "check_gradient",
+    "check_module",
     "compare",
     "diagnose",
     "plot_clusters",

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from clearwood import zoo
 from clearwood._checks import check_number
 from clearwood.debug import generalization
 from clearwood.debug.findings import Diagnosis, Finding
@@ -42,7 +43,7 @@ MAX_SCORED = 20_000
 
 def diagnose(
     model: Any,
-    X: Any,
+    X: Any = None,
     y: Any = None,
     *,
     X_val: Any = None,
@@ -65,7 +66,16 @@ def diagnose(
 
     metric: the name of the one that judges held-out rows; by default accuracy or R².
     splitter: how the reruns hold rows out; by default at random.
+
+    A model of the zoo is judged by its own run, and needs no X. Given X, dead units are looked for
+    on it.
     """
+    if zoo.is_model(model):
+        from clearwood.debug.networks import diagnose_network
+
+        return diagnose_network(model, X, y, seed)
+    if X is None:
+        raise DataError(f"To diagnose a {type(model).__name__}, this needs X.")
     check_number("max_rows", max_rows, at_least=MIN_ROWS, whole=True)
     if (X_val is None) != (y_val is None):
         raise DataError("Validation rows need both X_val and y_val.")

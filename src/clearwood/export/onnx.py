@@ -1,15 +1,17 @@
-"""A model as an ONNX graph that computes in doubles."""
+"""A model as an ONNX graph. That of a table's model computes in doubles."""
 
 import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from clearwood import zoo
 from clearwood.errors import ExportError
 from clearwood.export.graph import Graph
+from clearwood.export.onnx_dense import DenseNodes, onnx_scoring
 from clearwood.export.onnx_features import FeatureNodes
 from clearwood.export.onnx_forms import FormNodes
-from clearwood.export.scoring import Answer, scoring_of
+from clearwood.export.scoring import Answer
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -21,10 +23,16 @@ def to_onnx(model: Any) -> "ModelProto":
     Its first output is `prediction`, shaped as `predict` gives it. A classifier also has
     `probabilities`, and a model with intervals `lower` and `upper`. Write it to a file with
     `onnx.save`.
+
+    The zoo's `CNN` and `FCN` have one input, `images`: uint8 of shape (n, height, width, channels).
     """
-    scoring = scoring_of(model)
+    if zoo.is_model(model):
+        from clearwood.export.onnx_images import images_to_onnx
+
+        return images_to_onnx(model)
+    scoring = onnx_scoring(model)
     graph = Graph([*model.schema_.names, *scoring.extras])
-    forms = FormNodes(FeatureNodes(model.schema_, graph))
+    forms = DenseNodes(FeatureNodes(model.schema_, graph))
 
     _add_output(forms, "prediction", [output.prediction for output in scoring.outputs])
     for output in scoring.outputs:

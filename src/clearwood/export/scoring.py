@@ -57,23 +57,27 @@ class Scoring(NamedTuple):
         ]
 
 
-def scoring_of(model: Any) -> Scoring:
-    """Refuses a model that has no form, or one that does not fit its columns and classes."""
+def scoring_of(model: Any, dense_form: Any = None) -> Scoring:
+    """Refuses a model that has no form, or one that does not fit its columns and classes.
+
+    dense_form: a network's stand-in for a form, which ONNX can write.
+    """
     check_model(model)
-    if (form := model.form()) is None:
+    if (form := dense_form or model.form()) is None:
         inner = model.innermost
         name = model.name if inner is model else getattr(inner, "name", type(inner).__name__)
         around = "" if name == model.name else f" inside a {model.name}"
         raise ExportError(
             "SQL and ONNX cover the models that state their form, such as trees, forests, "
-            f"boosting, linear and additive models, not a {name}{around}. Export it as text, or "
-            "ship the model itself."
+            f"boosting, linear and additive models, not a {name}{around}. An MLP on its own has "
+            "ONNX too. Export it as text, or ship the model itself."
         )
     for column in model.schema_.columns:
         check_categories(column)
     suffixes = [f"_{name}" for name in model.target_names_] if model.n_outputs_ > 1 else [""]
     try:
-        check_form(form, model.schema_.features)
+        if dense_form is None:
+            check_form(form, model.schema_.features)
         if model.task == "classification":
             outputs = _classified(form, suffixes, [each.tolist() for each in model.class_lists])
         else:

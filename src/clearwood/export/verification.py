@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from clearwood import zoo
 from clearwood._checks import check_choice
 from clearwood._files import FilePath
 from clearwood._text import counted, quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.export.dialects import DIALECTS
 from clearwood.export.onnx import to_onnx
+from clearwood.export.onnx_dense import onnx_scoring
 from clearwood.export.scoring import scoring_of
 from clearwood.export.sql import to_sql
 
 if TYPE_CHECKING:
+    from clearwood.export.image_verification import ImageVerification
     from clearwood.table import Note, Table
 
 TOLERANCE = 1e-9  # Absolute, or relative for numbers above 1.
@@ -66,14 +69,22 @@ def verify(
     database: str | None = None,
     probabilities: bool = False,
     **reading: Any,
-) -> Verification:
+) -> "Verification | ImageVerification":
     """Export a model, run that on a file's rows, and compare each answer with that of `predict`.
 
     engine: "duckdb", "sqlite", "postgresql" or "onnx".
     database: for PostgreSQL, the connection string of a server that allows a temporary table.
     probabilities: as in `to_sql`. ONNX always has them.
     reading: the options of `read_table`.
+
+    For a model of the zoo, `path` holds images, and the engine must be "onnx".
     """
+    if zoo.is_model(model):
+        from clearwood.export.image_verification import verify_images
+
+        if engine != "onnx" or database or any(reading.values()):
+            raise ParameterError("The zoo is verified on engine='onnx', with no table's options.")
+        return verify_images(model, path)
     from clearwood.export.cells import cells_for
     from clearwood.export.engines import run_onnx, run_sql
     from clearwood.table import read_table
@@ -82,7 +93,7 @@ def verify(
     if database is not None and engine != "postgresql":
         raise ParameterError("--database is for --dialect postgresql. The others need no server.")
     probabilities = probabilities or engine == "onnx"
-    answers = scoring_of(model).answers(probabilities)
+    answers = (onnx_scoring if engine == "onnx" else scoring_of)(model).answers(probabilities)
     table = read_table(path, schema=replace(model.schema_, target=None), **reading)
     if not len(table):
         raise DataError(f"{path} has no rows to verify the export on.")

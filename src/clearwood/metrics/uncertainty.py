@@ -7,7 +7,7 @@ jackknife (Efron 1982, chapter 6).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +75,14 @@ def gain(metric: Metric, answers: Answers, other: Answers, units: Units = ()) ->
             return Gain(0.0, 0.0, 0.0)  # Only rounding tells the answers apart.
     error, count = _standard_error(ours.influence - theirs.influence, units)
     return Gain(value, error, _student(count - 1) * error)
+
+
+def jackknife_margin(score: Callable[[Indices], float], units: Indices) -> float:
+    """Half the 95% interval of any score of rows, which is computed again without each unit."""
+    if (count := len(np.unique(units))) < 2:
+        return math.nan
+    scores = np.array([score(np.flatnonzero(units != each)) for each in np.unique(units)])
+    return _student(count - 1) * math.sqrt((count - 1) * scores.var())
 
 
 def _standard_error(influence: Array, units: Units) -> tuple[float, int]:

@@ -27,7 +27,9 @@ from clearwood.errors import (
     ParameterError,
     with_sklearn_twin,
 )
+from clearwood.forms import Link
 from clearwood.models.dense import ACTIVATIONS, BLOCK_ROWS, DenseNetwork, Objective
+from clearwood.models.dense_form import Dense
 from clearwood.models.design import Array, Design, Standardization
 from clearwood.models.iterative import Callback, Recorded, asks_to_stop, check_callback
 from clearwood.models.present import PresentClasses, n_raw_scores
@@ -238,6 +240,16 @@ class MultilayerPerceptron(Recorded):
                 raw[part] = network(inputs).data
         return raw
 
+    def _dense(self, output: Standardization | None = None) -> Dense:
+        """With the standardisation of the inputs, and the undoing of that of the `output`."""
+        self.check_fitted()
+        layers = list(zip(self.coefs_, self.intercepts_, strict=True))
+        if output:
+            layers[-1] = layers[-1][0] * output.scale, output.undo(layers[-1][1])
+        slopes = layers[0][0] / self.standardization_.scale[:, np.newaxis]
+        first = self.design_.form(slopes, layers[0][1] - self.standardization_.center @ slopes)
+        return Dense(first, layers[1:], self.activation_)
+
     def _check_settings(self) -> None:
         for size in self._hidden_sizes:
             check_number("Each of hidden_layer_sizes", size, at_least=1, whole=True)
@@ -337,6 +349,11 @@ class MLPClassifier(MultilayerPerceptron, Classifier):
         binary = len(self.classes_) == 2
         return losses.sigmoid(np.hstack([-raw, raw])) if binary else losses.softmax(raw)
 
+    def dense_form(self) -> Any:
+        """What `form` would give, if every user of forms knew a `Dense`. For ONNX."""
+        dense: Any = self._dense()
+        return Link(dense, "sigmoid" if len(self.classes_) == 2 else "softmax")
+
     @property
     def _n_scores(self) -> int:
         return n_raw_scores(len(self.classes_))
@@ -356,6 +373,11 @@ class MLPRegressor(MultilayerPerceptron, Regressor):
         raw = self._raw(X)
         prediction = self.target_standardization_.undo(raw)
         return prediction[:, 0] if self.n_outputs_ == 1 else prediction
+
+    def dense_form(self) -> Any:
+        """What `form` would give, if every user of forms knew a `Dense`. For ONNX."""
+        self.check_fitted()
+        return self._dense(self.target_standardization_)
 
     def _learn_scale(self, rows: Rows) -> None:
         self.target_standardization_ = Standardization.learn(rows.y, rows.weight)

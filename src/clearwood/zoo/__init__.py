@@ -9,6 +9,7 @@ hold the models' helpers. Models are imported on first use, so that `clearwood -
 at once.
 """
 
+import sys
 from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -64,6 +65,12 @@ def load(path: str | PathLike[str]) -> "Model":
         model: Model = __getattr__(content["class"])(**content["settings"])
         model._restore(content)  # noqa: SLF001 - A model's steps are the zoo's own.
     return model
+
+
+def is_model(thing: object) -> bool:
+    """Without the cost of importing the zoo, for a caller that mostly gets models of tables."""
+    base = sys.modules.get(f"{__name__}.base")
+    return base is not None and isinstance(thing, base.Model)
 
 
 def class_for(name: str, data: list[str], assignments: list[str]) -> "type[Model]":

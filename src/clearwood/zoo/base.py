@@ -5,7 +5,9 @@
     _start     optimisers, and whatever else changes     → what a checkpoint must keep
     _step      one step of training                      → figures for the curves
     _validate  figures of the network so far             (optional)
-    _test      the final figures                         → `metrics_`
+    _settle    last changes, such as calibration         (optional)
+    _test      the final figures                         → `metrics_`, and it may fill `margins_`
+    _findings  what went wrong                           (optional)
     _draw      pictures of the result
     _apply     run on the user's files                   → an `Output`
 
@@ -13,6 +15,7 @@ Every random choice comes from the generator that a step is handed, or from `nn`
 seeded afresh from the seed and the step's number, so a resumed run repeats an unbroken one.
 """
 
+import copy
 import json
 import math
 import os
@@ -20,24 +23,31 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from clearwood import _archive, nn
+from clearwood import _archive, nn, zoo
 from clearwood._checks import check_number
 from clearwood._files import FilePath
 from clearwood._text import counted
-from clearwood.errors import DataWarning, DivergenceError, NotFittedError, ParameterError
-from clearwood.zoo.common import pictures, settings
+from clearwood.errors import (
+    ConvergenceWarning,
+    DataWarning,
+    DivergenceError,
+    NotFittedError,
+    ParameterError,
+)
+from clearwood.zoo.common import continuing, pictures, settings, symptoms
 from clearwood.zoo.common.folder import Folder
-from clearwood.zoo.common.layout import SavedLayout
+from clearwood.zoo.common.layout import SavedLayout, least_weights
 from clearwood.zoo.common.settings import setting
-from clearwood.zoo.training import Figures, Progress, Run, Task, Trainee, seeded
+from clearwood.zoo.training import Figures, Progress, Run, Task, Trainee, joins_copies, seeded
 
 Array = NDArray[Any]
 
@@ -61,7 +71,11 @@ class Output:
 
 @dataclass(kw_only=True, eq=False)
 class Model:
-    """After `fit`: `metrics_`, `steps_`, `history_`, `network_` and the paths in `files_`."""
+    """After `fit`: `metrics_`, `steps_`, `history_`, `network_` and the paths in `files_`.
+
+    `margins_` has half the 95% interval of the main scores, `scored_by_` is "test_part" or
+    "cross_validation", and `findings_` is what `debug.diagnose` shows.
+    """
 
     steps: int | None = setting(None, "The steps to train for.", at_least=1)
     epochs: float | None = setting(None, "Or the passes over the data.", above=0)
@@ -77,6 +91,7 @@ class Model:
         seed: int = 0,
         out: FilePath | None = None,
         resume: bool = False,
+        start: "FilePath | Model | None" = None,
         callback: Callable[[Progress], object] | None = None,
         **reading: Any,
     ) -> Self:
@@ -85,6 +100,7 @@ class Model:
         minutes: a short timing turns them into a number of steps, which `steps_` records.
         out: a folder for checkpoints, the model, its figures and pictures.
         resume: go on from the checkpoint in `out`.
+        start: a trained model of this class, or its path, to learn on from. Classes may differ.
         callback: gets a `Progress` before the first step and after each.
         reading: options of `read_table`, for models of tables and text.
         """
@@ -98,21 +114,20 @@ class Model:
         if folder:
             folder.check_apart_from_inputs()
             pictures.require_libraries()
+        self._earlier = None if start is None else self._adopt(start, folder)
+        self._joins_copies = not (resume and folder) or joins_copies(folder)
         vars(self).pop("metrics_", None)
-        self._seed = seed
-        task = self._read(data, **reading)
-        _list_skipped(task.skipped, folder)
-        self.layout_ = task.layout
+        self._seed, self.scored_by_ = seed, "test_part"
+        self.margins_: Figures = {}
         with _own_randomness():
-            run = Run(self._trainee(), task, folder, callback)
+            task = self._task(data, reading)
+            _list_skipped(task.skipped, folder)
+            self.layout_ = task.layout
+            run = Run(self._trainee(task), task, folder, callback)
             run.begin(resume, deadline=None if minutes is None else started + 60 * minutes)
             run.finish()
             self.steps_, self.history_ = run.steps, run.history
-            with self._evaluating() as generator:
-                metrics = {name: float(value) for name, value in self._test(generator).items()}
-            if not all(map(math.isfinite, metrics.values())):
-                raise DivergenceError(f"Training ended with {metrics}. Lower the learning rate.")
-            self.metrics_ = metrics
+            self._conclude()
             if folder:
                 self._write(folder)
         self.files_ = folder.files if folder else []
@@ -168,9 +183,26 @@ class Model:
         """The network of the highest merit is kept, and of equals the latest."""
         return 0.0
 
+    def _settle(self) -> None:
+        """Called once, in evaluation mode, with the network that was kept."""
+
     def _test(self, generator: Generator) -> Figures:
         """Leave out a figure that is undefined: a NaN counts as divergence."""
         raise NotImplementedError
+
+    def _on_training_rows(self, generator: Generator) -> Figures:
+        """As `_validate`, on a few of the training rows. Meanwhile, dead units are looked for."""
+        return {}
+
+    def _findings(
+        self, seen: Figures, activity: symptoms.Activity
+    ) -> list[symptoms.Symptom] | None:
+        """None if nothing was checked."""
+        return symptoms.of_run(self, seen, activity)
+
+    def _class_layers(self) -> list[nn.Module]:
+        """The layers that depend on the classes, which start afresh if those are new."""
+        return []
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
         raise NotImplementedError
@@ -198,17 +230,53 @@ class Model:
         with nn.no_grad():
             yield seeded(self._seed)
 
-    def _trainee(self) -> Trainee:
+    def _adopt(self, start: "FilePath | Model", folder: Folder | None) -> "Model":
+        """The model to start from, whose shape this one takes."""
+        if isinstance(start, str | os.PathLike):
+            path = Path(start).expanduser().resolve()
+            if folder and folder.path.resolve() / MODEL_FILE in (path, path / MODEL_FILE):
+                raise ParameterError(
+                    f"{folder.path} holds the model to start from. Give the results another folder."
+                )
+            start = zoo.load(start)
+        continuing.adopt_settings(self, start)
+        return copy.copy(start)  # It may be this very model, whose attributes are about to change.
+
+    def _task(self, data: list[Any], reading: dict[str, Any]) -> Task:
+        task = self._read(data, **reading)
+        if self._earlier is None:
+            return task
+        layers = self._earlier._class_layers()  # noqa: SLF001 - It is of this class.
+        return replace(task, weights=continuing.carried_weights(self._earlier, layers, task.layout))
+
+    def _trainee(self, task: Task) -> Trainee:
         def start(steps: int) -> tuple[nn.Module, dict[str, Any]]:
             self.network_: Any = self._build()
+            if task.weights:
+                self.network_.load_state_dict(self.network_.state_dict() | dict(task.weights))
             return self.network_, self._start(steps)
 
         def validate() -> Figures:
             with self._evaluating() as generator:
                 return self._validate(generator)
 
-        run = type(self).__name__, self._seed, asdict(self)
+        run = type(self).__name__, self._seed, asdict(self), self._joins_copies
         return Trainee(*run, start, self._step, validate, self._merit, self._validate_every)
+
+    def _conclude(self) -> None:
+        """Finish the network that was kept, score it, and say what went wrong."""
+        with self._evaluating() as generator:
+            self._settle()
+            metrics = {name: float(value) for name, value in self._test(generator).items()}
+        if not all(map(math.isfinite, metrics.values())):
+            raise DivergenceError(f"Training ended with {metrics}. Lower the learning rate.")
+        self.metrics_ = metrics
+        self.margins_ = {name: float(x) for name, x in self.margins_.items() if math.isfinite(x)}
+        with self._evaluating() as generator, symptoms.watching(self.network_) as activity:
+            seen = self._on_training_rows(generator)
+        self.findings_ = self._findings(seen, activity)
+        for finding in self.findings_ or ():
+            warnings.warn(finding["message"], ConvergenceWarning, stacklevel=3)
 
     def _checked(self, seed: int, reading: Mapping[str, Any]) -> dict[str, Any]:
         """Check the settings, and return the reading options that were really given."""
@@ -228,6 +296,9 @@ class Model:
             "settings": asdict(self) | {"steps": self.steps_, "epochs": None},
             "seed": self._seed,
             "metrics": self.metrics_,
+            "margins": self.margins_,
+            "scored_by": self.scored_by_,
+            "findings": self.findings_,
         }
         learnt = {"layout": self.layout_, "network": self.network_.state_dict()}
         content = record | learnt | {"history": self.history_}
@@ -244,13 +315,20 @@ class Model:
         n_weights = sum(array.size for array in content["network"].values())
         sizes = asdict(self) | self.layout_
         names = sizes.keys() & {"width", "layers", "latent", "inputs", "actions"}
-        if any(sizes[name] > n_weights for name in names):
+        if (
+            any(sizes[name] > n_weights for name in names)
+            or least_weights(self.layout_) > n_weights
+        ):
             raise ValueError("its settings ask for more weights than it holds")
         with _own_randomness():
             self.network_ = self._build().eval()
         self.network_.load_state_dict(content["network"])
         self._seed, self.steps_ = content["seed"], content["settings"]["steps"]
         self.metrics_, self.history_, self.files_ = content["metrics"], content["history"], []
+        # Files of the first release lack these three.
+        self.margins_ = dict(content.get("margins", {}))
+        self.scored_by_ = content.get("scored_by", "test_part")
+        self.findings_ = content["findings"] if "findings" in content else self._findings({}, {})
 
 
 @lru_cache(maxsize=4)

@@ -73,7 +73,8 @@ class CharRNN(Model):
         layout = {"alphabet": alphabet, "opening": "\n" if "\n" in alphabet else text[0]}
         epoch = start / (self.batch_size * self.length)
         steps = int(np.clip(20 * epoch, 200, 5000)) if data else 300
-        return Task(summary, layout, epoch, steps, [letters], skipped)
+        cost = (end - start) / (self.batch_size * self.length)
+        return Task(summary, layout, epoch, steps, [letters], skipped, validation_steps=cost)
 
     def _build(self) -> nn.Module:
         return Network(len(self.layout_["alphabet"]), self.width, self.layers, self.dropout)

@@ -6,7 +6,6 @@ starts higher and falls to 0, real images are labelled 0.9 (Salimans et al. 2016
 the discriminator sees a small set shifted about.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +14,11 @@ from numpy.random import Generator
 
 from clearwood import nn
 from clearwood._text import counted
-from clearwood.errors import ConvergenceWarning, ParameterError
+from clearwood.errors import ParameterError
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.common import generated, pictures
 from clearwood.zoo.common.classifying import in_blocks
+from clearwood.zoo.common.symptoms import Symptom, symptom
 from clearwood.zoo.generative import adversarial, likeness
 from clearwood.zoo.generative.adversarial import as_pixels, channels, descend, doubling
 
@@ -91,7 +91,7 @@ class DCGAN(Model):
                 network.discriminator, self.discriminator_rate, steps
             ),
         }
-        self._log: dict[str, list[Any]] = {"distances": [], "samples": []}
+        self._log: dict[str, list[Any]] = {"patch_distances": [], "samples": []}
         return {**self._optimizers, "log": self._log}
 
     def _step(self, step: int, generator: Generator) -> Figures:
@@ -130,28 +130,25 @@ class DCGAN(Model):
         samples = self._images(self._noise(_JUDGED, generator))
         rows = generator.permutation(len(self._real))[:_JUDGED]
         real = as_pixels(adversarial.signed(self._real[rows], self._mirrors))
-        measures = {"distance": likeness.distance, "variety": likeness.variety}
-        return samples, rows, {name: measure(samples, real) for name, measure in measures.items()}
+        measures = likeness.patch_distance, likeness.distance, likeness.variety
+        return samples, rows, {measure.__name__: measure(samples, real) for measure in measures}
 
     def _validate(self, generator: Generator) -> Figures:
         samples, _, figures = self._compared(generator)
         self._log["samples"].append(samples[:8].copy())
-        self._log["distances"].append(figures["distance"])
+        self._log["patch_distances"].append(figures["patch_distance"])
         return figures
 
     def _merit(self, validation: Figures) -> float:
-        return float(likeness.is_near_best(self._log["distances"]))
+        return float(likeness.is_near_best(self._log["patch_distances"]))
 
     def _test(self, generator: Generator) -> Figures:
-        kept = self._kept_step()
-        note = f" The networks of step {kept:,} did better, and were kept." * (kept < self.steps_)
-        for message in self._ills():
-            warnings.warn(message + note, ConvergenceWarning, stacklevel=3)
         samples, rows, figures = self._compared(generator)
         return figures | {"novelty": likeness.novelty(samples, self._seen(), rows)}
 
     def _kept_step(self) -> int:
-        steps, distances = zip(*self.history_["validation"]["distance"], strict=True)
+        curves = self.history_["validation"]  # A run of the first release went by `distance`.
+        steps, distances = zip(*curves.get("patch_distance", curves["distance"]), strict=True)
         good = [step for n, step in enumerate(steps, 1) if likeness.is_near_best(distances[:n])]
         return int(good[-1])
 
@@ -159,30 +156,33 @@ class DCGAN(Model):
         """All that the generator could have copied."""
         return np.concatenate([self._real, self._real[:, :, ::-1]]) if self._mirrors else self._real
 
-    def _ills(self) -> list[str]:
+    def _findings(self, seen: Figures, activity: Any) -> list[Symptom]:
         """What was wrong at the end of the run, with the evidence and a remedy."""
-        ills = []
+        found, kept = [], self._kept_step()
+        note = f" The networks of step {kept:,} did better, and were kept." * (kept < self.steps_)
         variety = self.history_["validation"]["variety"][-1][1]
         if variety < COLLAPSED_VARIETY:
-            ills.append(
+            message = (
                 f"Mode collapse: at the end, the samples differed from each other only "
                 f"{variety:.0%} as much as real images do. Train for longer, lower learning_rate "
-                "or raise discriminator_rate."
+                f"or raise discriminator_rate.{note}"
             )
+            found.append(symptom("mode_collapse", message, {}, variety=variety))
         curves = self.history_["training"]
         accuracy, loss = (
-            np.mean([value for step, value in curves[name] if step > 0.75 * self.steps_])
+            float(np.mean([value for step, value in curves[name] if step > 0.75 * self.steps_]))
             for name in ("discriminator_accuracy", "generator_loss")
         )
         # Late in a healthy run, the discriminator is nearly always right too, but less sure.
         if accuracy > WINNING_ACCURACY and loss > HOPELESS_LOSS:
-            ills.append(
+            message = (
                 f"The discriminator has won: in the last quarter of the run it was right about "
                 f"{accuracy:.1%} of the images, and gave a generated one a {np.exp(-loss):.1%} "
                 "chance of being real. Lower discriminator_rate, raise learning_rate, set "
-                "augment=true or add images."
+                f"augment=true or add images.{note}"
             )
-        return ills
+            found.append(symptom("discriminator_won", message, {}, accuracy=accuracy, loss=loss))
+        return found
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
         samples = self._images(self._noise(64, generator))

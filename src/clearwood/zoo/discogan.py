@@ -19,7 +19,8 @@ from clearwood._text import counted
 from clearwood.errors import ParameterError
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output, Task, setting
 from clearwood.zoo.common import generated, pictures
-from clearwood.zoo.common.classifying import in_blocks, three_parts
+from clearwood.zoo.common.classifying import in_blocks
+from clearwood.zoo.common.parts import parts_of_images
 from clearwood.zoo.generative import adversarial, likeness
 from clearwood.zoo.generative.adversarial import as_pixels, descend, doubling, halving, signed
 from clearwood.zoo.readers import scenes
@@ -131,7 +132,8 @@ class DiscoGAN(Model):
         ]
         n_channels = [each.pixels.shape[3] for each in sets]
         pixels = [fit_pixels(each.pixels, each.pixels.shape[1:3], max(n_channels)) for each in sets]
-        parts = [three_parts(each.splits, np.zeros(len(each.splits), int)) for each in sets]
+        joins = bool(data) and self._joins_copies
+        parts = [parts_of_images(each.pixels, each.splits, joins)[0] for each in sets]
         self._train, self._validation, self._held_out = (
             [pixels[side][parts[side][part]] for side in (A, B)] for part in range(3)
         )

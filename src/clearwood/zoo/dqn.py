@@ -195,6 +195,9 @@ class DQN(Model):
         )
         return _summary(self._returns(seeds)) | {"baseline": by_chance.mean()}
 
+    def _findings(self, seen: Figures, activity: Any) -> None:
+        """The loss chases a moving target, and may well rise in a healthy run."""
+
     def _draw(self, folder: Folder, generator: Generator) -> None:
         self._film(self.layout_["environment"], episode_seeds(_TEST, 1, generator), folder)
 

@@ -5,12 +5,14 @@ last stage scores each square of 32 pixels. A transposed convolution doubles tha
 of the stage before are added, and so on down to squares of 8 (FCN-8s). A last one enlarges the
 map to the image. All of them start as bilinear interpolation.
 
-Unlike the paper's, the backbone is a small residual one with batch norm, and not a VGG-16 that
-knows ImageNet. So it is trained in one go, with AdamW, on random views. The last upsampling is
-learnt too, and rare classes weigh more in the loss.
+The paper fine-tunes a VGG-16 that knows ImageNet. Here the backbone is a small residual one that
+starts from scratch or, with `pretrained`, a frozen ResNet. Training is in one go, with AdamW, on
+random views. The last upsampling is learnt too, and rare classes weigh more in the loss.
 """
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,11 +22,12 @@ from clearwood import nn
 from clearwood._text import quoted
 from clearwood.errors import DataError, ParameterError
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
+from clearwood.zoo.common import pretrained
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.files import printable
 from clearwood.zoo.readers.masks import IGNORED, read_masks
 from clearwood.zoo.scenes import overlays, shapes
-from clearwood.zoo.scenes.backbone import Backbone
+from clearwood.zoo.scenes.backbone import backbone
 from clearwood.zoo.scenes.locating import Locator
 
 STRIDES = (2, 4, 8, 16, 32)  # Of the backbone's stages.
@@ -41,8 +44,10 @@ def upsampling(n_channels: int, factor: int) -> nn.ConvTranspose2d:
 class Network(nn.Module):
     """From images (batch, height, width, 3) to scores (batch, height, width, classes)."""
 
-    def __init__(self, width: int, n_classes: int, stride: int) -> None:
-        self.backbone = Backbone(width, len(STRIDES))
+    def __init__(
+        self, width: int, n_classes: int, stride: int, resnet: nn.ResNet | None = None
+    ) -> None:
+        self.backbone = backbone(width, len(STRIDES), STRIDES.index(stride), resnet)
         fused = self.backbone.channels[STRIDES.index(stride) :]
         self.scorers = [nn.Conv2d(n_in, n_classes, 1) for n_in in reversed(fused)]
         self.doublers = [upsampling(n_classes, 2) for _ in fused[1:]]
@@ -81,22 +86,26 @@ class FCN(Locator):
         None, "The labels that do not count, with commas, or none. By default, a stray 255."
     )
     classes: str | None = setting(None, "Names for the other labels, in order, with commas.")
-    stride: int = setting(
-        8, "The finest scores that are fused: 32 is FCN-32s, 8 is FCN-8s.", at_least=2
+    stride: int | None = setting(
+        None, "The finest scores that are fused: 8 as in FCN-8s, or with pretrained 4.", at_least=2
     )
     balance: float = setting(
         0.3, "A class weighs its share of the pixels to the power of minus this.", at_least=0
     )
 
+    _n_stages = len(STRIDES)
+
     def _checked(self, seed: int, reading: Any) -> dict[str, Any]:
         self.ignore = None if self.ignore is None else str(self.ignore)  # A number will do too.
-        if self.stride not in STRIDES:
+        if self.stride not in (None, *STRIDES):
             raise ParameterError(f"stride must be one of {quoted(STRIDES)}, not {self.stride!r}.")
         return super()._checked(seed, reading)
 
     def _read(self, data: list[Any], **reading: Any) -> Task:
-        read = read_masks(data or [_generated()], self.size, self.ignore)
-        parts, self._masks = self._keep(read.images, read.splits), read.masks
+        self.stride = self.stride or (8 if self.pretrained is None else 4)
+        side = self.size or (None if self.pretrained is None else pretrained.SIDE)
+        read = read_masks(data or [_generated()], side, self.ignore)
+        parts, self._masks = self._keep(read.images, read.splits, bool(data)), read.masks
         names = self._names(read.labels if data else ["ground", *shapes.NAMES])
         counts = sum(
             np.bincount(read.masks[row].ravel(), minlength=256) for row in self._train_rows
@@ -118,7 +127,7 @@ class FCN(Locator):
         epoch = len(self._train_rows) / self.batch_size
         steps = int(np.clip(100 * epoch, 500, 8000)) if data else 1000
         arrays = [*read.images, *read.masks, self._train_rows, self._validation_rows]
-        return Task(summary, layout, epoch, steps, arrays, read.skipped)
+        return self._completed(Task(summary, layout, epoch, steps, arrays, read.skipped))
 
     def _names(self, labels: list[str]) -> list[str]:
         if self.classes is None:
@@ -132,7 +141,11 @@ class FCN(Locator):
         return names
 
     def _build(self) -> nn.Module:
-        return Network(self.width, len(self.layout_["classes"]), self.stride)
+        assert self.stride
+        return Network(self.width, len(self.layout_["classes"]), self.stride, self._resnet())
+
+    def _class_layers(self) -> list[nn.Module]:
+        return [*self.network_.scorers, *self.network_.doublers, self.network_.enlarge]
 
     def _step(self, step: int, generator: Generator) -> Figures:
         images, views = self._views(step, generator)
@@ -144,9 +157,9 @@ class FCN(Locator):
         self._optimizer.step()
         return {"loss": loss.item()}
 
-    def _segment(self, image: Array) -> Array:
-        """The class of each pixel, at the image's own size."""
-        logits, size = self.network_(self._as_batch(image)).data[0], image.shape[:2]
+    def _segment(self, batch: Any, size: tuple[int, ...]) -> Array:
+        """The class of each pixel of a batch's one image, at the image's own size."""
+        logits, size = self.network_(batch).data[0], (size[0], size[1])
         if logits.shape[:2] == size:
             return logits.argmax(axis=2).astype(np.uint8)
         # One class at a time, since all the scores of a photograph would take gigabytes.
@@ -157,22 +170,27 @@ class FCN(Locator):
             np.maximum(best, score, out=best)
         return mask
 
-    def _confusion(self, rows: Array) -> Array:
-        n_classes = len(self.layout_["classes"])
-        counts = np.zeros((n_classes, n_classes), np.int64)
-        for row in rows:
-            counts += confusion(self._masks[row], self._segment(self._images[row]), n_classes)
-        return counts
+    def _prediction(self, row: int) -> Array:
+        return self._segment(self._input(row), self._images[row].shape)
 
-    def _validate(self, generator: Generator) -> Figures:
-        return scores(self._confusion(self._validation_rows))[0]
+    def _confusion(self, row: int) -> Array:
+        return confusion(self._masks[row], self._prediction(row), len(self.layout_["classes"]))
+
+    def _figures(self, rows: Array) -> Figures:
+        return scores(np.asarray(sum(map(self._confusion, rows))))[0]
 
     def _merit(self, validation: Figures) -> float:
         return validation.get("mean_iou", 0.0)
 
     def _test(self, generator: Generator) -> Figures:
-        counts = self._confusion(self._test_rows)
+        by_image = np.array([self._confusion(row).astype(np.int32) for row in self._test_rows])
+        counts = by_image.sum(axis=0)
         figures, each = scores(counts)
+
+        def score(name: str, places: Array) -> float:
+            return scores(by_image[places].sum(axis=0))[0].get(name, math.nan)
+
+        self.margins_ = {name: self._margin(partial(score, name)) for name in figures}
         if figures:
             figures["baseline"] = counts[self._counts.argmax()].sum() / counts.sum()
         return figures | {f"iou_{self.layout_['classes'][k]}": iou for k, iou in each.items()}
@@ -180,7 +198,7 @@ class FCN(Locator):
     def _draw(self, folder: Folder, generator: Generator) -> None:
         rows = generator.permutation(self._test_rows)[:5]
         images, truths = [self._images[row] for row in rows], [self._masks[row] for row in rows]
-        predictions = [self._segment(image) for image in images]
+        predictions = [self._prediction(row) for row in rows]
         folder.write("test.png", overlays.comparison(images, truths, predictions, self.layout_))
 
     def _apply(
@@ -189,7 +207,7 @@ class FCN(Locator):
         names, masks, skipped = [], [], list[str]()
         for name, stem, image in scenes.each_image(inputs, skipped):
             names.append(name)
-            masks.append(self._segment(image))
+            masks.append(self._segment(self._as_batch(image), image.shape))
             if folder:
                 folder.write(
                     f"predicted_masks/{stem}.png", overlays.mask_file(masks[-1], self.layout_)

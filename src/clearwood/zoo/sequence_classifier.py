@@ -79,7 +79,8 @@ class SequenceClassifier(Classifier):
         epoch = len(parts.train) / self.batch_size
         steps = int(np.clip(15 * epoch, 300, 10_000)) if data else 300
         arrays = [texts.code_points("\n".join(self._inputs)), parts.labels]
-        return Task(f"{source} in {parts}.", layout, epoch, steps, arrays)
+        summary, cost = f"{source} in {parts}.", len(parts.validation) / self.batch_size
+        return Task(summary, layout, epoch, steps, arrays, validation_steps=cost)
 
     def _as_read(self, sequences: list[str]) -> list[str]:
         sequences = sequences if self.keep_case else [fold(text) for text in sequences]
@@ -101,6 +102,9 @@ class SequenceClassifier(Classifier):
     def _build(self) -> nn.Module:
         n_letters, n_classes = len(self.layout_["alphabet"]) + 1, len(self.layout_["classes"])
         return Network(n_letters, self.width, n_classes, self.dropout)
+
+    def _class_layers(self) -> list[nn.Module]:
+        return [self.network_.head]
 
     def _start(self, steps: int) -> dict[str, Any]:
         rate = nn.schedules.linear(self.learning_rate, steps, warmup=min(steps // 10, 100))
@@ -125,8 +129,8 @@ class SequenceClassifier(Classifier):
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
         """What becomes of the test rows of each of the commonest classes."""
-        truth = self._parts.labels[self._parts.test]
-        chosen = self._logits(self._inputs[self._parts.test]).argmax(axis=1)
+        rows, logits = self._tested
+        truth, chosen = self._parts.labels[rows], logits.argmax(axis=1)
         counts = np.bincount(truth)
         shown = np.argsort(-counts, kind="stable")[: min(_CLASSES_DRAWN, np.count_nonzero(counts))]
         shares = metrics.confusion_matrix(truth, chosen, labels=shown) / counts[shown, np.newaxis]

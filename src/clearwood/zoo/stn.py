@@ -62,7 +62,7 @@ class SpatialTransformer(Model):
     learning_rate: float = setting(0.002, "The peak of AdamW's schedule.", above=0)
 
     def _read(self, data: list[Any], **reading: Any) -> Task:
-        images, parts, layout, summary = imaging.read_classes(data, self.size)
+        images, parts, layout, source = imaging.read_classes(data, self.size, self._joins_copies)
         height, width, n_channels = layout["shape"]
         if min(height, width) < _SMALLEST_SIDE:
             raise DataError(f"Images of {width} × {height} are too small. Set a larger size.")
@@ -70,6 +70,7 @@ class SpatialTransformer(Model):
         layout["shape"] = [round(CANVAS * height), round(CANVAS * width), n_channels]
         epoch = len(parts.train) / self.batch_size
         steps = int(np.clip(100 * epoch, 1000, 15000)) if data else 1000
+        summary = f"{source} in {parts}."
         return Task(summary, layout, epoch, steps, [images.pixels, parts.labels], images.skipped)
 
     def _distorted(self, rows: Array, generator: Generator) -> Array:
@@ -82,6 +83,9 @@ class SpatialTransformer(Model):
 
     def _build(self) -> nn.Module:
         return Networks(self.layout_["shape"], self.width, len(self.layout_["classes"]))
+
+    def _class_layers(self) -> list[nn.Module]:
+        return [self.network_.classifier[-1], self.network_.twin[-1]]
 
     def _start(self, steps: int) -> dict[str, Any]:
         rate = nn.schedules.linear(self.learning_rate, steps, warmup=min(steps // 10, 300))
@@ -98,20 +102,31 @@ class SpatialTransformer(Model):
         self._optimizer.step()
         return {"loss": loss.item(), "loss_without": loss_without.item()}
 
-    def _errors(self, rows: Array, generator: Generator) -> Figures:
+    def _mistakes(self, rows: Array, generator: Generator) -> dict[str, Array]:
         def choices(part: Array) -> Array:
             canvas = self._distorted(part, generator)
             networks = (self.network_, self.network_.twin)
             return np.stack([network(canvas).argmax(axis=1) for network in networks], axis=1)
 
         wrong = classifying.in_blocks(choices, rows) != self._parts.labels[rows, np.newaxis]
-        return dict(zip(("error", "error_without"), wrong.mean(axis=0), strict=True))
+        return dict(zip(("error", "error_without"), wrong.T, strict=True))
+
+    def _errors(self, rows: Array, generator: Generator) -> Figures:
+        return {name: wrong.mean() for name, wrong in self._mistakes(rows, generator).items()}
 
     def _validate(self, generator: Generator) -> Figures:
         return self._errors(self._parts.validation, generator)
 
+    def _on_training_rows(self, generator: Generator) -> Figures:
+        rows = generator.permutation(self._parts.train)[: classifying.SEEN_ROWS]
+        return self._errors(rows, generator)
+
     def _test(self, generator: Generator) -> Figures:
-        return self._errors(self._parts.test, generator)
+        rows, figures = self._parts.test, {}
+        for name, wrong in self._mistakes(rows, generator).items():
+            figures[name] = wrong.mean()
+            self.margins_[name] = classifying.margin(~wrong, self._parts.groups[rows])
+        return figures
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
         rows = generator.permutation(self._parts.test)[:24]

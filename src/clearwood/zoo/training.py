@@ -5,9 +5,9 @@ import math
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,9 @@ History = dict[str, dict[str, list[list[float]]]]
 CHECKPOINT_KIND = "zoo checkpoint"
 CHECKPOINT_SECONDS = 5.0
 _WORK_PER_SAVE = 50  # Large checkpoints are rarer, so that they take a fiftieth of the time.
-_CURVE_POINTS, _VALIDATIONS = 200, 20
+_CURVE_POINTS, _VALIDATIONS, _SHORT_RUN_VALIDATIONS = 200, 20, 10
 _TIMING_SECONDS = 4.0
-_KEPT = ("identity", "asked", "step", "steps", "history", "recent", "best")
+_KEPT = ("identity", "asked", "step", "steps", "history", "recent", "best", "joins_copies")
 _SHARE_FOR_STEPS = 0.88  # The rest of the time is for the test, the pictures and a wrong guess.
 
 
@@ -40,6 +40,11 @@ class Task:
     steps: int  # The length of a run, unless the user sets one.
     arrays: Sequence[NDArray[Any]] = ()  # The data, by which a checkpoint knows its run.
     skipped: Sequence[str] = ()  # Each file that was left out, with the reason.
+    weights: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # To start from, by name.
+    # The steps that show the network as many rows as a validation does. Given those, a short run
+    # validates more often than `validate_every` says.
+    validation_steps: float = math.inf
+    test_cost: float = 1.0  # In validations.
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Trainee:
     name: str
     seed: int
     settings: dict[str, Any]
+    joins_copies: bool  # Whether its split keeps the copies of an image together.
     # From the length of a run to a new network, and the other parts that training changes.
     start: Callable[[int], tuple[nn.Module, dict[str, Any]]]
     step: Callable[[int, np.random.Generator], Figures]
@@ -74,6 +80,12 @@ def seeded(*key: int) -> np.random.Generator:
     return np.random.default_rng(ours)
 
 
+def joins_copies(folder: Folder) -> bool:
+    """False for the checkpoint of a release that split images without regard to their copies."""
+    path = folder.path / CHECKPOINT_FILE
+    return not path.exists() or bool(_archive.read(path, CHECKPOINT_KIND).get("joins_copies"))
+
+
 class Run:
     """One training of a model: `begin`, then `finish`."""
 
@@ -86,10 +98,11 @@ class Run:
     ) -> None:
         self.model, self.task, self.callback = model, task, callback
         self.checkpoint = folder.path / CHECKPOINT_FILE if folder else None
+        self.joins_copies = model.joins_copies
         epochs = model.settings["epochs"]
         self.asked = math.ceil(epochs * task.epoch) if epochs else model.settings["steps"]
         digest = hashlib.sha256(repr(task.layout).encode())
-        for array in task.arrays:
+        for array in (*task.arrays, *task.weights.values()):
             digest.update(np.ascontiguousarray(array).data)
         # All that decides the result, apart from the length of the run.
         self.identity = {"model": model.name, "seed": model.seed, **model.settings}
@@ -108,7 +121,7 @@ class Run:
             warnings.warn(message, ClearwoodWarning, stacklevel=3)
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
-        if deadline is None:
+        if deadline is None or not self.task.steps:
             return self._reset(self.asked or self.task.steps)
         affordable = self._affordable(deadline)
         return self._reset(min(affordable, self.asked or affordable))
@@ -132,6 +145,8 @@ class Run:
                 self.recent.clear()
             if self._is_due(self._n_validations(self.steps)):
                 self._validate()
+        if not self.steps:
+            self._validate()
         self.network.load_state_dict(self.best["network"])
 
     def _reset(self, steps: int) -> None:
@@ -165,7 +180,9 @@ class Run:
         return self.step * times // self.steps > (self.step - 1) * times // self.steps
 
     def _n_validations(self, steps: int) -> int:
-        return max(1, min(_VALIDATIONS, steps // self.model.validate_every))
+        # A row costs a third as much in validation as in training, so these add a sixth at most.
+        cheap = min(_SHORT_RUN_VALIDATIONS, int(steps / max(2 * self.task.validation_steps, 1)))
+        return max(1, cheap, min(_VALIDATIONS, steps // self.model.validate_every))
 
     def _record(self, part: str, figures: Figures) -> None:
         for name, value in figures.items():
@@ -190,10 +207,10 @@ class Run:
         while self.step < self.steps and (self.step < 3 or time.monotonic() < stop):
             self._advance()
         step = (time.monotonic() - start) / max(1, self.step - 1)
-        left = (deadline - time.monotonic()) * _SHARE_FOR_STEPS
-        # Either a validation follows every so many steps, or there are only `_VALIDATIONS`.
-        frequent = (left - validation) / (step + validation / self.model.validate_every)
-        steps = int(max(frequent, (left - (_VALIDATIONS + 1) * validation) / step))
+        left = (deadline - time.monotonic()) * _SHARE_FOR_STEPS - self.task.test_cost * validation
+        # For each number of validations, the steps that there is time for, if they need no more.
+        counts = {n: int((left - n * validation) / step) for n in range(1, _VALIDATIONS + 1)}
+        steps = max(count for n, count in counts.items() if self._n_validations(count) <= n)
         if steps < 1:
             message = "Reading and compiling used up the minutes, so only one step is taken."
             warnings.warn(message, ClearwoodWarning, stacklevel=4)

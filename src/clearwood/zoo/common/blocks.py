@@ -13,6 +13,16 @@ class Residual(nn.Module):
         return inputs + self.layers(inputs)
 
 
+class Scale(nn.Module):
+    """x times a fixed factor."""
+
+    def __init__(self, factor: float) -> None:
+        self.factor = factor
+
+    def forward(self, inputs: nn.Tensor) -> nn.Tensor:
+        return inputs * self.factor
+
+
 def convolution(n_in: int, n_out: int, pooled: bool) -> list[nn.Module]:
     pooling = [nn.MaxPool2d(2)] if pooled else []
     layer = nn.Conv2d(n_in, n_out, 3, padding=1, bias=False)

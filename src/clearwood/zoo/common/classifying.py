@@ -1,4 +1,4 @@
-"""What the zoo's classifiers share: the three parts of the data, scores and a table of answers."""
+"""What the zoo's classifiers share: classes, calibration, scores and a table of answers."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -8,32 +8,37 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from clearwood import losses
+from clearwood import losses, nn
 from clearwood._text import quoted
 from clearwood._threads import blocks
 from clearwood.errors import DataError, DataWarning
-from clearwood.model_selection import hold_out
+from clearwood.metrics import uncertainty
+from clearwood.metrics.answers import Answers
+from clearwood.metrics.registry import METRICS
 from clearwood.table.limits import MAX_CLASSES
 from clearwood.table.spelling import fold, lookup
 from clearwood.zoo.base import Array, Figures, Folder, Model, Output
+from clearwood.zoo.common.calibration import scale_for
+from clearwood.zoo.common.parts import separable, three_parts
 
-TEST_SHARE, VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.15, 0.1, 5000
 _FEWEST_ROWS = 10
-_BLOCK_ROWS = 128
+BLOCK_ROWS = 128
+SEEN_ROWS = 256  # The training rows on which a network is examined.
 
 
 @dataclass(frozen=True)
 class Parts:
-    """Each row's class as a number, and the rows of each part."""
+    """Each row's class as a number, its group of copies, and the rows of each part."""
 
     classes: list[str]
     labels: Array
+    groups: Array
     train: Array
     validation: Array
     test: Array
 
     @classmethod
-    def of(cls, labels: Array, splits: Array | None = None) -> Self:
+    def of(cls, labels: Array, splits: Array | None = None, groups: Array | None = None) -> Self:
         """Keep the user's own parts, and hold out those that are missing, alike for every seed."""
         splits = np.full(len(labels), "train") if splits is None else splits
         train = np.flatnonzero(splits == "train")
@@ -44,26 +49,14 @@ class Parts:
                 f"The training part has no class {quoted(np.unique(labels[codes < 0]).tolist())}, "
                 f"but a held-out part has. Its classes are {quoted(classes, 10)}."
             )
-        return cls(classes, codes, *three_parts(splits, codes))
+        groups = np.arange(len(codes)) if groups is None else separable(groups, splits, codes)
+        return cls(classes, codes, groups, *three_parts(splits, codes, groups))
 
     def __str__(self) -> str:
-        return (
-            f"{len(self.classes)} classes ({quoted(self.classes, 3)}): {len(self.train):,} to "
-            f"train on, {len(self.validation):,} to validate and {len(self.test):,} to test"
-        )
-
-
-def three_parts(splits: Array, strata: Array) -> tuple[Array, Array, Array]:
-    """The rows to train, validate and test on. A missing part takes its share of each stratum."""
-    train, held = np.flatnonzero(splits == "train"), {}
-    for split, share in (("test", TEST_SHARE), ("validation", VALIDATION_SHARE)):
-        held[split] = np.flatnonzero(splits == split)
-        if not len(held[split]):
-            count = max(1, round(share * len(train)))
-            count = count if split == "test" else min(count, MOST_VALIDATION_ROWS)
-            rest, out = hold_out(len(train), count, seed=0, stratify=strata[train])
-            train, held[split] = train[np.sort(rest)], train[np.sort(out)]
-    return train, held["validation"], held["test"]
+        parts = {"to train on": self.train, "to validate": self.validation, "to test": self.test}
+        *first, last = (f"{len(rows):,} {use}" for use, rows in parts.items() if len(rows))
+        counts = f"{', '.join(first)} and {last}" if first else last
+        return f"{len(self.classes)} classes ({quoted(self.classes, 3)}): {counts}"
 
 
 def _classes(labels: Array) -> list[str]:
@@ -90,22 +83,35 @@ def class_codes(labels: Array, classes: list[str]) -> Array:
     return np.array([-1 if name is None else places[name] for name in meant], np.intp)[inverse]
 
 
-def in_blocks(function: Callable[[Any], Any], rows: Array) -> Array:
+def in_blocks(function: Callable[[Any], Any], rows: Array, size: int = BLOCK_ROWS) -> Array:
     """A network's outputs for many rows, computed for a few at a time."""
-    parts = blocks(len(rows), _BLOCK_ROWS)
+    parts = blocks(len(rows), size)
     return np.concatenate([np.asarray(function(rows[part])) for part in parts])
 
 
+def row_losses(logits: Array, labels: Array) -> Array:
+    return -losses.log_softmax(logits.astype(np.float64))[np.arange(len(labels)), labels]
+
+
 def scores(logits: Array, labels: Array) -> Figures:
-    log_probability = losses.log_softmax(logits.astype(np.float64))
     return {
-        "loss": float(-log_probability[np.arange(len(labels)), labels].mean()),
+        "loss": float(row_losses(logits, labels).mean()),
         "accuracy": float(np.mean(logits.argmax(axis=1) == labels)),
     }
 
 
+def margin(is_right: Array, groups: Array) -> float:
+    """Half the 95% interval of an accuracy. Copies share their luck, so they count as one."""
+    ones = np.ones(len(is_right))
+    found = Answers(ones, is_right * ones, ones, np.arange(2))
+    return uncertainty.margin(METRICS["accuracy"], found, [groups])
+
+
 class Classifier(Model):
-    """A model that is judged by its accuracy. `_read` sets `_inputs` and `_parts`."""
+    """A model that is judged by its accuracy. `_read` sets `_inputs` and `_parts`.
+
+    `_class_layers` gives the one layer that makes the logits.
+    """
 
     _inputs: Array
     _parts: Parts
@@ -113,19 +119,42 @@ class Classifier(Model):
     def _logits(self, inputs: Array, /) -> Array:
         raise NotImplementedError
 
+    def _logits_of(self, rows: Array) -> Array:
+        """For training or validation rows."""
+        return self._logits(self._inputs[rows])
+
     def _scores(self, rows: Array) -> Figures:
-        return scores(self._logits(self._inputs[rows]), self._parts.labels[rows])
+        return scores(self._logits_of(rows), self._parts.labels[rows])
 
     def _validate(self, generator: Generator) -> Figures:
         return self._scores(self._parts.validation)
 
+    def _on_training_rows(self, generator: Generator) -> Figures:
+        return self._scores(generator.permutation(self._parts.train)[:SEEN_ROWS])
+
     def _merit(self, validation: Figures) -> float:
         return validation["accuracy"]
 
+    def _settle(self) -> None:
+        """Calibrate. The factor goes into the last layer, so the network alone gives the answer."""
+        rows = self._parts.validation
+        scale = scale_for(self._logits_of(rows), self._parts.labels[rows])
+        for parameter in nn.Sequential(*self._class_layers()).parameters():
+            parameter.data *= scale
+
+    def _held_out(self) -> tuple[Array, Array]:
+        """The rows that score the model, and their logits."""
+        return self._parts.test, self._logits(self._inputs[self._parts.test])
+
     def _test(self, generator: Generator) -> Figures:
-        labels, test = self._parts.labels, self._parts.test
-        commonest = np.bincount(labels[self._parts.train]).argmax()
-        return self._scores(test) | {"baseline": float(np.mean(labels[test] == commonest))}
+        rows, logits = self._tested = self._held_out()
+        labels = self._parts.labels[rows]
+        self.margins_["accuracy"] = margin(logits.argmax(1) == labels, self._parts.groups[rows])
+        commonest = np.bincount(self._parts.labels[self._parts.train]).argmax()
+        return scores(logits, labels) | {
+            "confidence": float(losses.softmax(logits).max(axis=1).mean()),
+            "baseline": float(np.mean(labels == commonest)),
+        }
 
 
 def answers(

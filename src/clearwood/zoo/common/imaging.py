@@ -11,9 +11,10 @@ from clearwood import nn
 from clearwood._text import counted
 from clearwood.errors import DataWarning
 from clearwood.zoo.base import Array, Folder, Output
-from clearwood.zoo.common import classifying, generated, pictures
+from clearwood.zoo.common import classifying, copies, generated, pictures
 from clearwood.zoo.common.classifying import Parts
 from clearwood.zoo.readers.images import Images, read_images
+from clearwood.zoo.readers.pixels import Size
 
 
 def as_floats(pixels: Array) -> Array:
@@ -37,17 +38,22 @@ def random_warps(
     return np.concatenate([turn, -turn @ offset], axis=2).astype(np.float32)
 
 
-def read_classes(data: list[Any], size: int | None) -> tuple[Images, Parts, dict[str, Any], str]:
-    """Labelled images or else generated digits, their parts, a model's layout and a summary."""
-    images = read_images(data or [generated.digits(4000)], size, labelled=True)
-    parts = Parts.of(images.labels, images.splits)
+def read_classes(
+    data: list[Any], size: int | Size | None, joins_copies: bool, n_channels: int | None = None
+) -> tuple[Images, Parts, dict[str, Any], str]:
+    """Labelled images or else generated digits, their parts, a model's layout and their source."""
+    images = read_images(data or [generated.digits(4000)], size, n_channels, labelled=True)
+    groups = copies.groups_of_copies(images.pixels) if data and joins_copies else None
+    parts = Parts.of(images.labels, images.splits, groups)
     _, height, width, n_channels = images.pixels.shape
     sample = images.pixels[parts.train[:: len(parts.train) // 1000 + 1]]
     layout: dict[str, Any] = {"shape": [height, width, n_channels], "classes": parts.classes}
     layout["is_on_black"] = bool(n_channels == 1 and np.mean(_background(sample) < 64) > 0.99)
     kind = f"{'grey' if n_channels == 1 else 'colour'} images of {width} × {height}"
     source = f"Read {kind}" if data else "No data was given, so these are generated digits"
-    return images, parts, layout, f"{source} in {parts}."
+    if note := copies.note(parts.groups):
+        source += f", {note},"
+    return images, parts, layout, source
 
 
 def read_inputs(inputs: list[Any], layout: dict[str, Any]) -> Images:

@@ -25,7 +25,27 @@ def _is_shape(value: Any) -> bool:
     return _list_of(_whole(1))(value) and len(value) == 3 and max(value) < 2**14
 
 
+def _is_backbone(value: Any) -> bool:
+    return (
+        type(value) is dict
+        and value.keys() == {"depths", "bottleneck", "width"}
+        and _list_of(_whole(1))(value["depths"])
+        and len(value["depths"]) <= 4
+        and sum(value["depths"]) <= 1000
+        and type(value["bottleneck"]) is bool
+        and _whole(1)(value["width"])
+    )
+
+
+def least_weights(layout: dict[str, Any]) -> int:
+    """Of a layout's backbone, each of whose blocks has a 3 × 3 convolution as wide as its stage."""
+    backbone = layout.get("backbone", {"depths": []})
+    depths = enumerate(backbone["depths"])
+    return sum(9 * depth * (backbone["width"] * 2**stage) ** 2 for stage, depth in depths)
+
+
 _CHECKS: dict[str, Check] = {
+    "backbone": _is_backbone,
     "shape": _is_shape,
     "shapes": lambda value: _list_of(_is_shape)(value) and len(value) == 2,
     "classes": _list_of(_text(r"[^\ud800-\udfff]*")),  # Half a character cannot be written out.

@@ -1,5 +1,6 @@
 """A model's settings are the fields of its dataclass. Each has its meaning and bounds beside it."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import Field, field, fields
 from typing import Any, get_args
@@ -30,6 +31,8 @@ def check(model: Any) -> None:
             check_choice(each.name, value, bounds.get("choices", (True, False)))
         elif kind is not str:
             check_number(each.name, value, whole=kind is int, **bounds)
+        elif isinstance(value, os.PathLike):
+            setattr(model, each.name, os.fspath(value))
         elif not isinstance(value, str):
             raise ParameterError(f"{each.name} must be text, not {value!r}.")
 

@@ -5,8 +5,9 @@ losses, boxes.py for the geometry, precision.py for the score, and model.py for 
 
 Unlike the paper's:
 
-- The backbone is a small residual one with batch norm, trained from scratch with AdamW on random
-  views. Both stages learn at once: the "approximate joint training" of the journal version.
+- The backbone is a small residual one that starts from scratch or, with `pretrained`, a frozen
+  ResNet. Training is with AdamW on random views. Both stages learn at once: the "approximate joint
+  training" of the journal version.
 - Features are for squares of 8 pixels, not 16, with the coarser ones added in (Lin et al. 2017).
 - The anchors' sizes come from the training boxes, and those that cross the edge are trained too.
 - RoIAlign (He et al. 2017) replaces RoI pooling, and there are fewer regions and bins.

@@ -1,5 +1,6 @@
 """Training and using the detector."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from clearwood._text import counted, quoted
 from clearwood.errors import DataError, DataWarning
 from clearwood.zoo.base import Array, Figures, Folder, Output, Task, setting
 from clearwood.zoo.faster_rcnn import boxes, drawing
-from clearwood.zoo.faster_rcnn.network import MOST_DETECTIONS, STRIDE, Detections, Network
+from clearwood.zoo.faster_rcnn.network import MOST_DETECTIONS, N_STAGES, STRIDE, Detections, Network
 from clearwood.zoo.faster_rcnn.precision import average_precisions
 from clearwood.zoo.readers import scenes
 from clearwood.zoo.readers.voc import Boxed, Objects, read_voc
@@ -34,9 +35,11 @@ class FasterRCNN(Locator):
         0.5, "The probability above which a box is shown.", applies=True, at_least=0, below=1
     )
 
+    _n_stages = N_STAGES
+
     def _read(self, data: list[Any], **reading: Any) -> Task:
         read = read_voc(data, self.size) if data else _generated(self.size)
-        parts, self._objects = self._keep(read.images, read.splits), read.objects
+        parts, self._objects = self._keep(read.images, read.splits, bool(data)), read.objects
         trained = np.vstack([read.objects[row].boxes for row in self._train_rows])
         if not len(trained):
             raise DataError("None of the training images has a box. Annotate more of them.")
@@ -52,10 +55,14 @@ class FasterRCNN(Locator):
         steps = int(np.clip(60 * epoch, 1000, 10_000)) if data else 1000
         arrays = [*read.images, self._train_rows, self._validation_rows]
         arrays += [np.concatenate(column) for column in zip(*read.objects, strict=True)]
-        return Task(summary, layout, epoch, steps, arrays, read.skipped)
+        return self._completed(Task(summary, layout, epoch, steps, arrays, read.skipped))
 
     def _build(self) -> nn.Module:
-        return Network(self.width, len(self.layout_["classes"]), self.layout_["anchor_sides"])
+        n_classes, anchor_sides = len(self.layout_["classes"]), self.layout_["anchor_sides"]
+        return Network(self.width, n_classes, anchor_sides, self._resnet())
+
+    def _class_layers(self) -> list[nn.Module]:
+        return [self.network_.classifier, self.network_.refiner]
 
     def _step(self, step: int, generator: Generator) -> Figures:
         images, views = self._views(step, generator)
@@ -67,32 +74,36 @@ class FasterRCNN(Locator):
         self._optimizer.step()
         return {"loss": loss.item()} | {name: part.item() for name, part in losses.items()}
 
-    def _detect(self, image: Array, threshold: float) -> Detections:
-        """With boxes in the image's own pixels."""
-        batch = self._as_batch(image)
+    def _detect(self, batch: Any, image: Array, threshold: float) -> Detections:
+        """In a batch of one image. The boxes are in that image's own pixels."""
         found: Detections = self.network_(batch, threshold)
         zoom = np.divide(image.shape[:2], batch.shape[1:3])
         return found._replace(boxes=found.boxes * np.tile(zoom[::-1], 2))
 
-    def _scores(self, rows: Array) -> tuple[Figures, dict[int, float]]:
-        found = [self._detect(self._images[row], _LEAST_SCORED) for row in rows]
-        each = average_precisions(found, [self._objects[row] for row in rows])
-        return {"mean_average_precision": sum(each.values()) / len(each)} if each else {}, each
+    def _found_in(self, rows: Array, threshold: float = _LEAST_SCORED) -> list[Detections]:
+        return [self._detect(self._input(row), self._images[row], threshold) for row in rows]
 
-    def _validate(self, generator: Generator) -> Figures:
-        return self._scores(self._validation_rows)[0]
+    def _figures(self, rows: Array) -> Figures:
+        return _scores(self._found_in(rows), [self._objects[row] for row in rows])[0]
 
     def _merit(self, validation: Figures) -> float:
         return validation.get("mean_average_precision", 0.0)
 
     def _test(self, generator: Generator) -> Figures:
-        (figures, each), classes = self._scores(self._test_rows), self.layout_["classes"]
+        found, truths = self._found_in(self._test_rows), [self._objects[n] for n in self._test_rows]
+        (figures, each), classes = _scores(found, truths), self.layout_["classes"]
+
+        def score(places: Array) -> float:
+            some = [found[place] for place in places], [truths[place] for place in places]
+            return _scores(*some)[0].get("mean_average_precision", math.nan)
+
+        self.margins_["mean_average_precision"] = self._margin(score)
         return figures | {f"average_precision_{classes[k]}": area for k, area in each.items()}
 
     def _draw(self, folder: Folder, generator: Generator) -> None:
         rows = generator.permutation(self._test_rows)[:3]
         images, truths = [self._images[row] for row in rows], [self._objects[row] for row in rows]
-        found = [self._detect(image, self.threshold) for image in images]
+        found = self._found_in(rows, self.threshold)
         folder.write("test.png", drawing.comparison(images, truths, found, self.layout_["classes"]))
 
     def _apply(
@@ -102,7 +113,7 @@ class FasterRCNN(Locator):
         classes = self.layout_["classes"]
         for name, stem, image in scenes.each_image(inputs, skipped):
             names.append(name)
-            found.append(self._detect(image, self.threshold))
+            found.append(self._detect(self._as_batch(image), image, self.threshold))
             if len(found[-1].boxes) == MOST_DETECTIONS:
                 crowded.append(name)
             if folder:
@@ -120,6 +131,11 @@ class FasterRCNN(Locator):
             "probability": [each.scores for each in found],
         }
         return Output(values | {"classes": classes}, table, skipped=skipped)
+
+
+def _scores(found: list[Detections], truths: list[Objects]) -> tuple[Figures, dict[int, float]]:
+    each = average_precisions(found, truths)
+    return {"mean_average_precision": sum(each.values()) / len(each)} if each else {}, each
 
 
 def _in_view(objects: Objects, view: View) -> Objects:

@@ -14,9 +14,9 @@ from clearwood.zoo.base import Array
 from clearwood.zoo.faster_rcnn import boxes
 from clearwood.zoo.readers.pixels import Size
 from clearwood.zoo.readers.voc import Objects
-from clearwood.zoo.scenes.backbone import Backbone
+from clearwood.zoo.scenes.backbone import backbone
 
-STRIDE, BINS = 8, 5
+STRIDE, BINS, N_STAGES = 8, 5, 4
 MOST_DETECTIONS = 100
 _CANDIDATES, _PROPOSALS = 2000, 150  # Of an image, before and after suppression.
 _PROPOSAL_OVERLAP, _DETECTION_OVERLAP = 0.7, 0.4
@@ -75,9 +75,11 @@ def _joined(samples: list[Sample]) -> tuple[Array, Sample]:
 
 
 class Network(nn.Module):
-    def __init__(self, width: int, n_classes: int, anchor_sides: list[float]) -> None:
+    def __init__(
+        self, width: int, n_classes: int, anchor_sides: list[float], resnet: nn.ResNet | None = None
+    ) -> None:
         self.n_classes, self.anchor_sides = n_classes, anchor_sides
-        self.backbone = Backbone(width, n_stages=4)
+        self.backbone = backbone(width, N_STAGES, N_STAGES - 2, resnet)
         fine, coarse = self.backbone.channels[-2:]
         self.from_coarse = nn.ConvTranspose2d(coarse, fine, 2, stride=2)
         # For each anchor of a cell: whether it is on an object, and four offsets.
@@ -102,7 +104,7 @@ class Network(nn.Module):
         *_, fine, coarse = self.backbone(images)
         features = fine + self.from_coarse(coarse)
         anchors = boxes.anchors((features.shape[1], features.shape[2]), STRIDE, self.anchor_sides)
-        return features, anchors, self.proposer(features).reshape(len(images), len(anchors), 5)
+        return features, anchors, self.proposer(features).reshape(len(features), len(anchors), 5)
 
     def propose(self, anchors: Array, said: Array, size: Size) -> Array:
         """The regions of one image that likeliest hold an object. No gradient passes here."""

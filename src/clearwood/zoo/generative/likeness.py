@@ -3,26 +3,62 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from clearwood import nn
 from clearwood._threads import blocks
 from clearwood.zoo.base import Array
 
 _DIRECTIONS = 256
 _BLOCK_ROWS = 2048
 _CLEARLY_WORSE = 1.3
+_PATCH_SIDE, _N_PATCHES = 5, 8192
 
 
 def distance(first: Array, second: Array) -> float:
-    """The sliced Wasserstein distance between two sets (Rabin et al. 2011), with white as 1.
+    """The sliced Wasserstein distance between two sets of whole images, with white as 1.
+
+    It sees colours and where they lie, but hardly whether neighbouring pixels fit together.
+    """
+    return _sliced_wasserstein(_rows(first), _rows(second), _DIRECTIONS)
+
+
+def patch_distance(samples: Array, real: Array) -> float:
+    """The same between small patches, which show edges and texture (Karras et al. 2018, section 5).
+
+    It is the mean over the images at their own size and halved again and again, in units of the
+    real patches' contrast. So noise and blur are both far from real images.
+    """
+    sets, distances = [images * np.float32(1 / 255) for images in (samples, real)], []
+    while min(sets[0].shape[1:3]) >= _PATCH_SIDE:
+        ours, theirs = map(_patches, sets)
+        contrast = max(float(theirs.std()), 1 / 255)
+        distances.append(_sliced_wasserstein(ours, theirs, _DIRECTIONS // 4) / contrast)
+        sets = [nn.avg_pool2d(images, 2).data for images in sets]
+    return float(np.mean(distances))
+
+
+def _patches(images: Array) -> Array:
+    """Rows of patches from random places, each less its own mean colour."""
+    windows = sliding_window_view(images, _PATCH_SIDE, axis=1)
+    windows = sliding_window_view(windows, _PATCH_SIDE, axis=2)
+    places = np.random.default_rng(0).integers(windows.shape[:3], size=(_N_PATCHES, 3))
+    patches = windows[*places.T]
+    return (patches - patches.mean(axis=(2, 3), keepdims=True)).reshape(_N_PATCHES, -1)
+
+
+def _sliced_wasserstein(first: Array, second: Array, n_directions: int) -> float:
+    """Between two sets of rows (Rabin et al. 2011).
 
     Along one direction, the cheapest way to move a set onto another matches their quantiles.
     """
-    directions = np.random.default_rng(0).standard_normal((first[0].size, _DIRECTIONS), np.float32)
+    shape = first.shape[1], n_directions
+    directions = np.random.default_rng(0).standard_normal(shape, np.float32)
     directions /= np.linalg.norm(directions, axis=0)
     levels = (np.arange(100) + 0.5) / 100
     ours, theirs = (
-        np.sort(_rows(images) @ directions, axis=0)[(levels * len(images)).astype(int)]
-        for images in (first, second)
+        np.sort(rows @ directions, axis=0)[(levels * len(rows)).astype(int)]
+        for rows in (first, second)
     )
     return float(np.abs(ours - theirs).mean())
 

@@ -14,6 +14,7 @@ from clearwood.zoo.readers.files import READ_ERRORS, File
 Array = NDArray[Any]
 Size = tuple[int, int]  # Height and width.
 
+GREY_SHARES = np.array([0.299, 0.587, 0.114])  # Of red, green and blue: ITU-R BT.601.
 # Pillow knows many more, some of which it reads by starting another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _ORIENTATION = 0x0112  # The EXIF tag. From 5 on, its values swap height and width.
@@ -73,7 +74,7 @@ def fit_pixels(images: Array, size: Size, n_channels: int) -> Array:
         return images.repeat(3, axis=3)
     grey = np.empty((*images.shape[:3], 1), np.uint8)
     for image, target in zip(images, grey, strict=True):
-        target[..., 0] = np.rint(image @ np.array([0.299, 0.587, 0.114]))  # ITU-R BT.601
+        target[..., 0] = np.rint(image @ GREY_SHARES)
     return grey
 
 
