@@ -29,7 +29,7 @@ from clearwood.table.stored import ParquetFile
 from clearwood.table.workbook import read_workbook
 
 PIECE_BYTES = 6 << 20  # Of text.
-PIECE_CELLS = 1_000_000  # Of Parquet.
+PIECE_CELLS = 2_000_000  # Of Parquet.
 _BYTES_AT_ONCE = 32 << 20  # Of a text file that is read whole.
 
 Blocks = Iterator[tuple[bytes, bool]]  # Each with whether it is the last.
@@ -118,7 +118,7 @@ class TableFile:
         elif self._start.startswith(PARQUET) and not self._is_gzip and self._path:
             parquet = ParquetFile(self._path)
             n_pieces = max(
-                parquet.n_rows * parquet.n_columns / PIECE_CELLS, self._size / PIECE_BYTES
+                parquet.n_rows * parquet.n_columns / PIECE_CELLS, self._size / (4 * PIECE_BYTES)
             )
             parts = blocks(parquet.n_rows or 1, int(parquet.n_rows / n_pieces) + 1)
             grids = (parquet.grid(self.expected, rows) for rows in parts)

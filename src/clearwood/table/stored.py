@@ -48,7 +48,7 @@ class ParquetFile:
     def grid(self, expected: Collection[str], rows: slice | None = None) -> Grid:
         limits.check_shape(self.n_rows if rows is None else 0, self.n_columns)
         with _reading():
-            frame = (self._scan if rows is None else self._scan[rows]).collect()
+            frame = self._scan.collect() if rows is None else self._some(rows)
         if frame.is_empty():
             raise EmptyTableError("The table is empty: it has no rows.")
         columns, skipped = {}, {}
@@ -68,6 +68,12 @@ class ParquetFile:
                 message = f"Column {name!r} was the frame's index. {option('drop', name)} drops it."
                 grid = grid.noting("named_index", message, name)
         return grid
+
+    def _some(self, rows: slice) -> pl.DataFrame:
+        """A few columns at a time, as polars loads all of their row groups to find these rows."""
+        parts = np.array_split(np.arange(self.n_columns), min(self.n_columns, 8) or 1)
+        frames = (self._scan.select(pl.nth(part.tolist()))[rows].collect() for part in parts)
+        return pl.DataFrame([column for frame in frames for column in frame])
 
 
 def stored_grid(
