@@ -72,6 +72,7 @@ def _check_linear(form: Linear, features: Sequence[Column]) -> None:
         else:
             _check_array(f"the slope in {whose}", effect.slope, form.n_scores)
             _require(not len(effect.by_category), f"by_category in {whose} must be empty")
+            _check_limits(f"the limits in {whose}", effect.limits)
 
 
 def _count_places(axis: Axis, features: Sequence[Column]) -> int:
@@ -106,15 +107,16 @@ def _check_link(form: Link) -> None:
     _check_array("a Link's scale", np.array(form.scale))
     shift = np.array(form.shift)
     _check_array("a Link's shift", shift, *[form.inner.n_scores][: shift.ndim])
-    if (limits := form.limits) is not None:
-        is_range = len(limits) == 2 and limits[0] <= limits[1]
-        _require(
-            is_range and limits[0] < np.inf and limits[1] > -np.inf,
-            "a Link's limits must be (low, high)",
-        )
+    if form.limits is not None:
+        _check_limits("a Link's limits", form.limits)
     if form.threshold is not None:
         _check_array("a Link's threshold", np.array(form.threshold))
         _require(form.positive in (0, 1), "a Link's positive is a class's number, 0 or 1")
+
+
+def _check_limits(what: str, limits: Sequence[float]) -> None:
+    is_range = len(limits) == 2 and limits[0] <= limits[1]
+    _require(is_range and limits[0] < np.inf and limits[1] > -np.inf, f"{what} must be (low, high)")
 
 
 def _check_array(

@@ -8,13 +8,16 @@ A regressor's form gives its prediction for each output. A classifier's gives th
 each class or, for two classes, that of the second alone.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from clearwood import losses
+from clearwood._jit import kernel, read_only
 from clearwood._types import Floats, Indices
 from clearwood.table.schema import UNSEEN
 from clearwood.tree.predict import add_values
@@ -54,12 +57,15 @@ class Effect(NamedTuple):
     A number adds `slope` times itself, and a category its row of `by_category`. A missing value
     adds `in_gap`, and an unseen category nothing. Contributions are measured from `mean`, a
     number's mean in training.
+
+    limits: a number beyond these counts as the nearer one.
     """
 
     slope: Floats
     by_category: Floats
     in_gap: Floats
     mean: float = 0.0
+    limits: tuple[float, float] = (-math.inf, math.inf)
 
     def of(self, cells: Floats) -> Floats:
         """What the feature's cells, (n_rows,), add: (n_rows, n_scores)."""
@@ -67,7 +73,7 @@ class Effect(NamedTuple):
             codes = np.nan_to_num(cells).astype(np.intp)
             known = np.where(codes[:, None] == UNSEEN, 0, self.by_category[codes])
         else:
-            known = np.outer(cells, self.slope)
+            known = np.outer(cells.clip(*self.limits), self.slope)
         return np.where(np.isnan(cells)[:, None], self.in_gap, known)
 
 
@@ -83,10 +89,48 @@ class Linear:
         return len(self.intercept)
 
     def scores(self, X: Floats, n_jobs: int | None = None) -> Floats:
-        sums = np.tile(self.intercept, (len(X), 1))
-        for effect, cells in zip(self.effects, X.T, strict=True):
-            sums += effect.of(cells)
+        if X.shape[1] != len(self.effects):
+            raise ValueError(f"X has {X.shape[1]} features, but the form {len(self.effects)}.")
+        sums = np.zeros((len(X), self.n_scores))
+        _add_effects(read_only(np.asarray(X, float)), *self.packed, sums)
+        sums += self.intercept
         return sums
+
+    @cached_property
+    def packed(self) -> tuple[Floats, Indices, Floats]:
+        """One table for all effects, and each one's number of categories and its limits.
+
+        An effect's lines are `in_gap`, and then `by_category` or else `slope`.
+        """
+        lines = [
+            np.vstack([each.in_gap, each.by_category if len(each.by_category) else each.slope])
+            for each in self.effects
+        ]
+        table = np.vstack(lines, dtype=float).reshape(sum(map(len, lines)), self.n_scores)
+        n_categories = np.array([len(each.by_category) for each in self.effects], np.intp)
+        return table, n_categories, np.array([each.limits for each in self.effects], float)
+
+
+@kernel
+def _add_effects(
+    X: Floats, table: Floats, n_categories: Indices, limits: Floats, sums: Floats
+) -> None:
+    """Each `Effect.of`, added in the order in which SQL adds them."""
+    for row in range(len(X)):
+        first = 0
+        for feature in range(len(n_categories)):
+            cell, count = X[row, feature], n_categories[feature]
+            if cell != cell:
+                line, factor = first, 1.0
+            elif count == 0:
+                line, factor = first + 1, min(max(cell, limits[feature, 0]), limits[feature, 1])
+            elif 0 <= cell < count:
+                line, factor = first + 1 + int(cell), 1.0
+            else:
+                line, factor = first, 0.0
+            for score in range(sums.shape[1]):
+                sums[row, score] += factor * table[line, score]
+            first += 1 + max(count, 1)
 
 
 class Axis(NamedTuple):

@@ -18,12 +18,13 @@ from clearwood.dask.growth import SummedNodes
 from clearwood.dask.shards import Answer, Shards
 from clearwood.models.boosting.model import BoostedTrees
 from clearwood.models.boosting.plan import Plan, make_plan, two_generators
-from clearwood.models.boosting.rounds import Scores, check_descent, take_steps
+from clearwood.models.boosting.rounds import Scores, check_descent
 from clearwood.models.boosting.stopping import ROUNDS_UNVALIDATED, EarlyStopping, boost
 from clearwood.splitting import Splitter
 from clearwood.tree.binning import BinnedColumns
 from clearwood.tree.histogram import COLUMN_SIZE, Gradients, build_histogram
 from clearwood.tree.rules import GROWING
+from clearwood.tree.steps import take_steps
 from clearwood.tree.tree import NODE, Tree, concatenate, ranges
 
 # Which rows are held out is drawn for so many, and then repeats. No table's period is this prime.
@@ -44,7 +45,7 @@ def fit_boosting(model: BoostedTrees, dataset: Dataset, validation: Dataset | No
     n_scores = len(plan.baseline)
 
     with ExitStack() as stack:
-        bins, shards = bin_table(dataset, info, model.max_bins, BoostedPart, 24 * n_scores + 9)
+        bins, shards = bin_table(dataset, info, plan.max_bins, BoostedPart, 24 * n_scores + 9)
         grower = SummedNodes(stack.enter_context(shards), bins, plan.rules)
         n_rounds, held_out = model.n_estimators, None
         if n_rounds is None and validation is None:

@@ -77,7 +77,7 @@ def fit_partitions(
 ) -> None:
     """The same for lists of lazy `Partition`s."""
     loop = check_distributable(model)
-    if getattr(model, "derive", False):
+    if getattr(model, "derive", False) not in (False, "auto"):
         warnings.warn(
             "On a cluster, no columns are derived: the model is fitted as with derive=False.",
             ClearwoodWarning,

@@ -26,14 +26,16 @@ def requested(model: Any, source: Source) -> Request | None:
     """What a model's settings ask to be derived from a table; None for nothing."""
     setting = getattr(model, "derive", False)
     if not isinstance(setting, Mapping):
-        check_choice("derive, unless it is a dict by column,", setting, (True, False))
+        check_choice("derive, unless it is a dict by column,", setting, (True, False, "auto"))
         if not setting:
             return None
-        setting = {}
     names = source.names or [f"x{index}" for index in range(source.shape[1])]
+    monotone = _monotone_columns(getattr(model, "monotonic_cst", None), names)
+    if setting == "auto":  # No column is read as text unless that is asked for.
+        return Request({}, monotone)
     marked = marked_columns(getattr(model, "categorical_features", None), names)
     roles: dict[int, str | None] = dict.fromkeys(marked, "category")
-    for column, role in setting.items():
+    for column, role in setting.items() if isinstance(setting, Mapping) else ():
         check_choice(f"derive[{column!r}]", role, ("text", "category", None))
         roles[column_position(column, names, "derive")] = role
 
@@ -48,7 +50,7 @@ def requested(model: Any, source: Source) -> Request | None:
         if strings is not None and (index in roles or is_free_text(strings)):
             texts[index] = strings
     plain = {index for index, role in roles.items() if role is None}
-    return Request(texts, plain | _monotone_columns(getattr(model, "monotonic_cst", None), names))
+    return Request(texts, plain | monotone)
 
 
 def is_free_text(strings: "pl.Series") -> bool:

@@ -51,11 +51,15 @@ class FormNodes:
                 if (table := effect_table(effect)).any():
                     terms.append(self.add("Gather", table, self.features.name(feature)))
             elif effect.slope.any() or effect.in_gap.any():
-                numbers.append((self.features.name(feature), effect.slope, effect.in_gap))
+                name = self.features.name(feature)
+                numbers.append((name, effect.slope, effect.in_gap, effect.limits))
         if numbers:
-            names, slopes, in_gaps = zip(*numbers, strict=True)
+            names, slopes, in_gaps, limits = zip(*numbers, strict=True)
             cells = self.add("Concat", *names, axis=1)
             gaps = self.add("IsNaN", cells)
+            if np.isfinite(limits).any():
+                low, high = np.array(limits, float).T
+                cells = self.add("Min", self.add("Max", cells, low), high)
             known = self.add("Where", gaps, 0.0, cells)
             terms.append(self.add("MatMul", known, np.array(slopes, float)))
             terms.append(self.add("MatMul", self.graph.cast(gaps, float), np.array(in_gaps, float)))

@@ -117,10 +117,18 @@ class FormWriter:
                 if (values := effect_table(effect)[:, score]).any():
                     yield self._lookup((Axis(feature),), values)
             elif effect.slope[score] or effect.in_gap[score]:
-                name = self.features.name(feature)
-                product = self.dialect.times(name, float(effect.slope[score]))
+                name, slope = self.features.name(feature), float(effect.slope[score])
                 in_gap = self.number(effect.in_gap[score])
-                yield Expression(f"COALESCE({product}, {in_gap})", [name])
+                text = f"COALESCE({self.dialect.times(name, slope)}, {in_gap})"
+                # Engines differ on whether GREATEST and LEAST keep a NULL.
+                beyond = [
+                    f"WHEN {name} {sign} {self.number(limit)} THEN {self.number(limit * slope)}"
+                    for sign, limit in zip("<>", effect.limits, strict=True)
+                    if np.isfinite(limit)
+                ]
+                if beyond:
+                    text = BREAK.join([f"CASE {' '.join(beyond)}", f"  ELSE {text} END"])
+                yield Expression(text, [name])
 
     def _lookup(self, axes: tuple[Axis, ...], values: Floats) -> Expression:
         columns = self.features.schema.features

@@ -38,6 +38,7 @@ from clearwood.tree.rules import (
     child_bounds,
     fits,
     may_split,
+    next_random,
     priority,
     set_default_branch,
     worth_splitting,
@@ -140,11 +141,7 @@ class Grower:
         """Grow a tree on some rows. Sorted columns must start with these, and get rearranged."""
         state, progress = self.state, self.state.progress
         state.rows[: len(rows)] = rows
-        state.shuffled[:] = np.arange(len(state.shuffled))
-        n_free = len(state.free_histograms)
-        state.free_histograms[:] = np.arange(n_free)[::-1]
-        progress["n_nodes"] = progress["n_listed"] = progress["n_waiting"] = 0
-        progress["n_rows"], progress["n_free"], progress["random"] = len(rows), n_free, seed
+        progress["n_nodes"], progress["n_rows"], progress["random"] = 0, len(rows), seed
         self.state, self.nodes = self._run(state, self.scratches)
         if progress["least_rows"]:  # Run the loop on the nodes that it put off, one on each thread.
             self.nodes = grow_subtrees(
@@ -164,7 +161,7 @@ class Grower:
             with with_helpers(state.team, scratches, self.threads) as team:
                 if loop(state._replace(team=team), scratches[0]):
                     break
-            state = _with_more_memory(state)
+            state = with_more_memory(state)
         (*per_node, listed), n_nodes = state.nodes, state.progress["n_nodes"]
         used = [array[:n_nodes] for array in per_node]
         return state, Nodes._make([*used, listed[: state.progress["n_listed"]]])
@@ -185,6 +182,7 @@ def grow(method: Any, state: TreeState, scratch: ThreadScratch) -> bool:
     """True when the tree is complete. False when it pauses, for more memory or for Ctrl-C."""
     progress, frontier, nodes = state.progress, state.frontier, state.nodes
     if progress.n_nodes == 0:
+        _start_afresh(state)
         root = add_node(method, state, scratch, -1, 0, progress.n_rows)
         nodes.growing[root].lower, nodes.growing[root].upper = (
             -state.rules.max_step,
@@ -204,6 +202,17 @@ def grow(method: Any, state: TreeState, scratch: ThreadScratch) -> bool:
             state.shuffled
         )
     return True
+
+
+@inline
+def _start_afresh(state: TreeState) -> None:
+    """Forget the last tree."""
+    progress, n_free = state.progress, len(state.free_histograms)
+    progress.n_listed, progress.n_waiting, progress.n_free = 0, 0, n_free
+    for feature in range(len(state.shuffled)):
+        state.shuffled[feature] = feature
+    for place in range(n_free):
+        state.free_histograms[place] = n_free - 1 - place
 
 
 @subroutine
@@ -265,6 +274,9 @@ def search_new_nodes(
         for index in new_nodes:
             if growing[index].may_split and rules.max_features < len(state.shuffled):
                 draw_columns(method, state, growing[index], state.found.is_drawn[index - first])
+            if rules.random_cuts:
+                state.progress.random = next_random(state.progress.random)
+                growing[index].luck = state.progress.random >> 32
         in_parallel(method.search_node, state, scratch, first, True)
         for index in new_nodes:
             keep_best_split(method, state, index, index - first)
@@ -302,8 +314,7 @@ def draw_columns(method: Any, state: TreeState, node: Record, is_drawn: NDArray[
     for feature in range(len(features)):
         is_drawn[feature] = False
     for place in range(len(features)):
-        # A Fisher-Yates shuffle, on the top 32 bits of Knuth's 64-bit congruential generator.
-        progress.random = progress.random * 6364136223846793005 + 1442695040888963407
+        progress.random = next_random(progress.random)  # For a Fisher-Yates shuffle.
         other = place + ((progress.random >> 32 & 0xFFFFFFFF) * (len(features) - place) >> 32)
         features[place], features[other] = features[other], features[place]
         if method.can_be_drawn(state, features[place], node):
@@ -331,7 +342,7 @@ def _lacks_listed(state: TreeState) -> bool:
     return state.progress["n_listed"] + state.found.listed.size > len(state.nodes.listed)
 
 
-def _with_more_memory(state: TreeState) -> TreeState:
+def with_more_memory(state: TreeState) -> TreeState:
     (*per_node, listed), frontier = state.nodes, state.frontier
     if _lacks_nodes(state):
         per_node = [lengthened(array, 2 * len(array)) for array in per_node]

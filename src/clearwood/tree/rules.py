@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import Record, inline
+from clearwood._jit import Record, inline, signed
 from clearwood._types import Floats
 from clearwood.errors import DataError
 from clearwood.tree.criteria import HESSIAN, NEWTON, ROWS, TIE, cell_width, weight_of
@@ -50,6 +50,8 @@ class Rules:
     max_step: float = math.inf
     smoothing: float = 0.0
     min_category_rows: int = 0
+    random_cuts: bool = False  # Whether a column of numbers offers only two cuts, drawn at random.
+    shrinkage: float = 0.0  # As how many rows a parent's step counts in its children's.
 
     # A user's criterion: the addresses of its machine code, and of space for a cell it fails on.
     function: int = 0
@@ -109,6 +111,7 @@ GROWING = np.dtype(
         ("n_below", "i4"),  # In a sorted column, how many are below its best split's threshold.
         ("depth", "i4"),
         ("histogram", "i4"),  # Which of the stored histograms is its own; -1 for none.
+        ("luck", "u4"),  # The seed of its `random_cuts`.
         ("holds_parents", "?"),  # Whether its sibling is still to be subtracted from that one.
         ("may_split", "?"),
         ("has_split", "?"),  # Whether it has a best split that is worth making.
@@ -126,6 +129,14 @@ def column_info(schema: Any, n_rows: int) -> NDArray[np.void]:
     info["first_listed"] = np.cumsum(info["n_categories"]) - info["n_categories"]
     info["is_unused"][list(schema.replaced)] = True
     return info
+
+
+@inline
+def next_random(state: int) -> int:
+    """A step of Knuth's 64-bit congruential generator. Only the top 32 bits are fit for use."""
+    # It is meant to overflow, and the compiler assumes that signed numbers never do.
+    product = np.uint64(state) * np.uint64(6364136223846793005)
+    return signed(product + np.uint64(1442695040888963407))
 
 
 @inline

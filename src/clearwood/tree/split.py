@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import Record, heap, inline, subroutine
-from clearwood._jit.simd import LANES, aligned_zeros, load, store
+from clearwood._jit import Record, heap, inline, signed, subroutine
+from clearwood._jit.simd import LANES, aligned_zeros, load, store, zero_quad
 from clearwood._types import Floats
 from clearwood.tree.criteria import (
     CUSTOM,
@@ -31,7 +31,7 @@ from clearwood.tree.criteria import (
     step_of,
     weight_of,
 )
-from clearwood.tree.rules import may_be_leaf
+from clearwood.tree.rules import may_be_leaf, next_random
 from clearwood.tree.tree import NODE, SUBSET, THRESHOLD, Codes
 
 CHUNK = 256  # Values that are scanned at a time, so that their cells stay in the cache.
@@ -42,7 +42,7 @@ POOL = -2.0  # In place of a code: the rare categories that boosting treats as o
 class ThreadScratch(NamedTuple):
     """The working memory of one thread. Kernels allocate nothing."""
 
-    summary: Floats  # Cells, which are zero between searches.
+    summary: Floats  # Cells, which are zero between the searches of sorted columns.
     values: Floats  # What each of those stands for: a bin's upper edge, or a category.
     sides: Floats  # The candidates' left cells, and then their right cells.
     costs: Floats  # Of each of those.
@@ -112,6 +112,9 @@ def search_bins(
     clear(scratch.below, width)
     clear(scratch.missing, width)
     add_cell(scratch.missing, 0, cells, n_bins * width, width)
+    if rules.random_cuts and n_bins > 3:
+        _merge_at_random(cells, n_bins, bin_values, node, split.feature, rules, scratch)
+        cells, n_bins, bin_values = scratch.summary, 3, scratch.values
     cut, _, missing_branch, cost = scan(
         cells, n_bins, total, node, rules, scratch, column.monotone, np.inf
     )
@@ -119,6 +122,46 @@ def search_bins(
     split.kind, split.threshold = THRESHOLD, bin_values[max(cut, 0)]
     split.missing_branch, split.learnt_missing = missing_branch, scratch.missing[ROWS] > 0
     return node.cost - cost
+
+
+@inline
+def _merge_at_random(
+    cells: Floats,
+    n_bins: int,
+    edges: Floats,
+    node: Record,
+    feature: int,
+    rules: Record,
+    scratch: ThreadScratch,
+) -> None:
+    """Sum boosting's bins into three ranges: `scratch.summary`, whose upper edges are `values`.
+
+    Both cuts are drawn among those that leave enough rows on either side (Geurts et al. 2006). For
+    one, all bins are equally likely. For the other, all values are, so it finds a long tail.
+    """
+    low, high, below, above = 0, n_bins - 2, cells[ROWS], cells[(n_bins - 1) * LANES + ROWS]
+    while below < rules.min_rows and low < high:
+        low += 1
+        below += cells[low * LANES + ROWS]
+    while above < rules.min_rows and low < high:
+        above += cells[high * LANES + ROWS]
+        high -= 1
+
+    # Each column has numbers of its own, whichever thread searches it.
+    random = next_random(next_random(signed(node.luck) * (2 * signed(feature) + 1)))
+    by_bin = low + ((random >> 32 & 0xFFFFFFFF) * (high + 1 - low) >> 32)
+    share = (next_random(random) >> 32 & 0xFFFFFFFF) / 2**32
+    by_value, value = low, (1 - share) * edges[low] + share * edges[high]
+    while by_value < high and edges[by_value] / 2 + edges[by_value + 1] / 2 < value:
+        by_value += 1
+
+    first = 0
+    for part, last in enumerate((min(by_bin, by_value), max(by_bin, by_value), n_bins - 1)):
+        cell = zero_quad()
+        for bin_ in range(first, last + 1):
+            cell = cell + load(cells, bin_ * LANES)
+        store(scratch.summary, part * LANES, cell)
+        scratch.values[part], first = edges[last], last + 1
 
 
 @subroutine

@@ -14,7 +14,7 @@ from clearwood.base import Rows
 from clearwood.errors import DataWarning
 from clearwood.losses import Loss
 from clearwood.models import raw_score
-from clearwood.models.boosting.defaults import automatic_settings, validation_plan
+from clearwood.models.boosting.defaults import automatic_settings, can_afford_mix, validation_plan
 from clearwood.models.iterative import check_callback
 from clearwood.models.tree_model import count_or_share, feature_count, features_in_use, limit
 from clearwood.tree.binning import MAX_BINS
@@ -33,6 +33,7 @@ class Plan:
 
     info: a COLUMN for each feature. newton: False to grow trees on the gradient alone.
     held_out, n_folds: the share of the rows in each fold that chooses the rounds, and how many.
+    mixes: whether two boosters are mixed; see `mix.py`.
     """
 
     loss: Loss
@@ -44,9 +45,11 @@ class Plan:
     subsample: float
     held_out: float
     n_folds: int
+    max_bins: int
+    mixes: bool
 
 
-def make_plan(model: Any, rows: Rows) -> Plan:
+def make_plan(model: Any, rows: Rows, may_mix: bool = False) -> Plan:
     """Also gives the model its `settings_` and `link_`. Of X it reads only the length."""
     if model.task == "classification":
         loss = raw_score.classification_loss(model.loss, len(model.classes_))
@@ -55,12 +58,17 @@ def make_plan(model: Any, rows: Rows) -> Plan:
         model.link_ = raw_score.regression_link(model.loss)
     baseline = np.atleast_1d(loss.best_constant(rows.y, rows.weight))
     n_rows, n_features, n_scores = len(rows.X), features_in_use(model.schema_), len(baseline)
+    newton = model.method == "newton" and loss.smooth
+    size = n_rows, n_features, n_scores
+    mixes = may_mix and newton and not callable(model.loss) and can_afford_mix(*size)
     model.settings_ = settings = {
         name: automatic if _is_auto(getattr(model, name)) else getattr(model, name)
-        for name, automatic in automatic_settings(n_rows, n_features, n_scores).items()
+        for name, automatic in automatic_settings(*size, mixes).items()
     }
     rate = settings["learning_rate"]
     check_number("learning_rate", rate, above=0)
+    max_bins = settings["max_bins"]
+    check_number("max_bins", max_bins, at_least=2, at_most=MAX_BINS, whole=True)
     _check_settings(model)
 
     min_rows = count_or_share("min_samples_leaf", settings["min_samples_leaf"], 1, n_rows)
@@ -88,11 +96,11 @@ def make_plan(model: Any, rows: Rows) -> Plan:
     if n_rows < _FEWEST_ROWS:
         held_out, n_folds = 0.0, 0
     elif _is_auto(model.validation_fraction):
-        held_out, n_folds = validation_plan(n_rows, n_features, n_scores)
+        held_out, n_folds = validation_plan(*size)
     else:
         held_out, n_folds = float(model.validation_fraction), 1
-    newton = model.method == "newton" and loss.smooth
-    return Plan(loss, baseline, rules, info, newton, rate, model.subsample, held_out, n_folds)
+    boosting = loss, baseline, rules, info, newton, rate, model.subsample
+    return Plan(*boosting, held_out, n_folds, max_bins, mixes)
 
 
 def two_generators(random_state: Any) -> list[np.random.Generator]:
@@ -104,7 +112,7 @@ def _check_settings(model: Any) -> None:
     check_number("n_estimators", model.n_estimators, at_least=1, whole=True, optional=True)
     check_choice("method", model.method, ("newton", "gradient"))
     check_number("subsample", model.subsample, above=0, at_most=1)
-    check_number("max_bins", model.max_bins, at_least=2, at_most=MAX_BINS, whole=True)
+    check_choice("mix", model.mix, (True, False))
     check_number("n_iter_no_change", model.n_iter_no_change, at_least=1, whole=True)
     if not _is_auto(model.validation_fraction):
         check_number("validation_fraction", model.validation_fraction, above=0, below=1)

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearwood._jit import inline, kernel
 from clearwood._threads import Threads, blocks
 from clearwood._types import Floats
 from clearwood.base import Rows
@@ -26,6 +25,7 @@ from clearwood.tree.criteria import newton_steps
 from clearwood.tree.grow import Grower
 from clearwood.tree.histogram import gradient_statistics
 from clearwood.tree.predict import add_values
+from clearwood.tree.steps import shrunk_steps, take_steps
 from clearwood.tree.tree import Tree, make_tree
 
 _SCORES_PER_BLOCK = 2**15  # NumPy's temporary arrays then stay in the cache.
@@ -38,6 +38,17 @@ def check_descent(start: float, history: list[float], learning_rate: float) -> N
             f"learning_rate, which is {learning_rate:g}, to {min(0.1, learning_rate / 3):.2g}.",
             history,
         )
+
+
+def draw_rows(
+    rows: NDArray[np.uint32], share: float, generator: np.random.Generator
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """About `share` of the rows, but at least one; and the others."""
+    if share == 1:
+        return rows, rows[:0]
+    luck = generator.random(len(rows), np.float32)
+    is_drawn = luck <= max(share, luck.min())
+    return rows.compress(is_drawn), rows.compress(~is_drawn)
 
 
 class Scores:
@@ -65,7 +76,10 @@ class Scores:
 
 
 class Booster:
-    """Grows the trees of one model, on the rows of `training` or, if that is None, on all."""
+    """Grows the trees of one model, on the rows of `training` or, if that is None, on all.
+
+    start: what the raw scores begin with beside the baseline, (n_scores, n_rows).
+    """
 
     def __init__(
         self,
@@ -75,9 +89,12 @@ class Booster:
         threads: Threads,
         generator: np.random.Generator,
         training: NDArray[np.intp] | None = None,
+        start: Floats | None = None,
     ) -> None:
         self.plan, self.threads, self.generator = plan, threads, generator
         self.scores = Scores(rows, plan)
+        if start is not None:
+            self.scores.raw += start
         n_scores, n_rows = self.scores.raw.shape
         self.training = (np.arange(n_rows) if training is None else training).astype(np.uint32)
         self.loss_history: list[float] = []
@@ -95,11 +112,7 @@ class Booster:
 
     def next_round(self) -> list[Tree]:
         """Grow a tree for each raw score, and add them to the scores."""
-        sample, left_out = self.training, self.training[:0]
-        if self.plan.subsample < 1:
-            luck = self.generator.random(len(sample), np.float32)
-            is_drawn = luck <= max(self.plan.subsample, luck.min())
-            sample, left_out = sample.compress(is_drawn), sample.compress(~is_drawn)
+        sample, left_out = draw_rows(self.training, self.plan.subsample, self.generator)
         seeds = self.generator.integers(2**63, size=len(self.pairs)).tolist()
         X_left_out = self.scores.rows.X.take(left_out, axis=0)
 
@@ -141,11 +154,13 @@ class Booster:
                 hessian, pairs[:, 1] = pairs[:, 1].copy(), rows.weight
             nodes = grower.grow_nodes(sample, seed)
 
-            if plan.newton:
-                steps = np.empty(len(nodes.tests))
-                newton_steps(nodes.totals, nodes.growing, grower.state.rules, steps)
-            else:
+            steps = np.empty(len(nodes.tests))
+            if not plan.newton:
                 steps = search_steps(grower, nodes, self.loss, rows, raw, hessian)
+            elif plan.rules.shrinkage:
+                shrunk_steps(nodes.tests, nodes.totals, nodes.growing, grower.state.rules, steps)
+            else:
+                newton_steps(nodes.totals, nodes.growing, grower.state.rules, steps)
             steps *= plan.learning_rate
             leaves = (nodes.tests, nodes.growing, grower.state.rows, steps)
             grower.threads.map(
@@ -156,34 +171,3 @@ class Booster:
             return make_tree(tests, listed, nodes.totals, costs, steps[:, None], plan.rules)
         finally:
             self.growers.put(grower)
-
-
-@kernel
-def take_steps(
-    tests: NDArray[np.void],
-    growing: NDArray[np.void],
-    rows: NDArray[np.uint32],
-    steps: Floats,
-    raw: Floats,
-    first: int,
-    last: int,
-) -> None:
-    """Add each leaf's step to the scores of its rows, as far as they lie in raw[first:last].
-
-    Growth has left a leaf's rows side by side and in order, so no row needs to walk the tree.
-    """
-    for node in range(len(steps)):
-        if tests[node].first_child == 0:
-            own, step = rows[growing[node].start : growing[node].end], steps[node]
-            for row in own[_count_below(own, first) : _count_below(own, last)]:
-                raw[row] += step
-
-
-@inline
-def _count_below(rows: NDArray[np.uint32], bound: int) -> int:
-    """`np.searchsorted(rows, bound)`."""
-    low, high = 0, len(rows)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if rows[middle] < bound else (low, middle)
-    return low

@@ -56,6 +56,11 @@ class EarlyStopping:
         return int(np.argmin(self.history)) + 1
 
     @property
+    def is_at_best(self) -> bool:
+        """Whether the latest round is the `best_round`."""
+        return len(self._least) == 1 or self._least[-1] < self._least[-2]
+
+    @property
     def has_settled(self) -> bool:
         if len(self.history) <= self.patience:
             return False

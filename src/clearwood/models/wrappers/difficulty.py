@@ -27,7 +27,7 @@ class Difficulty(GradientBoostingRegressor):
     @classmethod
     def on(cls, features: Sequence[Column], seed: Any = None, n_jobs: int | None = None) -> Self:
         """An unfitted one, for a matrix of these features."""
-        model = cls(loss="poisson", random_state=seed, n_jobs=n_jobs)
+        model = cls(loss="poisson", mix=False, random_state=seed, n_jobs=n_jobs)
         columns = [
             Column(f"x{place}", "category", tuple(range(len(feature.categories))), True)
             if feature.is_categorical
