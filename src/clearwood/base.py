@@ -244,7 +244,7 @@ class TableModel(BaseEstimator):
         texts = request.texts if request else {}
         learn = partial(learn_schema, source, marked, kept, texts)
         self.schema_, matrix = reused(learn, [X, sample_weight], repr(marked), *texts)
-        affordable = affordable_rows(*matrix.shape, getattr(self, "n_estimators", 0))
+        affordable = affordable_rows(len(matrix), matrix.shape[1], getattr(self, "n_estimators", 0))
         self.profile_ = Profile.of(self.schema_, matrix, affordable)
         if self.task == "clustering":
             self.target_names_, self.n_outputs_ = [], 0

@@ -163,7 +163,8 @@ class Splitter:
 
 def _ranks(cells: NDArray[Any], name: str) -> NDArray[Any]:
     """Numbers as they are, and names or dates as numbers in the same order."""
-    lacking = np.flatnonzero((cells != cells) | (cells.dtype == object and np.equal(cells, None)))
+    is_none = cells.dtype == object and cells == np.array(None)
+    lacking = np.flatnonzero((cells != cells) | is_none)
     if len(lacking):
         raise DataError(f"The splitter's {name} have no value in row {lacking[0]}. Fill it in.")
     if cells.dtype.kind in "iuf":

@@ -176,11 +176,8 @@ def test_honest_tables_have_no_leak_and_no_identifier(tables, file, target):
 
 def test_titanics_numbers_and_names_are_left_out_and_its_passengers_are_no_copies(tables):
     names = ["PassengerId", "Name", "Ticket", "Cabin"]
-<<<<<<< HEAD
     expected = [*(("identifier", name) for name in names), ("unused_text", "Name")]
     assert warned(train(tables / "titanic.csv", "Survived")) == expected
-=======
-    assert warned(train(tables / "titanic.csv", "Survived")) == [("identifier", n) for n in names]
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -195,4 +192,3 @@ def test_the_bound_that_spares_columns_a_tree_hides_no_leak(task, generator, mon
     monkeypatch.setattr(leaks._Trial, "may_give_away", lambda _, X: np.ones(X.shape[1], bool))
     assert bounded == leaks.find_leaks(sample)
     assert 0 < len(bounded) < 20
->>>>>>> e658976 (wip)

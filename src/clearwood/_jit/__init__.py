@@ -94,7 +94,7 @@ def checked_inline(function: Function) -> Function:
 def read_only(X: Floats) -> Floats:
     """Numba compiles a kernel anew for a read-only array, so every table is passed as one."""
     view = np.ascontiguousarray(X).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

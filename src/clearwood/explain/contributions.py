@@ -132,7 +132,8 @@ def contributions(model: Any, X: Any) -> Contributions:
         outputs, subjects, scores = outputs[-1:], subjects[-1:], scores[-1:]
     elif len(positions) < len(expected):
         by_feature, expected = by_feature[..., positions], expected[list(positions)]
-    values, mean = by_column(model.schema_, by_feature), expected
+    values = by_column(model.schema_, by_feature)
+    mean: Floats | float = expected
     if len(scores) == 1 and not scores[0].startswith("probability"):
         values, mean = values[..., 0], expected.item()
     return Contributions(values, mean, scores, cells, by_feature, outputs, subjects, titles)

@@ -94,5 +94,5 @@ class Inputs:
 
     def cells_at(self, rows: Indices, features: list[int]) -> Any:
         if isinstance(self._cells, np.ndarray):
-            return self._cells[np.ix_(rows, features)]
+            return self._cells[rows[:, None], features]
         return [self._cells[:, feature][rows] for feature in features]

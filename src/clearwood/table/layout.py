@@ -356,7 +356,7 @@ class _LastRow:
             for at, (part, (_, mark, unit, _)) in enumerate(zip(parts, claims, strict=True)):
                 values = parse_numbers(part, mark, unit)
                 sums[at] += values.sum()
-                largest[at] = np.fmax(largest[at], np.float64(values.max()))
+                largest[at] = np.fmax(largest[at], np.array(values.max(), float))
         return {
             name
             for (name, _, _, claim), total, most in zip(claims, sums, largest, strict=True)

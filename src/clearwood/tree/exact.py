@@ -323,11 +323,11 @@ def search_few_values(
         count += cells[np.uint64(bin_ * width + ROWS)] > 0
     used[count] = column.n_bins  # The missing values' cell comes last, and is not counted.
     for cell in range(count + 1):
-        bin_ = np.uint32(used[cell])
-        values[cell] = columns.bin_values[feature, bin_]
+        origin = np.uint32(used[cell])
+        values[cell] = columns.bin_values[feature, origin]
         for lane in range(0, width, LANES):
-            quad = load(cells, bin_ * width + lane)
-            store(cells, bin_ * width + lane, zero_quad())
+            quad = load(cells, origin * width + lane)
+            store(cells, origin * width + lane, zero_quad())
             store(cells, cell * width + lane, quad)
     if not column.n_categories:  # Each value gives way to the threshold that would follow it.
         for cell in range(count):

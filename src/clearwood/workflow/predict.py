@@ -147,7 +147,7 @@ def _reasons(model: Any, table: Table, count: int) -> list[pl.Series]:
 def find_surprises(schema: Schema, table: Table, matrix: Floats) -> list[Note]:
     """Values of a sort that the training rows never had. matrix: the encoded table."""
     notes, names = [], schema.names if schema.named else table.names
-    has_gaps = np.isnan(matrix).any(axis=0)
+    has_gaps = np.asarray(np.isnan(matrix).any(axis=0))
     for place, (name, column) in enumerate(zip(names, schema.columns, strict=True)):
         values = matrix[:, place]
         if column.is_categorical and len(rows := np.flatnonzero(values == UNSEEN)):

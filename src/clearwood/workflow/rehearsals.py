@@ -42,6 +42,7 @@ def boosting() -> None:
     booster = cw.GradientBoostingClassifier(n_estimators=10, n_jobs=_JOBS).fit(X, classes)
     booster.predict(X)
     booster.predict(X[:1])
+    cw.GradientBoostingClassifier(n_jobs=_JOBS).fit(X[:300], classes[:300]).predict(X[:1])
 
 
 def other_tables() -> None:

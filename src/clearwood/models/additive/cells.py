@@ -85,7 +85,7 @@ def make_grid(
     for table, part in zip(tables, np.split(codes, [len(X)], axis=1), strict=False):
         _place(table, cells, bins, part, threads)
     weights = [
-        np.bincount(column[: len(X)], weight, each.size)
+        np.asarray(np.bincount(column[: len(X)], weight, each.size), float)
         for column, each in zip(codes, cells, strict=True)
     ]
     return Grid(cells, codes, weights, bins)

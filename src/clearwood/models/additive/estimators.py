@@ -199,7 +199,7 @@ class AdditiveModel(TableModel):
             parts = name.split(" × ")
         else:
             parts = list(name) if isinstance(name, tuple | list) else [name]
-        by_position = dict(enumerate(names))
+        by_position: dict[Any, str] = dict(enumerate(names))
         wanted = [by_position.get(part, str(part)) for part in parts]
         for key, term in self.terms_.items():
             if (own := [column.name for column in term.columns]) in (wanted, wanted[::-1]):

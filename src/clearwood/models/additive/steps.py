@@ -44,7 +44,7 @@ def finished_terms(
     A term of just one step is left out, unless it is a pair that the user asked for.
     """
     constant, terms = fit.constant.copy(), []
-    for number in np.flatnonzero(fit.layout.is_kept):
+    for number in np.flatnonzero(fit.layout.is_kept).tolist():
         term, mean = _finished(fit, number, schema, X, cost)
         constant += mean
         if term.importance or (keeps_pairs and len(term.columns) == 2):
@@ -92,7 +92,7 @@ def _finished(
 
 def _count(places: list[Indices], shape: tuple[int, ...] | list[int], weight: Floats) -> Floats:
     flat = places[0] if len(places) == 1 else places[0] * np.intp(shape[1]) + places[1]
-    return np.bincount(flat, weight, np.prod(shape)).reshape(shape)
+    return np.asarray(np.bincount(flat, weight, np.prod(shape)), float).reshape(shape)
 
 
 def _table(fit: Backfit, number: int, cells: list[Cells], weight: Floats) -> _Table:
@@ -136,8 +136,8 @@ def _steps(table: _Table, axis: int, cells: Cells, cost: float) -> Indices:
     order = np.argsort(values[:, liveliest], kind="stable")
     piece = np.arange(cells.size) * min(cells.size, _MOST_PIECES) // cells.size
     firsts = np.flatnonzero(np.diff(piece, prepend=-1))
-    summed = [np.add.reduceat(each[order], firsts) for each in (precision, precision * values)]
-    return best_steps(*summed, np.full(len(firsts) - 1, cost))[piece][np.argsort(order)]
+    mass, score = (np.add.reduceat(each[order], firsts) for each in (precision, precision * values))
+    return best_steps(mass, score, np.full(len(firsts) - 1, cost))[piece][np.argsort(order)]
 
 
 def _explained(precision: Floats, score: Floats, steps: Indices) -> float:

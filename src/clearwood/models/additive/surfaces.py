@@ -68,8 +68,8 @@ def column_shapes(grid: Grid) -> Shapes:
     values = inverse_root[:, :, None] * vectors * is_used[:, None, :]
     variance /= np.maximum(variance.sum(axis=1, keepdims=True), 1e-9)
     transposed = values.swapaxes(1, 2).copy()
-    flat = (each.reshape(-1, AREA) for each in (values, transposed, values**2, transposed**2))
-    return Shapes(*flat, variance)
+    values, transposed = values.reshape(-1, AREA), transposed.reshape(-1, AREA)
+    return Shapes(values, transposed, values**2, transposed**2, variance)
 
 
 @subroutine

@@ -159,8 +159,8 @@ def _find_cells(design: Design, first: int, second: int, codes: Codes) -> None:
 @subroutine
 def _sum_by_cell(codes: Codes, derivatives: Floats, sums: Floats) -> None:
     """The histogram of one term. The engine's is of whole tables, in columns of 256 cells."""
-    for at in range(len(sums)):
-        sums[at] = 0.0
+    for lane in range(len(sums)):
+        sums[lane] = 0.0
     for row in range(len(codes)):
         at, beside = np.uint64(2 * codes[row]), np.uint64(2 * codes[row] + 1)
         # Both are read before either is written, so that one instruction adds the two.

@@ -36,8 +36,8 @@ class LinearStart:
 
     def times(self, factor: float) -> "LinearStart":
         effects = tuple(
-            Effect(factor * slope, factor * by_category, factor * in_gap, *rest)
-            for slope, by_category, in_gap, *rest in self.form.effects
+            Effect(factor * slope, factor * by_category, factor * in_gap, mean, limits)
+            for slope, by_category, in_gap, mean, limits in self.form.effects
         )
         return LinearStart(Linear(factor * self.form.intercept, effects), factor * self.gains)
 
@@ -51,7 +51,7 @@ class LinearStart:
     def restore(cls, state: dict[str, Any], schema: Schema, n_scores: int) -> Self:
         counts = [len(column.categories) for column in schema.features]
         ends = np.cumsum([1 + max(count, 1) for count in counts])
-        shapes = {"table": (ends[-1], n_scores), "limits": (len(counts), 2)}
+        shapes: dict[str, Any] = {"table": (ends[-1], n_scores), "limits": (len(counts), 2)}
         shapes |= {"means": (len(counts),), "intercept": (n_scores,), "gains": (len(counts),)}
         table, limits, means, intercept, gains = arrays = [
             checked_array(state[key], np.float64, *shape) for key, shape in shapes.items()

@@ -64,7 +64,7 @@ def fit_mix(
         threads.map(lambda each: each.advance(_ROUNDS_PER_TASK), going)
     weights = _best_weights(*trials)
 
-    on_rows = start and start.form.scores(rows.X).T
+    on_rows = start.form.scores(rows.X).T if start else None
     boosters = {
         number: Booster(rows, columns, trial.plan, threads, trial.generator, start=own)
         for number, (trial, own) in enumerate(zip(trials, (on_rows, None), strict=True))

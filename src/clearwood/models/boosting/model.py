@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from clearwood._archive import checked_array
+from clearwood._reuse import reused
 from clearwood._text import counted, quoted
 from clearwood._threads import Threads
 from clearwood._types import Floats
@@ -30,6 +31,16 @@ from clearwood.tree.binning import BinnedColumns, binned_columns, choose_bins
 from clearwood.tree.display.shown import ShownTree
 from clearwood.tree.predict import add_values
 from clearwood.tree.tree import Tree, concatenate
+
+
+def _binned(rows: Rows, plan: Plan, threads: Threads) -> BinnedColumns:
+    """The table in bins. The candidates of a search share it."""
+
+    def make() -> BinnedColumns:
+        bins = choose_bins(rows.X, rows.weight, plan.info, plan.max_bins, threads)
+        return binned_columns(rows.X, bins, threads)
+
+    return reused(make, [rows.X], plan.max_bins, plan.info.tobytes(), rows.weight.sum())
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -111,8 +122,7 @@ class BoostedTrees(TreeModel):
             )
 
         with Threads(self.n_jobs) as threads:
-            bins = choose_bins(rows.X, rows.weight, plan.info, plan.max_bins, threads)
-            table = rows, binned_columns(rows.X, bins, threads), plan, folds
+            table = rows, _binned(rows, plan, threads), plan, folds
             if plan.mixes and folds:
                 mixed = fit_mix(self, *table, threads, generators[1])
                 trees, self.linear_start_, self.loss_history_, self.validation_loss_history_ = mixed
