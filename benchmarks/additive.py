@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification
 import clearwood
 from benchmarks.measure import THREADS, race, report, times
 from benchmarks.memory import peak_memory
-from benchmarks.suite import Entry, entries, geometric_mean
+from benchmarks.suite import APART, Entry, entries, geometric_mean
 
 QUICKEST = ("orange_juice", "mortgages", "houses", "email")  # For the EBM.
 CURVES = (lambda x: np.sin(2 * x), lambda x: 1.0 * (x > 0.5), lambda x: x / 2, lambda x: x**2 / 3)
@@ -25,7 +25,7 @@ def ours(family: str, task: str):
 
 
 def tables() -> list[Entry]:
-    return [entry for entry in entries("general") if entry.name != "leaves"]
+    return [entry for entry in entries("general") if entry.name != APART]
 
 
 def suite() -> None:

@@ -18,9 +18,7 @@ import polars as pl
 
 import clearwood
 from benchmarks.measure import THREADS, report
-from benchmarks.suite import Entry, entries, geometric_mean
-
-APART = "leaves"  # A single row decides its loss, so it stays out of the summary.
+from benchmarks.suite import APART, Entry, entries, geometric_mean
 
 
 def ours(entry: Entry, model: str, seconds: float | None = None) -> Any:

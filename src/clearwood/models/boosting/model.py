@@ -40,7 +40,7 @@ def _binned(rows: Rows, plan: Plan, threads: Threads) -> BinnedColumns:
         bins = choose_bins(rows.X, rows.weight, plan.info, plan.max_bins, threads)
         return binned_columns(rows.X, bins, threads)
 
-    return reused(make, [rows.X], plan.max_bins, plan.info.tobytes(), rows.weight.sum())
+    return reused(make, [rows.X], plan.max_bins, plan.info.tobytes(), rows.weight.tobytes())
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
