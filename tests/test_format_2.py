@@ -8,9 +8,10 @@ import json
 import numpy as np
 import pytest
 from format_1.make import TABLE_MODELS
-from format_2.make import HERE, MODELS, answers
+from format_2.make import HERE, MODELS, NETWORK, answers, network_answers
 
 import clearwood
+from clearwood import zoo
 from clearwood.base import TableModel
 from clearwood.derived.derivation import Derivation
 
@@ -35,3 +36,9 @@ def test_a_saved_model_gives_its_saved_answers(name):
             np.testing.assert_allclose(found[key], old, rtol=1e-9, atol=1e-11)
         else:
             assert found[key] == old
+
+
+def test_a_network_on_a_backbone_gives_its_saved_answers():
+    model, expected = zoo.load(NETWORK), json.loads(NETWORK.with_suffix(".json").read_bytes())
+    np.testing.assert_allclose(network_answers(model), expected, rtol=1e-3, atol=1e-5)
+    assert model.scored_by_ and model.margins_

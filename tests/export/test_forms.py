@@ -10,6 +10,7 @@ from clearwood import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     GradientBoostingClassifier,
+    GradientBoostingRegressor,
     LinearRegression,
     LogisticRegression,
     MLPRegressor,
@@ -90,6 +91,13 @@ def boosted(y):
     return form_of(GradientBoostingClassifier, y, n_estimators=5, learning_rate=0.5)
 
 
+def mixed(y, family=GradientBoostingClassifier):
+    """The default booster. Its linear start has limits, which some of ROWS lie beyond."""
+    model = family(random_state=0).fit(X, y)
+    assert model.linear_start_
+    return model.form()
+
+
 def forest(y):
     return form_of(RandomForestClassifier, y, n_estimators=3, max_depth=3, random_state=0)
 
@@ -108,6 +116,7 @@ REGRESSORS = {
     "additive": lambda: Link(additive(1), "exp"),
     "a tree of logarithms": lambda: Link(tree(), "exp", shift=0.1),
     "clipped": lambda: Link(form_of(LinearRegression, NUMBER), limits=(0, np.inf)),
+    "a mix": lambda: mixed(NUMBER, GradientBoostingRegressor),
     "a constant": lambda: Sum(np.array([2]), ()),
     "an ensemble": lambda: Sum(
         np.ones(1),
@@ -118,6 +127,7 @@ REGRESSORS = {
 CLASSIFIERS = {
     "additive": (TWO, lambda: Link(additive(1), "sigmoid")),
     "additive of three": (THREE, lambda: Link(additive(3), "softmax")),
+    "a mix of three": (THREE, lambda: mixed(THREE)),
     "calibrated boosting": (TWO, lambda: calibrated(boosted(TWO))),
     "calibrated forest": (TWO, lambda: calibrated(forest(TWO))),
     "calibrated tree": (TWO, lambda: calibrated(tree(TWO, DecisionTreeClassifier))),

@@ -1,23 +1,31 @@
-"""How the files in this folder were made: `python tests/format_2/make.py`.
+"""How the files in this folder were made: `cd tests && python -m format_2.make`.
 
 They stand for the files that users have, so they are never made again. Only a file that is
 missing gets written, as for a new kind of model.
 """
 
+import contextlib
 import json
+import shutil
+import tempfile
 import warnings
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from format_1.make import LABELLED, images
+from resnet_oracle import random_weights
+from safetensors.numpy import save_file
 
 import clearwood as cw
+from clearwood import zoo
 
 HERE = Path(__file__).parent
-ROWS = HERE / "rows.csv"
-TARGETS = ("late", "grade", "amount")
+ROWS, NETWORK = HERE / "rows.csv", HERE / "pretrained.cw"
+TARGETS, DERIVED_FROM = ("late", "grade", "amount"), ("note", "shop", "day")
 COSTS = {"missed": 4, "false_alarm": 1}
+MEMBERS = [("linear", 1, {}), ("boosting", 2, {"n_estimators": 3})]
 
 
 def small(kind, **settings):
@@ -31,6 +39,13 @@ MODELS = {
     "weighted": ("grade", cw.C45Classifier(max_depth=2, class_weight="balanced")),
     "forest": ("amount", small(cw.RandomForestRegressor, max_depth=3, derive=True)),
     "boosting": ("grade", small(cw.GradientBoostingClassifier, derive=True)),
+    "mix": ("late", cw.GradientBoostingClassifier(learning_rate=0.5, random_state=0)),
+    "many_classes": (
+        "shop",
+        cw.RandomForestClassifier(n_estimators=2, max_depth=4, random_state=0),
+    ),
+    "blend": ("late", cw.BlendClassifier(MEMBERS, derive=True, random_state=0)),
+    "blend_of_numbers": ("amount", cw.BlendRegressor(MEMBERS, random_state=0)),
     "linear": ("late", cw.LogisticRegression(derive=True)),
     "additive": ("grade", cw.AdditiveClassifier(random_state=0)),
     "additive_pair": ("amount", cw.AdditiveRegressor(pairs=[("size", "zone")], random_state=0)),
@@ -49,6 +64,19 @@ def answers(model):
     if hasattr(model, "predict_quantiles"):
         found["predict_quantiles"] = model.predict_quantiles(rows, [0.2, 0.8]).tolist()
     return found
+
+
+def network_answers(model):
+    """The class probabilities of a CNN on a backbone, whose file holds that backbone too."""
+    return model.apply(images(3, 8)).values["probabilities"].tolist()
+
+
+def _write_network():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        save_file(random_weights(width=2), "resnet.safetensors")
+        model = zoo.CNN(pretrained="resnet.safetensors", size=16).fit(LABELLED, out="run")
+        shutil.copy("run/model.cw", NETWORK)
+    NETWORK.with_suffix(".json").write_text(json.dumps(network_answers(model)) + "\n")
 
 
 def _write_rows():
@@ -79,10 +107,11 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", cw.errors.ClearwoodWarning)
     if not ROWS.exists():
         _write_rows()
+    if not NETWORK.exists():
+        _write_network()
     for name, (target, model) in MODELS.items():
         if not (path := HERE / f"{name}.cw").exists():
             X, y = cw.read_table(ROWS).split(target)
-            unused = [each for each in TARGETS if each != target]
-            unused += [] if getattr(model, "derive", False) else ["note", "shop", "day"]
-            cw.save(model.fit(X.drop(unused), y), path)
+            unused = [*TARGETS] if getattr(model, "derive", 0) else [*TARGETS, *DERIVED_FROM]
+            cw.save(model.fit(X.drop([each for each in unused if each != target]), y), path)
             path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")

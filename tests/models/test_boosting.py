@@ -165,8 +165,9 @@ def test_the_histories_are_the_losses_of_the_staged_predictions(settings, cuts):
     assert (list(model.staged_predict(X))[-1] == model.predict(X)).all()
 
 
-def test_by_default_validation_chooses_the_rounds_and_all_rows_are_fitted_again():
-    model = GradientBoostingRegressor(random_state=0, **CATEGORICAL).fit(X[:600], Y[:600])
+def test_validation_chooses_the_rounds_and_all_rows_are_fitted_again():
+    model = GradientBoostingRegressor(mix=False, random_state=0, **CATEGORICAL)
+    model.fit(X[:600], Y[:600])
     assert 20 < model.n_estimators_ == np.argmin(model.validation_loss_history_) + 1
     fixed = GradientBoostingRegressor(**model.get_params() | {"n_estimators": model.n_estimators_})
     assert same_trees(model, fixed.fit(X[:600], Y[:600]))
