@@ -2,14 +2,14 @@
 
 import clearwood
 from benchmarks.measure import DATA, THREADS, report
-from benchmarks.suite import entries, geometric_mean
+from benchmarks.suite import APART, entries, geometric_mean
 
 SETTINGS = {"n_jobs": THREADS}
 
 if __name__ == "__main__":
     ratios, leaves = [], []
     for entry in entries("general"):
-        if entry.name == "leaves":  # Its 32 classes would decide the mean alone.
+        if entry.name == APART:
             continue
         # With a test file, the model is fitted once. Those rows choose nothing.
         files = {"table": entry.path("train"), "test": entry.path("test")}

@@ -93,9 +93,10 @@ class Recipe:
 
     def _hurried(self) -> "Recipe":
         estimators = {name: clone(estimator) for name, estimator in self.estimators.items()}
-        for family, settings in _FOR_MANY_ROWS.items():
+        for family, estimator in estimators.items():
+            settings = _FOR_MANY_ROWS.get(family, {})
             free = settings.keys() - set(self.given or ())
-            estimators[family].set_params(**{name: settings[name] for name in free})
+            estimator.set_params(**{name: settings[name] for name in free})
         return replace(self, estimators=estimators)
 
     def refit(self, earlier: Fitted, sample: Sample, progress: Progress) -> Fitted:
