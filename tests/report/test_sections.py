@@ -238,3 +238,10 @@ def test_true_probabilities_are_called_biased_nowhere():
         answers = Answers(truth, truth, weight, np.arange(2), np.c_[1 - chance, chance], 1)
         held_out = SimpleNamespace(answers=answers, weight=weight, units=(), table=table)
         assert biased_ranges(held_out, ["x"], "y") == []
+
+
+def test_a_class_of_interest_with_one_row_leaves_a_fold_that_never_saw_it():
+    x = np.arange(90.0)
+    table = pl.DataFrame({"x": x, "y": np.where(x == 7, "odd", np.where(x < 45, "low", "high"))})
+    result = train(table, "y", model="linear", positive="odd")
+    assert [bar.label for bar in importance(result, False).bars] == ["x"]

@@ -221,6 +221,13 @@ def test_the_sales_of_one_store_are_no_copies(classes):
     assert train(stores(classes), "y", model="linear").score > 0.85
 
 
+def test_rows_that_repeat_whole_by_chance_are_no_copies():
+    number = np.arange(2000)
+    table = pl.DataFrame({"x": number % 2, "y": np.where(number % 10 == 5, "rare", "usual")})
+    result = train(table, "y")
+    assert np.mean(result.held_out.truth == "rare") == 0.1 and result.beats_baseline
+
+
 def test_copies_among_such_sales_stay_together():
     result = train(pl.concat([stores(False)] * 2), "y", model="linear")
     (fold,) = result.held_out.folds

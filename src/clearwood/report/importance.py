@@ -87,6 +87,10 @@ def importance(result: Result, is_drawn: bool) -> Ranking:
     return Ranking(ordered, bars, list(dict.fromkeys(firsts)), n_rows, len(scored), len(used))
 
 
+def _classes(model: Any) -> list[Any]:
+    return list(getattr(model, "classes_", ()))
+
+
 def _measure(
     result: Result, witnesses: list[_Witness], names: list[str]
 ) -> tuple[Floats, Floats, int]:
@@ -107,7 +111,8 @@ def _measure(
                 n_repeats=REPEATS * (1 if n_rows > 300 else 4),
                 metric=result.metrics[result.deciding_metric],
                 sample_weight=None if weight is None else weight[rows],
-                positive=result.positive,
+                # A fold's model may never have seen a very rare class.
+                positive=result.positive if result.positive in _classes(model) else None,
             )
         if np.isfinite(found.importances).all():  # A fold of one class has no ROC AUC.
             parts.append(found.importances[[found.features.index(name) for name in names]])

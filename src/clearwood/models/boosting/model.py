@@ -51,7 +51,7 @@ class BoostedTrees(TreeModel):
         rows, and in that case fits again on all rows.
     mix: whether, in that last case, the model may be a weighted mean of two unlike boosters, of
         which one starts from a linear model.
-    derive: "auto" gives that same case target statistics for its columns of many names.
+    derive: "auto" gives target statistics for columns of many names, unless `n_estimators` is set.
     method: "newton" grows trees on gradient and hessian, "gradient" on the gradient alone.
     subsample: the share of rows that each round draws. max_features: of columns, for each node.
     l1_regularization, l2_regularization: penalties on a leaf's step.
@@ -110,13 +110,13 @@ class BoostedTrees(TreeModel):
         splitter: Splitter | None = None,
     ) -> Self:
         """Boost. The loss on `X_val` and `y_val` is recorded, and chooses the number of rounds."""
-        self.holds_rows_out_ = self.n_estimators is None and X_val is None
+        holds_rows_out = self.n_estimators is None and X_val is None
         rows = self._training_rows(X, y, sample_weight, splitter)
         validation = self._validation_rows(X_val, y_val, sample_weight_val)
-        plan = make_plan(self, rows, self.holds_rows_out_ and self.mix)
+        plan = make_plan(self, rows, holds_rows_out and self.mix)
         self.baseline_: Floats = plan.baseline
         generators, folds = two_generators(self.random_state), []
-        if self.holds_rows_out_:
+        if holds_rows_out:
             folds = rows.splitter.validation_folds(
                 rows.y, plan.held_out, plan.n_folds, generators[0]
             )
@@ -144,7 +144,7 @@ class BoostedTrees(TreeModel):
     ) -> list[Tree]:
         """One booster, for as many rounds as are given, or as `folds` or `validation` ask for."""
         stopping = EarlyStopping(self.n_iter_no_change, self.tol, Scores(rows, plan).mean_loss())
-        n_rounds = ROUNDS_UNVALIDATED if self.holds_rows_out_ else self.n_estimators
+        n_rounds = self.n_estimators or (None if validation else ROUNDS_UNVALIDATED)
         if folds:
             cross_validate_rounds(rows, columns, plan, folds, stopping, threads, generators[0])
             n_rounds = stopping.best_round
@@ -158,7 +158,7 @@ class BoostedTrees(TreeModel):
     def _derives(self) -> tuple[str, ...]:  # type: ignore[override]
         if self.derive != "auto":
             return ("calendar", "text_score", "target_statistics")
-        return ("target_statistics",) if getattr(self, "holds_rows_out_", True) else ()
+        return ("target_statistics",) if self.n_estimators is None else ()
 
     @property
     def feature_importances_(self) -> Floats:

@@ -72,7 +72,10 @@ def _targets_differ(inputs: pl.Series, y: pl.Series) -> bool:
 
 def _seldom_ties(y: pl.Series, inputs: pl.DataFrame) -> bool:
     """Whether the target has so many values that a row which repeats whole is a copy."""
-    return 2 * y.n_unique() >= inputs.with_columns(y).hash_rows().n_unique()
+    distinct, by_chance = (
+        inputs.with_columns(each).hash_rows().n_unique() for each in (y, y.shuffle(seed=0))
+    )
+    return 2 * y.n_unique() >= distinct and len(y) - by_chance <= 0.8 * (len(y) - distinct)
 
 
 def joined_by_copies(groups: Indices, copies: Indices) -> Indices:

@@ -33,7 +33,9 @@ class Proposer:
         if family is not None and (family.search_space or family.portfolio):
             extra = _FOR_METRIC.get(metric, {}) if families.is_ours(family.name) else {}
             space = {**_checked_space(family), **extra}
-            portfolio = [*family.portfolio, *({k: each[0]} for k, each in extra.items())]
+            # What suits the metric is tried early: only the quickest settings come before it.
+            suited = [{name: values[0]} for name, values in extra.items()]
+            portfolio = [*family.portfolio[:1], *suited, *family.portfolio[1:]]
         self.free = self.own.keys() - fixed
         self.space = {
             name: [self.own[name], *map(_plain, values)]
