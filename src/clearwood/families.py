@@ -155,7 +155,7 @@ _OWN = (
             {"max_features": 1.0, "subsample": 0.6},
             {"max_leaf_nodes": 4, "min_samples_leaf": 40},
             {"max_leaf_nodes": 48, "learning_rate": 0.05},
-            {"max_features": 0.15, "max_bins": 255},
+            {"max_features": 0.15},
             {"learning_rate": 0.03, "n_iter_no_change": 60},
         ),
         fit_distributed="clearwood.dask.boosting:fit_boosting",

@@ -12,6 +12,7 @@ tree         the result, as flat arrays; `restore` checks those of a file
 Other trees also use:
 
 histogram    what `exact` does, for boosting's columns, which `binning` cuts into bins
+steps        from a boosting tree to its rows' raw scores
 grow_python  the loop in Python, for ID3, C4.5, pre-pruning, forced splits and Dask
 local_rows   that loop's nodes on one machine, with the `candidates` of every column
 shares       the values of a forest of many classes, without their zeros

@@ -6,8 +6,6 @@ They were chosen on training folds only; docs/forests-and-boosting.md says how.
 import math
 from typing import Any
 
-from clearwood.tree.binning import MAX_BINS
-
 
 def automatic_settings(n_rows: int, n_features: int, n_scores: int, mixes: bool) -> dict[str, Any]:
     """A small table gets small steps and small trees on few columns, as its danger is noise."""
@@ -17,16 +15,11 @@ def automatic_settings(n_rows: int, n_features: int, n_scores: int, mixes: bool)
         "max_leaf_nodes": min(255, max(8, round(n_rows**0.55 / 4))),
         "min_samples_leaf": min(20, max(1, n_rows // 20)),
         "max_features": some_features if n_rows <= 50_000 else n_features,
-        "max_bins": MAX_BINS,
     }
     if not mixes:
         return plain
     # The steps of a mix are shrunk and averaged, so they can be longer and its leaves smaller.
-    return plain | {
-        "learning_rate": 0.1,
-        "min_samples_leaf": 3,
-        "max_bins": min(MAX_BINS, max(64, n_rows // 20)),
-    }
+    return plain | {"learning_rate": 0.1, "min_samples_leaf": 3}
 
 
 def can_afford_mix(n_rows: int, n_features: int, n_scores: int) -> bool:

@@ -78,7 +78,7 @@ class BoostedTrees(TreeModel):
     l2_regularization: float = 0.0
     min_split_gain: float = 0.0
     min_child_weight: float = 1e-3
-    max_bins: int | str = "auto"
+    max_bins: int = 255
     categorical_features: Any = None
     derive: Any = "auto"
     monotonic_cst: Any = None

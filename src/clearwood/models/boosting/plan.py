@@ -67,8 +67,6 @@ def make_plan(model: Any, rows: Rows, may_mix: bool = False) -> Plan:
     }
     rate = settings["learning_rate"]
     check_number("learning_rate", rate, above=0)
-    max_bins = settings["max_bins"]
-    check_number("max_bins", max_bins, at_least=2, at_most=MAX_BINS, whole=True)
     _check_settings(model)
 
     min_rows = count_or_share("min_samples_leaf", settings["min_samples_leaf"], 1, n_rows)
@@ -100,7 +98,7 @@ def make_plan(model: Any, rows: Rows, may_mix: bool = False) -> Plan:
     else:
         held_out, n_folds = float(model.validation_fraction), 1
     boosting = loss, baseline, rules, info, newton, rate, model.subsample
-    return Plan(*boosting, held_out, n_folds, max_bins, mixes)
+    return Plan(*boosting, held_out, n_folds, model.max_bins, mixes)
 
 
 def two_generators(random_state: Any) -> list[np.random.Generator]:
@@ -110,6 +108,7 @@ def two_generators(random_state: Any) -> list[np.random.Generator]:
 
 def _check_settings(model: Any) -> None:
     check_number("n_estimators", model.n_estimators, at_least=1, whole=True, optional=True)
+    check_number("max_bins", model.max_bins, at_least=2, at_most=MAX_BINS, whole=True)
     check_choice("method", model.method, ("newton", "gradient"))
     check_number("subsample", model.subsample, above=0, at_most=1)
     check_choice("mix", model.mix, (True, False))
