@@ -11,7 +11,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.measure import DATA, report
 from clearwood import zoo
@@ -131,27 +130,27 @@ def hair() -> None:
         report(f"{work}: face nearest to its own original", own.mean())
 
 
-def outlined(images):
-    """Each digit as the line around its stroke: a one-pixel dilation, less the stroke itself."""
-    windows = sliding_window_view(np.pad(images, ((0, 0), (1, 1), (1, 1))), (3, 3), axis=(1, 2))
-    return windows.max(axis=(3, 4)) - images
+def shadowed(digits):
+    """Yellow digits, without and with a blue shadow that falls two pixels down and to the right."""
+    ink = digits[..., np.newaxis] / 255
+    shadow = np.roll(ink, (2, 2), axis=(1, 2)) * (1 - ink)
+    plain = ink * [255, 220, 60]
+    return [np.rint(each).astype(np.uint8) for each in (plain, plain + shadow * [40, 110, 255])]
 
 
-def outlines() -> None:
-    """Both sets are white on black, so nothing is inverted. No digit is in both."""
+def shadows() -> None:
+    """Both sets are light on black, so nothing is inverted. No digit is in both."""
     train, fresh = (np.load(MNIST)[name] for name in ("x_train", "x_test"))
-    sets = [train[:6000], outlined(train[6000:12_000])]
-    model = trained(zoo.DiscoGAN(steps=1500, invert=False), sets, "discogan-outlines")
-    pairs = fresh[:2000], outlined(fresh[:2000])
+    sets = [shadowed(train[:6000])[0], shadowed(train[6000:12_000])[1]]
+    model = trained(zoo.DiscoGAN(steps=1500, mirror=False), sets, "discogan-shadows")
+    pairs = shadowed(fresh[:2000])
     for model.to, (before, truth) in (("b", pairs), ("a", pairs[::-1])):
-        after = model.apply(before).values["images"][..., 0]
+        after = model.apply(before).values["images"]
         now, was = (np.abs(each.astype(int) - truth).mean() for each in (after, before))
-        report(
-            f"Outlines, to {model.to}: error of a pixel, of 255", now, detail=f"before: {was:.3}"
-        )
+        report(f"Shadows, to {model.to}: error of a pixel, of 255", now, detail=f"before: {was:.3}")
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (digits, faces, usps, hair, outlines)}
+    runs = {run.__name__: run for run in (digits, faces, usps, hair, shadows)}
     for name in sys.argv[1:] or runs:
         runs[name]()
