@@ -109,7 +109,7 @@ def boxes():
     with tempfile.TemporaryDirectory() as folder:
         data = few_slides(Path(folder))
         for pretrained in ("resnet18", None):
-            model = zoo.FasterRCNN(pretrained=pretrained, steps=300)
+            model = zoo.FasterRCNN(pretrained=pretrained)
             scored(f"30 images of BCCD, {pretrained=}", model, data, "mean_average_precision")
 
 
