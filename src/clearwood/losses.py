@@ -22,6 +22,14 @@ def sigmoid(raw: Array) -> Array:
     return np.reciprocal(1.0 + np.exp(-raw))
 
 
+@kernel
+def sigmoid_of_both(raw: Array, probabilities: Array) -> None:
+    """Fill in each row's sigmoid(-f) and sigmoid(f). For one row, NumPy would take far longer."""
+    for row in range(len(raw)):
+        probabilities[row, 0] = 1 / (1 + np.exp(raw[row, 0]))
+        probabilities[row, 1] = 1 / (1 + np.exp(-raw[row, 0]))
+
+
 def log_softmax(raw: Array) -> Array:
     """f[i] - log(sum_j exp(f[j])) along the last axis."""
     # The shift cancels out and keeps exp from overflowing (Goodfellow et al. 2016, section 4.1).
@@ -185,10 +193,14 @@ class LogisticLoss(Loss):
     def derivatives(self, y: Array, raw: Array) -> tuple[Array, Array]:
         return _logistic_derivatives(y, raw, _lesser_odds(raw), 1.0)
 
+    # The commonest loss is compiled, but for exp, where NumPy is faster.
+
+    def summed(self, y: Array, raw: Array, weight: Array) -> float:
+        return _logistic_sum(y, raw, weight, _lesser_odds(raw))
+
     def differentiate(self, y: Array, raw: Array, weight: Array, pairs: Array) -> float:
-        # The commonest loss takes one compiled pass, but for exp and log, where NumPy is faster.
-        odds = _lesser_odds(raw)
-        return _logistic_pass(y, raw, weight, odds, np.log1p(odds), pairs[0].reshape(-1))
+        _logistic_pairs(y, raw, weight, odds := _lesser_odds(raw), pairs[0].reshape(-1))
+        return _logistic_sum(y, raw, weight, odds)
 
     def best_constant(self, y: Array, weight: Array) -> float:
         share = np.clip(np.average(y, weights=weight), 1e-15, 1 - 1e-15)
@@ -212,16 +224,27 @@ def _logistic_derivatives(y: Any, raw: Any, odds: Any, weight: Any) -> tuple[Any
 
 
 @kernel(fastmath={"reassoc"})
-def _logistic_pass(
-    y: Array, raw: Array, weight: Array, odds: Array, softplus: Array, pairs: Array
-) -> float:
-    """Fill in the derivatives, and return the summed loss. `softplus` is log(1 + odds)."""
-    total = 0.0
+def _logistic_pairs(y: Array, raw: Array, weight: Array, odds: Array, pairs: Array) -> None:
     for row in range(len(y)):
         gradient, hessian = _logistic_derivatives(y[row], raw[row], odds[row], weight[row])
         pairs[np.uint64(2 * row)], pairs[np.uint64(2 * row + 1)] = gradient, hessian
-        total += weight[row] * (abs(raw[row]) * ((raw[row] > 0) != y[row]) + softplus[row])
-    return total
+
+
+@kernel
+def _logistic_sum(y: Array, raw: Array, weight: Array, odds: Array) -> float:
+    """The sum of w (log(1 + odds) + |f| where f has the wrong sign).
+
+    Logarithms are slow, so rows of weight 1 share one: that of the product of their 1 + odds.
+    """
+    total, product = 0.0, 1.0
+    for row in range(len(y)):
+        total += weight[row] * abs(raw[row]) * ((raw[row] > 0) != y[row])
+        product *= 1 + odds[row] * (weight[row] == 1)
+        if (weight[row] != 1) & (weight[row] != 0):
+            total += weight[row] * np.log1p(odds[row])
+        if product > 1e300:
+            total, product = total + np.log(product), 1.0
+    return total + np.log(product)
 
 
 @dataclass

@@ -74,10 +74,12 @@ def test_the_gradient_method_agrees_with_scikit_learns_classic_booster(loss):
     np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)
 
 
-def test_the_compiled_logistic_loss_is_the_one_in_losses():
-    raw = np.append(np.linspace(-30, 30, 41), [-800, 800, 0])
-    y, weight, pairs = np.arange(44) % 2, np.linspace(1, 2, 44), np.empty((1, 44, 2))
+@pytest.mark.parametrize("weights", [np.linspace(1, 2, 44), [1.0], [0, 1, 0.5]])
+def test_the_compiled_logistic_loss_is_the_one_in_losses(weights):
+    raw = np.concatenate([np.linspace(-30, 30, 41), [-800, 800], np.zeros(2957)])
+    y, weight, pairs = np.arange(3000) % 2, np.resize(weights, 3000), np.empty((1, 3000, 2))
     loss = losses.LogisticLoss()
+    assert loss.summed(y, raw, weight) == pytest.approx(loss(y, raw) @ weight, rel=1e-13)
     assert loss.differentiate(y, raw, weight, pairs) == pytest.approx(loss(y, raw) @ weight)
     np.testing.assert_allclose(pairs[0].T, weight * loss.derivatives(y, raw), atol=1e-14)
 

@@ -20,7 +20,6 @@ from clearwood.table.encode import column_position
 from clearwood.table.schema import Schema
 
 _FOR_NUMBERS = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
-_BOTH_CLASSES = np.array([[-1.0, 1.0]])
 
 
 def classification_loss(setting: Any, n_classes: int) -> losses.Loss:
@@ -106,9 +105,10 @@ class RawScoreClassifier(Classifier):
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
     def _probabilities(self, raw: Floats) -> Floats:
-        if len(self.classes_) == 2:
-            return losses.sigmoid(raw.dot(_BOTH_CLASSES))
-        return losses.softmax(raw)
+        if len(self.classes_) != 2:
+            return losses.softmax(raw)
+        losses.sigmoid_of_both(raw, probabilities := np.empty((len(raw), 2)))
+        return probabilities
 
     def _likeliest(self, raw: Floats) -> NDArray[Any]:
         codes = raw[:, 0] > 0 if len(self.classes_) == 2 else raw.argmax(axis=1)

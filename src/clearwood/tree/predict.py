@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearwood._jit import inline, kernel, read_only
+from clearwood._jit.simd import prefetch
 from clearwood._threads import Threads, blocks
 from clearwood._types import Floats, Indices
 from clearwood.tree.lines import ROWS_AT_ONCE
@@ -21,8 +22,8 @@ from clearwood.tree.tree import Tree
 
 Walks = NDArray[np.uint32]
 
-_TOGETHER = 256  # Walks that are under way side by side.
-_FEW_WALKS = 25_000  # Up to this many are worth neither a sweep nor a second thread.
+_TOGETHER = 4096  # Walks that are under way side by side.
+_FEW_ROWS, _FEW_WALKS = 256, 25_000  # So few are worth neither a sweep nor a second thread.
 _WALKS_PER_TASK = 400_000, 4_000_000  # The least and the most.
 _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.intp)
 _AT_ROOTS = np.empty((0, 0), np.uint32)
@@ -50,7 +51,7 @@ def find_leaves(tree: Tree, X: Floats, n_jobs: int | None = 1) -> Indices:
 def _predict(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int | None) -> None:
     """Fill in `leaves` or, if that array is empty, add to `sums`."""
     n_trees = len(tree.roots)
-    if len(X) < _TOGETHER or len(X) * n_trees <= _FEW_WALKS:
+    if len(X) < _FEW_ROWS or len(X) * n_trees <= _FEW_WALKS:
         _walk_on(tree, X, _AT_ROOTS, sums, leaves)
         return
     # Turning a column into bytes repays only where several trees test it.
@@ -66,14 +67,15 @@ def _predict(tree: Tree, X: Floats, sums: Floats, leaves: Indices, n_jobs: int |
             _walk_on(tree, X[rows], starts, sums[rows], leaves[rows])
 
     # A task takes all its rows down one tree before the next, enough to repay fetching that tree.
-    step = -(-np.clip(tree.node_count, *_WALKS_PER_TASK) // n_trees)
+    n_tasks = len(X) * n_trees / np.clip(tree.node_count, *_WALKS_PER_TASK)
     with Threads(n_jobs) as threads:
-        step = min(step, -(-len(X) // threads.count))
+        tasks_per_thread = max(1, round(n_tasks / threads.count))
+        step = -(-len(X) // (tasks_per_thread * threads.count))
         threads.map(task, blocks(len(X), step + -step % ROWS_AT_ONCE))
 
 
 def _walk_on(tree: Tree, X: Floats, starts: Walks, sums: Floats, leaves: Indices) -> None:
-    value, scratch = tree.value if len(sums) else _NO_SUMS, np.empty((3, _TOGETHER), np.uint32)
+    value, scratch = tree.value if len(sums) else _NO_SUMS, np.empty((4, _TOGETHER), np.uint32)
     descend(X, *tree.routes, tree.roots, starts, value, sums, leaves, scratch)
 
 
@@ -93,26 +95,25 @@ def descend(
 ) -> None:
     """Walk from the nodes in `starts` (n_trees, n_rows), or if that is empty from the roots."""
     routes, n_values = Routes(packed, bits, nodes, listed), value.shape[1]
-    reached, row_of, moving = scratch[0], scratch[1], scratch[2]
+    reached, row_of = scratch[0], scratch[1]
     n_trees = max(1, _TOGETHER // max(1, len(X)))  # Where rows are few, several trees go at once.
     for first_tree in range(0, len(roots), n_trees):
         trees = range(first_tree, min(first_tree + n_trees, len(roots)))
         for first_row in range(0, len(X), _TOGETHER):
             rows = range(np.uint64(first_row), np.uint64(min(first_row + _TOGETHER, len(X))))
-            walk = n_moving = 0
+            walk = 0
             for tree in trees:
                 for row in rows:
                     node = starts[tree, row] if len(starts) else np.uint32(roots[tree])
-                    reached[walk], row_of[walk], moving[np.uint64(n_moving)] = node, row, walk
-                    walk, n_moving = walk + 1, n_moving + (packed[node].first_child != 0)
+                    reached[np.uint64(walk)], row_of[np.uint64(walk)], walk = node, row, walk + 1
             if len(bits):
-                _walk(X, routes, reached, row_of, moving, n_moving, True)
+                _walk(X, routes, scratch, walk, True)
             else:  # The same call, compiled apart for speed.
-                _walk(X, routes, reached, row_of, moving, n_moving, False)
+                _walk(X, routes, scratch, walk, False)
             walk, column = 0, first_tree * n_values % max(1, sums.shape[1])
             for tree in trees:
                 for row in rows:
-                    leaf, walk = reached[walk], walk + 1
+                    leaf, walk = reached[np.uint64(walk)], walk + 1
                     if len(leaves):
                         leaves[row, tree] = leaf
                     else:
@@ -122,29 +123,28 @@ def descend(
 
 
 @inline
-def _walk(
-    X: Floats,
-    routes: Routes,
-    reached: Walks,
-    row_of: Walks,
-    moving: Walks,
-    n_moving: int,
-    has_categories: bool,
-) -> None:
-    """Take each walk that `moving` lists from the node that it has reached to its leaf.
+def _walk(X: Floats, routes: Routes, scratch: Walks, n_walks: int, has_categories: bool) -> None:
+    """Take each walk from the node that it has `reached` to its leaf.
 
-    One walk's steps each wait for the one before. So all walks take a step in turn, which lets the
-    processor work on many at once.
+    One walk's steps each wait for the one before. So all that are still `moving` take a step in
+    turn, while the `nodes` that they come to are fetched from memory.
     """
+    reached, row_of, moving, nodes = scratch[0], scratch[1], scratch[2], scratch[3]
+    n_moving = 0
+    for walk in range(n_walks):
+        moving[np.uint64(n_moving)], nodes[np.uint64(n_moving)] = walk, reached[walk]
+        n_moving += routes.packed[reached[walk]].first_child != 0
     while n_moving:
+        for place in range(n_moving):
+            node = nodes[place]
+            value = X[row_of[moving[place]], routes.packed[node].feature]
+            nodes[place] = child = child_of(routes, node, value, has_categories)
+            prefetch(routes.packed, child, 1)
         n_left = 0
         for place in range(n_moving):
-            walker = moving[place]
-            node = reached[walker]
-            value = X[row_of[walker], routes.packed[node].feature]
-            child = child_of(routes, node, value, has_categories)
-            reached[walker], moving[np.uint64(n_left)] = child, walker
-            n_left += routes.packed[np.uint64(child)].first_child != 0
+            own, node = moving[place], nodes[place]
+            reached[own], moving[np.uint64(n_left)], nodes[np.uint64(n_left)] = node, own, node
+            n_left += routes.packed[node].first_child != 0
         n_moving = n_left
 
 

@@ -28,11 +28,13 @@ def can_afford_mix(n_rows: int, n_features: int, n_scores: int) -> bool:
     return 100 <= n_rows <= 200_000 and work_per_round <= 20_000_000
 
 
-def validation_plan(n_rows: int, n_features: int, n_scores: int) -> tuple[float, int]:
+def validation_plan(n_rows: int, n_features: int, n_scores: int, mixes: bool) -> tuple[float, int]:
     """The share of the rows in each held-out fold, and as many folds as can be afforded."""
     work_per_round = _work_per_round(n_rows, n_features, n_scores)
+    if work_per_round <= 400_000 and n_rows <= 5000:
+        return (0.25, 4) if mixes else (0.2, 5)
     if work_per_round <= 2_000_000 and n_rows <= 50_000:
-        return 0.2, 5 if work_per_round <= 400_000 and n_rows <= 5000 else 2
+        return 0.2, 2
     return 0.2 if n_rows <= 10_000 else 0.1, 1
 
 

@@ -94,7 +94,7 @@ def make_plan(model: Any, rows: Rows, may_mix: bool = False) -> Plan:
     if n_rows < _FEWEST_ROWS:
         held_out, n_folds = 0.0, 0
     elif _is_auto(model.validation_fraction):
-        held_out, n_folds = validation_plan(*size)
+        held_out, n_folds = validation_plan(*size, mixes)
     else:
         held_out, n_folds = float(model.validation_fraction), 1
     boosting = loss, baseline, rules, info, newton, rate, model.subsample
