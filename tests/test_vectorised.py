@@ -42,7 +42,7 @@ LOOPS = {
         "double",
         {"fdiv": 1, "fmul": 4, "fadd": 4, "fcmp": 0, "call": 0},
     ),
-    "the logistic loss": (losses._logistic_pass, "double", {"fdiv": 1}),
+    "the logistic loss": (losses._logistic_pairs, "double", {"fdiv": 1}),
     "ranking four centres": (
         lloyd._pass,
         "float",

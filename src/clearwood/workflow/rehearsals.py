@@ -41,7 +41,7 @@ def boosting() -> None:
     X, classes, _ = _customers(6000)
     booster = cw.GradientBoostingClassifier(n_estimators=10, n_jobs=_JOBS).fit(X, classes)
     booster.predict(X)
-    booster.predict(X[:1])
+    booster.predict_proba(X[:1])
     cw.GradientBoostingClassifier(n_jobs=_JOBS).fit(X[:300], classes[:300]).predict(X[:1])
 
 
