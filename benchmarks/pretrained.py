@@ -8,6 +8,7 @@ import tempfile
 import time
 import warnings
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -108,8 +109,8 @@ def few_slides(folder):
 def boxes():
     with tempfile.TemporaryDirectory() as folder:
         data = few_slides(Path(folder))
-        for pretrained in ("resnet18", None):
-            model = zoo.FasterRCNN(pretrained=pretrained)
+        for steps, pretrained in product((300, 1000), ("resnet18", None)):
+            model = zoo.FasterRCNN(pretrained=pretrained, steps=steps)
             scored(f"30 images of BCCD, {pretrained=}", model, data, "mean_average_precision")
 
 

@@ -29,8 +29,8 @@ def claims() -> None:
         for model in ("tree", "boosting"):
             claimed = train(entry, model=model, **option)
             true = train(entry, model=model, test=entry.path("test"), **option)
-            excess = (claimed.score - claimed.margin) - (true.score + true.margin)
-            both = [f"{each.score:.3f} ± {each.margin:.3f}" for each in (claimed, true)]
+            excess = claimed.score - claimed.margins["r2"] - (true.score + true.margins["r2"])
+            both = [f"{each.score:.3f} ± {each.margins['r2']:.3f}" for each in (claimed, true)]
             detail = f"claims {both[0]}, the test file gives {both[1]}"
             report(
                 f"{entry.name}, {model}: gap between the intervals",

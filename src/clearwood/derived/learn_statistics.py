@@ -39,8 +39,9 @@ def learn_statistics(
             target.values[rows],
             target.weight[rows],
         )
+        scale = n_rows / len(rows)
         return [
-            np.column_stack([effect, np.bincount(each, minlength=len(effect)) * n_rows / len(rows)])
+            np.column_stack([effect, np.rint(scale * np.bincount(each, minlength=len(effect)))])
             for effect, each in zip(effects[len(others) :], own, strict=True)
         ]
 
