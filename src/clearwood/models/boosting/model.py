@@ -51,7 +51,7 @@ class BoostedTrees(TreeModel):
         rows, and in that case fits again on all rows.
     mix: whether, in that last case, the model may be a weighted mean of two unlike boosters, of
         which one starts from a linear model.
-    derive: "auto" gives target statistics for columns of many names, unless `n_estimators` is set.
+    derive: "auto" gives that same case target statistics for its columns of many names.
     method: "newton" grows trees on gradient and hessian, "gradient" on the gradient alone.
     subsample: the share of rows that each round draws. max_features: of columns, for each node.
     l1_regularization, l2_regularization: penalties on a leaf's step.
@@ -111,7 +111,9 @@ class BoostedTrees(TreeModel):
     ) -> Self:
         """Boost. The loss on `X_val` and `y_val` is recorded, and chooses the number of rounds."""
         holds_rows_out = self.n_estimators is None and X_val is None
+        self._is_validated = X_val is not None  # For `_derives`, while the rows are read.
         rows = self._training_rows(X, y, sample_weight, splitter)
+        del self._is_validated
         validation = self._validation_rows(X_val, y_val, sample_weight_val)
         plan = make_plan(self, rows, holds_rows_out and self.mix)
         self.baseline_: Floats = plan.baseline
@@ -158,7 +160,8 @@ class BoostedTrees(TreeModel):
     def _derives(self) -> tuple[str, ...]:  # type: ignore[override]
         if self.derive != "auto":
             return ("calendar", "text_score", "target_statistics")
-        return ("target_statistics",) if self.n_estimators is None else ()
+        is_plain = self.n_estimators is not None or vars(self).get("_is_validated")
+        return () if is_plain else ("target_statistics",)
 
     @property
     def feature_importances_(self) -> Floats:
