@@ -1,5 +1,6 @@
 """The terms that a model knows, which are words and pairs of words, and finding them in texts."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ NONE = -1
 MOST_TEXTS_SURVEYED = 50_000
 SHARE_OF_PAIRS = 0.6
 BLOCK_TEXTS = 20_000  # Cut into words at a time, which bounds the memory.
+_FEW_WORDS = 200  # Python looks up so many before polars has read through all the known ones.
 
 
 class _Index(NamedTuple):
@@ -58,8 +60,17 @@ class Vocabulary:
         most = 2 * len(words)
         starts, columns = np.zeros(len(texts) + 1, np.intp), np.empty(most, np.uint32)
         counts = SparseRows(starts, columns, np.empty(most), self.size)
-        _count(_numbers(words, self._words), lengths, self._index, np.full(self.size, NONE), counts)
+        _count(self._numbers(words), lengths, self._index, np.full(self.size, NONE), counts)
         return counts._replace(columns=columns[: starts[-1]], values=counts.values[: starts[-1]])
+
+    def _numbers(self, words: pl.Series) -> Indices:
+        if len(words) > _FEW_WORDS:
+            return _numbers(words, self._words)
+        return np.array([self._number_of.get(word, NONE) for word in words.to_list()], np.intp)
+
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self._words.categories.to_list())}
 
 
 def common_terms(texts: pl.Series, fewest: int, most: int) -> tuple[tuple[str, ...], Floats]:
