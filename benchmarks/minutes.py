@@ -65,7 +65,8 @@ def compare(entry: Entry, seconds: float) -> tuple[float, float, float]:
 
 
 if __name__ == "__main__":
-    general = {entry.name: entry for entry in entries("general")}
+    # On the table apart, one of FLAML's fits alone takes many minutes.
+    general = {entry.name: entry for entry in entries("general") if entry.name != APART}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(general))
     parser.add_argument("--seconds", type=float, default=60)
@@ -80,8 +81,6 @@ if __name__ == "__main__":
         name: compare(general[name], arguments.seconds) for name in arguments.tables or general
     }
     longest = max(time_share for *_, time_share in found.values())
-    if len(found) > 1:
-        found.pop(APART, None)
     of_default, of_flaml, _ = map(list, zip(*found.values(), strict=True))
     wins = sum(share < 1 for share in of_flaml)
     report("Share of the default booster's loss", geometric_mean(of_default), at_most=0.98)
