@@ -22,6 +22,7 @@ from clearwood.table.encode import encode
 from clearwood.workflow.sample import Sample
 
 NOTEWORTHY = 0.005  # The share of repeated rows from which they get a warning.
+_BY_CHANCE = 0.8  # Repeats are chance if shuffled columns have this share of them too.
 
 
 def copy_groups(X: Table, y: pl.Series) -> Indices:
@@ -55,7 +56,7 @@ def repeat_by_chance(X: Table) -> bool:
         return True
     generator = np.random.default_rng(0)
     shuffled = pl.DataFrame([column.gather(generator.permutation(len(X))) for column in X.frame])
-    return len(X) - shuffled.hash_rows().n_unique() >= 0.8 * (len(X) - distinct)
+    return len(X) - shuffled.hash_rows().n_unique() >= _BY_CHANCE * (len(X) - distinct)
 
 
 def _targets_differ(inputs: pl.Series, y: pl.Series) -> bool:
@@ -72,10 +73,11 @@ def _targets_differ(inputs: pl.Series, y: pl.Series) -> bool:
 
 def _seldom_ties(y: pl.Series, inputs: pl.DataFrame) -> bool:
     """Whether the target has so many values that a row which repeats whole is a copy."""
-    distinct, by_chance = (
-        inputs.with_columns(each).hash_rows().n_unique() for each in (y, y.shuffle(seed=0))
-    )
-    return 2 * y.n_unique() >= distinct and len(y) - by_chance <= 0.8 * (len(y) - distinct)
+    distinct = inputs.with_columns(y).hash_rows().n_unique()
+    if 2 * y.n_unique() < distinct:
+        return False
+    shuffled = inputs.with_columns(y.shuffle(seed=0))
+    return len(y) - shuffled.hash_rows().n_unique() <= _BY_CHANCE * (len(y) - distinct)
 
 
 def joined_by_copies(groups: Indices, copies: Indices) -> Indices:
