@@ -56,8 +56,17 @@ def test_what_cannot_be_split_is_named():
         clearwood.DecisionTreeRegressor().fit([[0], [1]], [0, 1], splitter=Splitter(9))
 
 
+def test_early_stopping_by_group_does_not_reward_learning_people_by_heart():
+    generator = np.random.default_rng(0)
+    person = np.repeat(np.arange(60), 10)
+    X, y = generator.normal(size=(60, 3))[person], generator.normal(size=60)[person]
+    model = clearwood.GradientBoostingRegressor(mix=False, random_state=0)
+    at_random = model.fit(X, y).n_estimators_
+    assert model.fit(X, y, splitter=Splitter(600, person)).n_estimators_ < at_random / 10
+
+
 @pytest.mark.parametrize("mix", [True, False])
-def test_early_stopping_by_group_does_not_reward_learning_people_by_heart(mix):
+def test_on_most_tables_of_noise_it_stops_at_once_by_group(mix):
     model, rounds = clearwood.GradientBoostingRegressor(mix=mix, random_state=0), []
     person = np.repeat(np.arange(60), 10)
     for seed in range(5):  # Sixty people now and then show a pattern by chance.
