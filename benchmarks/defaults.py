@@ -100,6 +100,8 @@ def others() -> None:
         shares.append(first / second)
         detail = f"{first:.4g}, {second:.4g}; {times(best)}"
         report(f"{name}: share of LightGBM's loss", shares[-1], at_most=1.03, detail=detail)
+        share = best["ours"] / max(3, 5 * best["LightGBM"])
+        report(f"{name}: share of 5 times its time, or 3 s", share, at_most=1)
     report("Share of LightGBM's loss, geometric mean", geometric_mean(shares), at_most=0.97)
 
 
